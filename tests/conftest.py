@@ -1,0 +1,48 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from deadpan.streaming.kafka.broker import local_broker
+from deadpan.streaming.kafka.jars import KafkaUnavailable
+from tests.support import SHARED
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def brokers(tmp_path_factory):
+    """The address of a real Kafka: the one in TEST_KAFKA, or one started for these tests."""
+    if address := os.environ.get("TEST_KAFKA"):
+        yield address
+        return
+    try:
+        with local_broker(tmp_path_factory.mktemp("kafka")) as broker:
+            yield broker.address
+    except KafkaUnavailable as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def topic():
+    """A topic name that no other test uses."""
+    return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The research data and format samples, which are not part of this repository."""
+    if not SHARED.is_dir():
+        pytest.skip("../shared is not beside this checkout")
+    return SHARED
