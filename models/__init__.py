@@ -1,0 +1,1 @@
+"""The detector, the explainer and their training. Importing this package loads no torch."""

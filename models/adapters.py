@@ -1,0 +1,38 @@
+"""Trained weights are LoRA adapters and heads; the backbones stay as published."""
+
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import nn
+
+from deadpan.models.config import LoraConfig
+from deadpan.models.errors import ModelError
+
+_DOWN, _UP = ".lora_A.default.weight", ".lora_B.default.weight"
+
+
+def trained_weights(network: nn.Module) -> bytes:
+    """What training changed, as fp16 safetensors."""
+    trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
+    return save({name: p.detach().half().cpu().contiguous() for name, p in trained.items()})
+
+
+@torch.no_grad()
+def load_merged(network: nn.Module, weights: Path, lora: LoraConfig) -> None:
+    """Load the heads, and fold each adapter into its layer so that it costs nothing to run."""
+    try:
+        tensors = {name: tensor.float() for name, tensor in load_file(weights).items()}
+        for name, head in network.named_parameters():
+            if head.requires_grad:
+                head.copy_(tensors.pop(name).view_as(head))
+        for layer in [name.removesuffix(_DOWN) for name in tensors if name.endswith(_DOWN)]:
+            down, up = tensors.pop(layer + _DOWN), tensors.pop(layer + _UP)
+            weight = network.get_parameter(f"{layer}.weight")
+            weight.data = torch.addmm(weight, up, down, alpha=lora.alpha / lora.rank)
+        if tensors:
+            raise KeyError(next(iter(tensors)))
+    except (SafetensorError, KeyError, AttributeError, RuntimeError) as error:
+        raise ModelError(f"{weights} does not fit the settings beside it: {error}.") from None
+    network.requires_grad_(False).eval()

@@ -1,0 +1,108 @@
+"""A model folder: for each part, `<part>.json` and `<part>.safetensors`. Nothing is pickled.
+
+No torch here, so that consumers and the command line can read the settings cheaply.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from deadpan.models import backbones
+from deadpan.models.config import Calibration, DetectorConfig, ExplainerConfig
+from deadpan.models.errors import ModelError
+from deadpan.models.text import NORMALISER_VERSION
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parent / "weights"
+
+Config = TypeVar("Config", DetectorConfig, ExplainerConfig)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    detector: DetectorConfig
+    explainer: ExplainerConfig
+    id: str
+    """A hash of both parts' weights and settings: the result table's `model`."""
+
+    @classmethod
+    def open(cls, folder: Path | None = None) -> "Checkpoint":
+        """Check and read a model folder; without one, the shipped weights."""
+        folder = Path(folder or SHIPPED).absolute()
+        detector, detector_hash = _read(folder, "detector", DetectorConfig)
+        explainer, explainer_hash = _read(folder, "explainer", ExplainerConfig)
+        if detector.pictures != explainer.pictures:
+            raise ModelError(
+                f"The detector and explainer in {folder} were trained with different picture "
+                "settings. They share picture tokens, so they must be trained together."
+            )
+        both = hashlib.sha256((detector_hash + explainer_hash).encode())
+        return cls(folder, detector, explainer, both.hexdigest()[:12])
+
+    def weights(self, part: str) -> Path:
+        return self.folder / f"{part}.safetensors"
+
+    def check_derivable(self, folder: Path) -> None:
+        if folder.resolve() == self.folder.resolve():
+            raise ModelError(f"{folder} is the model to start from. Choose another --out.")
+
+    def derive(self, folder: Path, calibration: Calibration, detector: bytes | None = None) -> None:
+        """Write this model to `folder` with another calibration, and perhaps other weights."""
+        self.check_derivable(folder)
+        config = self.detector.model_copy(update={"calibration": calibration})
+        write(folder, "detector", config, detector or self.weights("detector").read_bytes())
+        write(folder, "explainer", self.explainer, self.weights("explainer").read_bytes())
+
+    def fetch_backbones(self, *, explainer: bool = True) -> None:
+        backbones.locate(self.detector.backbone)
+        backbones.locate(self.detector.pictures.backbone)
+        if explainer:
+            backbones.locate(self.explainer.backbone)
+
+
+def write(
+    folder: Path, part: str, config: DetectorConfig | ExplainerConfig, weights: bytes
+) -> None:
+    description = {
+        "format_version": FORMAT_VERSION,
+        "weights_sha256": hashlib.sha256(weights).hexdigest(),
+        "config": config.model_dump(mode="json"),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{part}.safetensors").write_bytes(weights)
+    (folder / f"{part}.json").write_text(json.dumps(description, indent=2) + "\n")
+
+
+def _read(folder: Path, part: str, schema: type[Config]) -> tuple[Config, str]:
+    path = folder / f"{part}.json"
+    try:
+        description = json.loads(path.read_bytes())
+        if description["format_version"] != FORMAT_VERSION:
+            raise ModelError(
+                f"{path} has format version {description['format_version']}, and this deadpan "
+                f"reads version {FORMAT_VERSION}. Upgrade deadpan."
+            )
+        config = schema.model_validate(description["config"])
+        expected = description["weights_sha256"]
+        actual = hashlib.sha256(path.with_suffix(".safetensors").read_bytes()).hexdigest()
+    except OSError as error:
+        raise ModelError(
+            f"{folder} is not a model folder: {error.filename}: {error.strerror}."
+        ) from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        setting = ".".join(map(str, problem["loc"]))
+        raise ModelError(f"{path} is damaged: {setting}: {problem['msg']}.") from None
+    except (ValueError, KeyError, TypeError) as error:
+        raise ModelError(f"{path} is damaged: {error!r}.") from None
+    if actual != expected:
+        raise ModelError(f"{path.with_suffix('.safetensors')} is damaged or is not {path.name}'s.")
+    if config.normaliser != NORMALISER_VERSION:
+        raise ModelError(f"{path} needs text normaliser {config.normaliser}. Upgrade deadpan.")
+    # The stored form is hashed, so that a model keeps its id when later releases add settings.
+    return config, actual + json.dumps(description["config"], sort_keys=True)

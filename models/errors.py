@@ -1,0 +1,2 @@
+class ModelError(Exception):
+    """A model cannot be loaded or trained. The message is written for the user."""

@@ -1,0 +1,69 @@
+"""One normaliser for training text and live text.
+
+The research sets are lower-cased and pre-tokenised, each in its own way, and those habits
+correlate with their labels. Whatever differs only by habit is removed here.
+"""
+
+import html
+import re
+import unicodedata
+
+import emoji
+
+NORMALISER_VERSION = 1
+"""Recorded in checkpoints. Raise it when a change here would alter what trained weights see."""
+
+MAX_CHARACTERS = 2_000
+"""The models read the start of a post, and this is more than their token limits hold."""
+
+HANDLE = re.compile(r"(?<![\w@])@\w+(?:[.-]\w+)*(?:@\w+(?:[.-]\w+)+)?")
+# The last form is a link that an old retweet cut short.
+_LINK = re.compile(r"https?://\S*|\bwww\.\S+|\bpic\.twitter\.com/\S+|<url>|\bhttps?[ :/.]*$", re.I)
+_MARKER = re.compile(r"[#＃] ?sarcas(?:m|tic)\b|(?<!\S)/s(?:arcasm)?(?=[.!)]*(?:\s|$))", re.I)
+_REPOST_PREFIX = re.compile(r"^\s*rt\s+(?:@\S+|<user>)\s*:?")
+_LITERAL_ESCAPE = re.compile(r"\\u(00[2-7][0-9a-f]|20[0-9a-f]{2})")
+_NUMBER = re.compile(r"<num>|\d+(?:[.,:]\d+)*")
+_TYPOGRAPHY = str.maketrans("‘’`“”–—", "'''\"\"--", "\u200b\ufe0f\ufeff\u2800")
+_UNDO_TOKENISING = [
+    (re.compile(r"\bemoji_\d+"), " "),
+    (re.compile(r"\s+"), " "),
+    (re.compile(r" n't\b"), "n't"),
+    (re.compile(r"(?<=[\w>]) ?' ?(s|t|m|d|re|ve|ll)\b"), r"'\1"),
+    (re.compile(r"\b(gon|wan) na\b"), r"\1na"),
+    (re.compile(r"\bgot ta\b"), "gotta"),
+    (re.compile(r"\by 'all\b"), "y'all"),
+    (re.compile(r'(?<!\S)" ([^"]+) "(?!\w)'), r'"\1"'),
+    (re.compile(r"([#$(]) (?=[\w<])"), r"\1"),
+    (re.compile(r" (?=[.,!?%]|[:;)](?: |$))"), ""),
+]
+
+
+def has_marker(text: str) -> bool:
+    """Whether the author says outright that the post is sarcastic."""
+    return _MARKER.search(_LINK.sub(" ", text)) is not None
+
+
+def normalise(text: str) -> str:
+    """Lower case and ordinary spacing, with no links, markers or repost prefix."""
+    text = text[:MAX_CHARACTERS].encode(errors="replace").decode()
+    text = _LITERAL_ESCAPE.sub(lambda match: chr(int(match[1], 16)), html.unescape(text))
+    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).lower()
+    text = _MARKER.sub(" ", _LINK.sub(" ", _REPOST_PREFIX.sub("", text)))
+    for pattern, replacement in _UNDO_TOKENISING:
+        text = pattern.sub(replacement, text)
+    return text.strip()
+
+
+def for_detector(text: str) -> str:
+    """Also hides who is addressed and which number is given, and spells emoji out."""
+    text = HANDLE.sub("<user>", normalise(text))
+    text = re.sub(r"(?:<user>\s*)+", " @ ", _NUMBER.sub(" 2 ", text))
+    if not text.isascii():
+        text = emoji.demojize(text, delimiters=(" [", "] ")).lower()
+    text = re.sub(r"([.!?])\1{3,}", r"\1\1\1", text.replace("#", " ").replace("_", " "))
+    return " ".join(re.findall(r"\w+(?:'\w+)?|\S", text))
+
+
+def for_explainer(text: str) -> str:
+    """Keeps handles and numbers, which the explanation has to repeat."""
+    return " ".join(emoji.replace_emoji(normalise(text), " ").split())

@@ -1,0 +1,83 @@
+"""Turning the detector's logits into probabilities and a threshold, on validation posts."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from deadpan.models.config import Calibration
+from deadpan.models.detector import DetectorNetwork
+from deadpan.models.picture_encoder import Regions
+from deadpan.models.training.corpus import Corpus, Labelled, sample
+from deadpan.models.training.recipes import Recipe
+
+Logits = NDArray[np.float64]
+
+FEED_SARCASM_RATE = 0.10
+"""Scores are probabilities for a feed with this much sarcasm. The research sets have 40–50%."""
+
+FALSE_ALARM_RATE = 0.05
+"""The threshold flags this share of ordinary validation posts."""
+
+
+def calibrate(
+    network: DetectorNetwork, corpus: Corpus, recipe: Recipe, regions: Mapping[Path, Regions]
+) -> tuple[Calibration, dict[str, float]]:
+    """The calibration, and what it achieves on the validation posts that chose it."""
+
+    def logits(posts: list[Labelled], *, pictures: bool = False) -> Logits:
+        shown = [regions[post.picture] if pictures and post.picture else None for post in posts]
+        return network.predict([post.text for post in posts], shown)[0].double().numpy()
+
+    def validation(posts: list[Labelled]) -> list[Labelled]:
+        return sample(corpus.without_test_texts(posts), recipe.validation_posts)
+
+    report: dict[str, float] = {}
+    positives = []
+    for name, read in (
+        ("MMSD2.0", corpus.mmsd2),
+        ("TweetEval irony", corpus.tweeteval),
+        ("iSarcasmEval", corpus.isarcasm),
+    ):
+        posts = validation(read("valid"))
+        scored, labels = logits(posts), np.array([post.sarcastic for post in posts])
+        report[f"AUC, {name} text"] = float(roc_auc_score(labels, scored))
+        positives.append(scored[labels])
+    sarcastic = np.concatenate(positives)
+    ordinary = logits(validation(corpus.mvsa("valid")) + validation(corpus.everyday("valid")))
+    pictured = [post for post in corpus.mvsa("valid") if post.picture in regions]
+    shift = float(np.mean(logits(pictured, pictures=True) - logits(pictured)))
+
+    cut = false_alarm_cut(ordinary)
+    report["Ordinary posts flagged"] = float(np.mean(ordinary >= cut))
+    report["Sarcastic MMSD2.0 posts found"] = float(np.mean(positives[0] >= cut))
+    return fit_calibration(sarcastic, ordinary, shift), report
+
+
+def false_alarm_cut(ordinary: Logits) -> float:
+    return float(np.quantile(ordinary, 1 - FALSE_ALARM_RATE))
+
+
+def fit_calibration(sarcastic: Logits, ordinary: Logits, picture_shift: float) -> Calibration:
+    slope, intercept = _platt(sarcastic, ordinary)
+    threshold = float(1 / (1 + np.exp(-(slope * false_alarm_cut(ordinary) + intercept))))
+    return Calibration(
+        slope=round(slope, 4),
+        intercept=round(intercept, 4),
+        picture_shift=round(picture_shift, 4),
+        threshold=round(threshold, 4),
+    )
+
+
+def _platt(sarcastic: Logits, ordinary: Logits) -> tuple[float, float]:
+    labels = np.repeat([1, 0], [len(sarcastic), len(ordinary)])
+    weights = np.where(
+        labels, FEED_SARCASM_RATE / len(sarcastic), (1 - FEED_SARCASM_RATE) / len(ordinary)
+    )
+    logits = np.concatenate([sarcastic, ordinary])[:, None]
+    fitted = LogisticRegression(C=100).fit(logits, labels, sample_weight=weights * len(labels))
+    # A slope that is not positive would turn the ranking over.
+    return max(float(fitted.coef_[0, 0]), 0.01), float(fitted.intercept_[0])

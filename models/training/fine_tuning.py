@@ -1,0 +1,87 @@
+"""Adapting the detector to a user's own labelled posts."""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from sklearn.metrics import roc_auc_score
+
+from deadpan.models.adapters import trained_weights
+from deadpan.models.checkpoint import Checkpoint
+from deadpan.models.detector import DetectorNetwork
+from deadpan.models.errors import ModelError
+from deadpan.models.picture_encoder import PictureEncoder
+from deadpan.models.pretrained import choose_device
+from deadpan.models.training.calibration import Logits, false_alarm_cut, fit_calibration
+from deadpan.models.training.corpus import held_out
+from deadpan.models.training.detector import Example, fit_detector
+from deadpan.models.training.fit import Progress, add_adapters
+from deadpan.models.training.recipes import Schedule
+from deadpan.models.verdicts import Query
+
+SCHEDULE = Schedule(epochs=3, batch_size=16, adapter_rate=3e-4, head_rate=1e-4)
+_FEWEST_OF_EACH = 3
+
+
+def fine_tune(
+    start: Checkpoint,
+    posts: Sequence[Query],
+    labels: Sequence[bool],
+    out: Path,
+    device_name: str,
+    progress: Progress,
+) -> dict[str, tuple[float, float]]:
+    """Write the adapted model to `out`. Returns figures before and after, on a held-out fifth."""
+    start.check_derivable(out)
+    truth, kept_back = np.array(labels, bool), np.array([held_out(p.text) for p in posts], bool)
+    shares = [(truth == label) & (kept_back == back) for label in (0, 1) for back in (0, 1)]
+    if min(share.sum() for share in shares) < _FEWEST_OF_EACH:
+        raise ModelError(
+            f"{truth.sum()} sarcastic and {(~truth).sum()} ordinary posts are too few to both "
+            "train and check on. Label at least 30 of each, and better a few hundred."
+        )
+    device, config = choose_device(device_name), start.detector
+    regions = PictureEncoder(config.pictures, device).per_post([post.pictures for post in posts])
+    network = DetectorNetwork(config)
+    add_adapters(network.backbone, config.lora)
+    network.load_state_dict(load_file(start.weights("detector")), strict=False)
+    network.to(device).eval()
+
+    def held_out_logits() -> tuple[Logits, Logits]:
+        chosen = np.flatnonzero(kept_back).tolist()
+        logits, _ = network.predict([posts[i].text for i in chosen], [regions[i] for i in chosen])
+        pictured = torch.tensor([regions[i] is not None for i in chosen])
+        shifted = (logits - config.calibration.picture_shift * pictured).double().numpy()
+        return shifted[truth[chosen]], shifted[~truth[chosen]]
+
+    before = held_out_logits()
+    tokens = network.tokenise([post.text for post in posts])
+    examples = [
+        Example(tokens[i], regions[i], labels[i]) for i in np.flatnonzero(~kept_back).tolist()
+    ]
+    # Named by its inputs, so that new labels never resume an old run.
+    run = hashlib.sha256(f"{start.id}{tokens}{labels}".encode()).hexdigest()[:16]
+    state = out / "work" / run / "detector.safetensors"
+    fit_detector(network, [examples] * SCHEDULE.epochs, SCHEDULE, state, progress)
+    after = held_out_logits()
+
+    calibration = fit_calibration(*after, config.calibration.picture_shift)
+    start.derive(out, calibration, trained_weights(network))
+    shutil.rmtree(state.parent)
+    return {
+        "AUC": (_auc(*before), _auc(*after)),
+        "Sarcasm found at 5% false alarms": (_found(*before), _found(*after)),
+    }
+
+
+def _auc(sarcastic: Logits, ordinary: Logits) -> float:
+    labels = np.repeat([1, 0], [len(sarcastic), len(ordinary)])
+    return float(roc_auc_score(labels, np.concatenate([sarcastic, ordinary])))
+
+
+def _found(sarcastic: Logits, ordinary: Logits) -> float:
+    return float(np.mean(sarcastic >= false_alarm_cut(ordinary)))

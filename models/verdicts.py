@@ -1,0 +1,115 @@
+"""The rules that turn a post and its logit into a verdict. Every entry point goes through them."""
+
+import math
+import re
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deadpan.models import language
+from deadpan.models.config import Calibration
+from deadpan.models.pixels import Pixels
+from deadpan.models.text import has_marker
+
+Explain = Literal["sarcastic", "all", "none"]
+
+_ENGLISH = {"en", "eng", "english"}
+_UNKNOWN = {"", "und", "unknown"}
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    pictures: tuple[Pixels, ...] = ()
+    lang: str | None = None
+    explain: Explain = "sarcastic"
+
+
+@dataclass(frozen=True)
+class ExplainerQuery:
+    text: str
+    regions: NDArray[np.float16] | None
+    """The detector's picture tokens, so that no picture is encoded twice."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What deadpan makes of one post. The names are the result table's columns."""
+
+    score: float | None = None
+    sarcastic: bool | None = None
+    explanation: str | None = None
+    threshold: float | None = None
+    marker: bool = False
+    lang: str | None = None
+    weight_text: float | None = None
+    weight_cross: float | None = None
+    weight_image: float | None = None
+    status: str | None = None
+    image_status: str | None = None
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Detection:
+    result: Result
+    to_explain: ExplainerQuery | None = None
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return asdict(self.result)
+
+
+def reads(lang: str | None) -> bool:
+    """Whether the models take a post in this language. When unsure, they do."""
+    return _primary(lang) in _ENGLISH | _UNKNOWN
+
+
+def _primary(lang: str | None) -> str:
+    return re.split("[-_]", (lang or "").strip().lower())[0]
+
+
+@dataclass(frozen=True)
+class Rules:
+    calibration: Calibration
+    model: str
+    threshold: float | None = None
+    """The user's cut, in place of the model's own."""
+
+    def unscored(self, query: Query) -> Detection | None:
+        """The outcome for a post that the models cannot judge, or `None` if they can."""
+        lang = language.detect(query.text) if _primary(query.lang) in _UNKNOWN else query.lang
+        if not reads(lang):
+            status = "unsupported_language"
+        elif not query.text.strip() and not query.pictures:
+            status = "nothing_to_score"
+        else:
+            return None
+        return Detection(Result(status=status, lang=lang, marker=has_marker(query.text)))
+
+    def judge(
+        self, query: Query, logit: float, weights: list[float], regions: NDArray[np.float16] | None
+    ) -> Detection:
+        fitted = self.calibration
+        if regions is not None:
+            logit -= fitted.picture_shift
+        score = (1 + math.tanh((fitted.slope * logit + fitted.intercept) / 2)) / 2  # Sigmoid.
+        threshold = fitted.threshold if self.threshold is None else self.threshold
+        marker = has_marker(query.text)
+        sarcastic = marker or score >= threshold
+        explain = query.explain == "all" or (query.explain == "sarcastic" and sarcastic)
+        result = Result(
+            score=score,
+            sarcastic=sarcastic,
+            threshold=threshold,
+            marker=marker,
+            lang=query.lang,
+            weight_text=weights[0],
+            weight_cross=weights[1],
+            weight_image=weights[2],
+            status="explanation_skipped" if sarcastic and not explain else None,
+            model=self.model,
+        )
+        return Detection(result, ExplainerQuery(query.text, regions) if explain else None)

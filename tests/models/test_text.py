@@ -1,0 +1,62 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deadpan.models.sentences import NO_WORDS, as_sentence
+from deadpan.models.text import for_detector, for_explainer, has_marker
+
+
+@pytest.mark.parametrize(
+    ("live", "research"),
+    [
+        ("I can't WAIT for #Monday!", "i ca n't wait for # monday !"),
+        ("@acme didn’t   help.", "<user> didn 't help ."),
+        ("Only 45 minutes late https://t.co/abc", "only <num> minutes late <url>"),
+        ("RT @acme: Tea &amp; cake, please", "tea & cake\\u002c please emoji_206"),
+        ("@a @b.bsky.social @c@mastodon.example thanks", "<user> thanks"),
+        ("Lovely #sarcasm", "lovely"),
+    ],
+)
+def test_live_and_pretokenised_text_reach_the_detector_alike(live, research):
+    assert for_detector(live) == for_detector(research)
+
+
+def test_emoji_reach_the_detector_as_words():
+    assert for_detector("great 🙄") == "great [ face with rolling eyes ]"
+
+
+def test_the_explainer_keeps_handles_and_numbers():
+    assert for_explainer("Thanks @Acme , 45 min late 🙄 /s") == "thanks @acme, 45 min late"
+
+
+@pytest.mark.parametrize("text", ["sure /s", "Sure. /S.", "#Sarcasm yes", "ok # sarcastic"])
+def test_an_authors_marker_is_recognised(text):
+    assert has_marker(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["100 MB/s", "see /status", "https://a.example/x#sarcasm", "#sarcasmfree", "sarcasm"]
+)
+def test_lookalikes_are_no_marker(text):
+    assert not has_marker(text)
+
+
+@given(st.text(st.characters(exclude_categories=())))
+def test_any_text_becomes_valid_single_spaced_unicode(text):
+    for prepared in (for_detector(text), for_explainer(text)):
+        assert prepared.encode().decode() == " ".join(prepared.split())
+
+
+@pytest.mark.parametrize(
+    ("generated", "post", "sentence"),
+    [
+        ("it's not fun in oslo", "So fun in Oslo", "It's not fun in Oslo."),
+        ("i hate @acmeairr.", "Love you @AcmeAir", "I hate @AcmeAir."),
+        ("the author blames <user>", "Thanks a lot", "The author blames someone."),
+        ("it is not great.", "This is just GREAT", "It is not great."),
+        (", @ someone took <num> days", "Only <num> days", "Someone took some days."),
+        ("", "Great", NO_WORDS),
+    ],
+)
+def test_output_becomes_a_sentence_about_the_real_post(generated, post, sentence):
+    assert as_sentence(generated, post) == sentence

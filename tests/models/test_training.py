@@ -1,0 +1,179 @@
+"""Training on invented data, with backbones small enough to learn it in seconds."""
+
+import json
+import random
+
+import pytest
+import torch
+import transformers as hf
+from PIL import Image
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+from deadpan import Analyzer
+from deadpan.models.checkpoint import Checkpoint
+from deadpan.models.errors import ModelError
+from deadpan.models.training import run
+from deadpan.models.training.corpus import Corpus, Explained, Labelled
+from deadpan.models.training.detector import balance_pictures
+from deadpan.models.training.explainer import as_live
+from deadpan.models.training.fine_tuning import fine_tune
+from deadpan.models.training.picture_pools import PicturePools
+from deadpan.models.training.recipes import QUICK, Schedule
+from deadpan.models.verdicts import Query
+
+THINGS = ["rain", "queue", "bus", "tea", "work", "mud", "fog", "soup", "toll", "wind"]
+WORDS = ["<s>", "<pad>", "</s>", "<unk>", "love", "saw", "hate", ".", *THINGS]
+TEST_ID = 999
+
+
+def posts(count, verb, chance):
+    return [f"{verb} {' '.join(chance.choices(THINGS, k=4))}" for _ in range(count)]
+
+
+def write_data(folder):
+    chance = random.Random(0)
+
+    def write(name, text):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+    def lines(name, rows):
+        write(name, "\n".join(map(json.dumps, rows)))
+
+    def mixed():
+        verbs = [("love", 1), ("saw", 0)]
+        return [{"text": t, "label": y} for verb, y in verbs for t in posts(25, verb, chance)]
+
+    for split, first in (("train", 0), ("valid", 100), ("test", TEST_ID)):
+        rows = [row | {"image_id": number} for number, row in enumerate(mixed(), first)]
+        write(f"mmsd2/{split}.json", json.dumps(rows))
+        lines(f"irony/tweeteval_{split}.jsonl", mixed())
+        ordinary = posts(10, "saw", chance)
+        lines(f"mvsa/{split}.jsonl", [{"text": t, "image": "../images/0.webp"} for t in ordinary])
+    lines("irony/isarcasmeval_train.jsonl", mixed())
+    lines("everyday/train.jsonl", [{"text": text} for text in posts(40, "saw", chance)])
+    lines("sign/pairs.jsonl", [{"text": t, "meaning": "hate"} for t in posts(20, "love", chance)])
+    for split, first in (("train", 0), ("val", 300), ("test", 400)):
+        rows = [f"{n}\t{t}\thate" for n, t in enumerate(posts(40, "love", chance), first)]
+        write(f"more/{split}_df.tsv", "\n".join([*rows, f"{TEST_ID}\tleaked\thate"]))
+    (folder / "images").mkdir()
+    for number in range(2):
+        Image.new("RGB", (40, 40), (200 * number, 90, 90)).save(folder / f"images/{number}.webp")
+
+
+def write_backbones(folder):
+    torch.manual_seed(0)
+    tokenizer = Tokenizer(models.WordLevel({w: n for n, w in enumerate(WORDS)}, "<unk>"))
+    tokenizer.add_special_tokens(WORDS[:4])
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+    small = {"num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    bart = {f"{side}_{name}": value for side in ("encoder", "decoder") for name, value in
+            [("layers", 1), ("attention_heads", 2), ("ffn_dim", 32)]}  # fmt: skip
+    for name, network in {
+        "text": hf.BertModel(hf.BertConfig(vocab_size=len(WORDS), hidden_size=16, **small)),
+        "picture": hf.SiglipVisionModel(hf.SiglipVisionConfig(image_size=32, **small)),
+        "bart": hf.BartForConditionalGeneration(
+            hf.BartConfig(vocab_size=len(WORDS), d_model=32, init_std=0.2, **bart)
+        ),
+    }.items():
+        network.save_pretrained(folder / name)
+        tokenizer.save(str(folder / name / "tokenizer.json"))
+
+
+@pytest.fixture(scope="module")
+def workshop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("training")
+    write_data(folder / "data")
+    write_backbones(folder)
+    pictures = QUICK.detector.pictures.model_copy(
+        update={"backbone": str(folder / "picture"), "pixels": 32}
+    )
+    amif = QUICK.detector.amif.model_copy(update={"width": 16})
+    detector = {"backbone": str(folder / "text"), "pictures": pictures, "amif": amif}
+    explainer = {"backbone": str(folder / "bart"), "pictures": pictures, "feed_forward": 16}
+    schedule = Schedule(epochs=4, batch_size=16, adapter_rate=1e-2, head_rate=1e-2)
+    recipe = QUICK.model_copy(
+        update={
+            "detector": QUICK.detector.model_copy(update=detector),
+            "explainer": QUICK.explainer.model_copy(update=explainer),
+            "detector_schedule": schedule,
+            "explainer_schedule": schedule,
+        }
+    )
+    figures = run.train(folder / "data", folder / "model", recipe, "cpu", lambda step: None)
+    return folder, recipe, figures
+
+
+def test_trained_models_load_and_have_learned_the_data(workshop):
+    folder, _, figures = workshop
+    loved, seen = Analyzer(folder / "model").analyze(
+        ["love rain mud fog tea", "saw rain mud fog tea"]
+    )
+    assert figures["AUC, MMSD2.0 text"] > 0.95
+    assert loved.score > 0.5 > seen.score
+    assert loved.explanation.startswith("Hate")
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(workshop, tmp_path, monkeypatch):
+    folder, recipe, _ = workshop
+    monkeypatch.setattr("deadpan.models.training.fit._SAVE_EVERY_SECONDS", 0)
+
+    def interrupt(step):
+        if (step.stage, step.done) == ("detector", 7):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run.train(folder / "data", tmp_path, recipe, "cpu", interrupt)
+    monkeypatch.undo()
+    steps = []
+    run.train(folder / "data", tmp_path, recipe, "cpu", steps.append)
+    assert (steps[0].stage, steps[0].done) == ("detector", 8)
+    assert Checkpoint.open(tmp_path).id == Checkpoint.open(folder / "model").id
+
+
+def test_state_from_other_settings_is_not_resumed(workshop):
+    folder, recipe, _ = workshop
+    with pytest.raises(ModelError, match="other settings or data"):
+        run.train(folder / "data", folder / "model", recipe.limited(20), "cpu", print)
+
+
+def test_fine_tuning_starts_from_the_checkpoint_and_writes_a_new_model(workshop, tmp_path):
+    start, chance = Checkpoint.open(workshop[0] / "model"), random.Random(1)
+    texts = posts(40, "love", chance) + posts(40, "saw", chance)
+    labels = [text.startswith("love") for text in texts]
+    figures = fine_tune(start, [*map(Query, texts)], labels, tmp_path, "cpu", lambda step: None)
+    assert min(figures["AUC"]) > 0.95
+    tuned = Checkpoint.open(tmp_path)
+    assert tuned.weights("detector").read_bytes() != start.weights("detector").read_bytes()
+    with pytest.raises(ModelError, match="too few"):
+        fine_tune(start, [*map(Query, texts[:5])], labels[:5], tmp_path, "cpu", print)
+
+
+def test_a_post_of_any_test_split_is_kept_out_of_training(workshop):
+    corpus = Corpus(workshop[0] / "data")
+    tested = json.loads((corpus.folder / "mmsd2/test.json").read_text())[0]["text"]
+    assert "leaked" not in [pair.text for pair in corpus.more("train")]
+    assert corpus.without_test_texts([Labelled(tested.upper(), True)]) == []
+
+
+def test_a_missing_data_file_is_named(tmp_path):
+    with pytest.raises(ModelError, match=r"mmsd2/train\.json"):
+        run.train(tmp_path, tmp_path / "out", QUICK, "cpu", print)
+
+
+def test_after_balancing_a_pictures_source_says_nothing_of_the_label():
+    given = [Labelled("a", True, "meme")] * 100 + [Labelled("b", False)] * 300
+    balanced = balance_pictures(given, PicturePools(["meme"], ["photo"], []), epoch=0)
+    for source in ("meme", "photo", None):
+        labels = [post.sarcastic for post in balanced if post.picture == source]
+        assert sum(labels) / len(labels) == 0.25
+
+
+def test_training_pairs_have_no_placeholder_and_no_guessed_gender():
+    pair = Explained(
+        "<user> took <num> days", "the author says he is cross with <user> over his <num> days"
+    )
+    live = as_live(pair, random.Random(0))
+    handle, _, number, _ = live.text.split()
+    assert live.meaning == f"the author says they are cross with {handle} over their {number} days."
