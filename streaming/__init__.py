@@ -1,0 +1,1 @@
+"""Posts in, results out: formats, sources, the pipeline loop and the result table."""

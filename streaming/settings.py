@@ -1,0 +1,16 @@
+"""Settings of the sources, the pipeline loop and the result table."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class StreamSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    brokers: str | None = None
+    topic: str | None = None
+    out: Path | None = None
+    commit_seconds: float = Field(default=2, gt=0)
+    max_posts_in_flight: int = Field(default=256, ge=1)
+    max_bytes_in_flight: int = Field(default=128 << 20, ge=1)
