@@ -1,0 +1,1 @@
+"""Getting the bytes of a post's pictures."""

@@ -1,0 +1,1 @@
+"""Which posts to keep: watches, and the filters of a replay."""
