@@ -1,0 +1,1 @@
+"""Live platform streams into Kafka."""
