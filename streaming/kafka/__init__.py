@@ -1,0 +1,1 @@
+"""Kafka: consuming, publishing, and a local broker."""

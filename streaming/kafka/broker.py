@@ -1,0 +1,139 @@
+"""A real single-node Apache Kafka on loopback, in KRaft mode."""
+
+import base64
+import socket
+import subprocess
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from kafka import KafkaAdminClient
+from kafka.errors import KafkaError
+
+from deadpan.streaming.errors import StreamError
+from deadpan.streaming.kafka import jars
+from deadpan.streaming.kafka.client import MAX_MESSAGE_BYTES, connect
+
+_START_SECONDS = 180
+_STOP_SECONDS = 30
+
+_PROPERTIES = """\
+node.id=1
+process.roles=broker,controller
+listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}
+advertised.listeners=PLAINTEXT://127.0.0.1:{port}
+controller.listener.names=CONTROLLER
+controller.quorum.voters=1@127.0.0.1:{controller_port}
+log.dirs=log
+message.max.bytes={max_message_bytes}
+offsets.topic.num.partitions=1
+offsets.topic.replication.factor=1
+transaction.state.log.num.partitions=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+share.coordinator.state.topic.replication.factor=1
+share.coordinator.state.topic.min.isr=1
+group.initial.rebalance.delay.ms=0
+log.cleaner.dedupe.buffer.size=16777216
+"""
+_LOGGING = """\
+appender.console.type=Console
+appender.console.name=console
+appender.console.layout.type=PatternLayout
+appender.console.layout.pattern=%d %p %m%n
+rootLogger.level=WARN
+rootLogger.appenderRef.console.ref=console
+"""
+
+
+@dataclass(frozen=True)
+class Broker:
+    address: str
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def failure(self) -> StreamError:
+        lines = [
+            line for line in self.log.read_text(errors="replace").splitlines() if line[:1].strip()
+        ]
+        return StreamError(f"Kafka stopped: {' | '.join(lines[-3:])}")
+
+
+def free_port(wanted: int = 0) -> int:
+    """`wanted` if nothing listens there on loopback, or any free port for 0. Raises `OSError`."""
+    with socket.create_server(("127.0.0.1", wanted)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def local_broker(
+    folder: Path, port: int = 0, say: Callable[[str], None] = lambda _: None
+) -> Iterator[Broker]:
+    """Run Kafka until the block ends. Its topics stay in `folder` for the next start."""
+    try:
+        port = free_port(port)
+    except OSError as error:
+        raise StreamError(f"Cannot listen on port {port}: {error.strerror}.") from None
+    # The quick compiler alone starts sooner and leaves the cores to the models.
+    java = [jars.java(), "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+    java += ["-Dlog4j2.configurationFile=log4j2.properties", "-cp", str(jars.locate(say) / "*")]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "log4j2.properties").write_text(_LOGGING)
+    (folder / "server.properties").write_text(
+        _PROPERTIES.format(
+            port=port, controller_port=free_port(), max_message_bytes=MAX_MESSAGE_BYTES
+        )
+    )
+    if not (folder / "log" / "meta.properties").exists():
+        _format(java, folder)
+    with (folder / "kafka.log").open("wb") as log:
+        process = subprocess.Popen(
+            [*java, "kafka.Kafka", "server.properties"],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
+    try:
+        broker = Broker(f"127.0.0.1:{port}", process, folder / "kafka.log")
+        _wait_until_ready(broker)
+        yield broker
+    finally:
+        process.terminate()
+        try:
+            process.wait(_STOP_SECONDS)
+        except (subprocess.TimeoutExpired, KeyboardInterrupt):
+            process.kill()
+            process.wait()
+
+
+def _format(java: list[str], folder: Path) -> None:
+    cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+    tool = [
+        "kafka.tools.StorageTool",
+        "format",
+        f"--cluster-id={cluster}",
+        "--config=server.properties",
+    ]
+    done = subprocess.run([*java, *tool], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        output = " ".join((done.stderr or done.stdout).split())[:400]
+        raise StreamError(f"Kafka could not prepare {folder}: {output}")
+
+
+def _wait_until_ready(broker: Broker) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        if broker.process.poll() is not None:
+            raise broker.failure()
+        try:
+            with closing(connect(KafkaAdminClient, broker.address)) as admin:
+                if admin.describe_cluster()["brokers"]:
+                    return
+        except (StreamError, KafkaError):
+            pass
+        time.sleep(0.2)
+    raise StreamError(f"Kafka did not answer within {_START_SECONDS} seconds.")

@@ -1,0 +1,194 @@
+"""The loop between a source and the result table: order, backpressure and commits.
+
+Batches are scored concurrently and stored in their lane's order. Stopping at any point loses
+nothing and repeats nothing, because a lane's position moves only together with its rows.
+"""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Protocol
+
+from deadpan.streaming.errors import PictureUnavailable, StreamError
+from deadpan.streaming.post import Item
+from deadpan.streaming.results.schema import Origin, Row
+from deadpan.streaming.results.table import ResultTable, Span
+from deadpan.streaming.settings import StreamSettings
+
+STOP_GRACE_SECONDS = 10.0
+"""How long a stop waits for work in flight. What is not ready by then is read again next time."""
+
+Attached = Mapping[str, bytes | PictureUnavailable]
+"""An archive's own pictures, by path. They travel with their post."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    item: Item
+    origin: Origin
+    pictures: Attached = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The entries that take a lane from `start` to `end`. There may be none."""
+
+    lane: str
+    start: int | None
+    end: int
+    entries: Sequence[Entry]
+    size: int
+    """In bytes."""
+
+
+class Source(Protocol):
+    exhausted: bool
+
+    def poll(self, room: bool) -> list[Batch]:
+        """The next batches, or none when there is no `room`. Blocks only briefly."""
+
+    def stored(self, positions: Mapping[str, int]) -> None:
+        """These lanes' rows are durable up to these positions."""
+
+    def refused(self, lane: str) -> None:
+        """Someone else moved the lane. Its unstored batches are dropped: go on from the table."""
+
+
+Score = Callable[[Sequence[Entry]], Future[list[Row]]]
+
+
+@dataclass(frozen=True)
+class _Work:
+    batch: Batch
+    rows: Future[list[Row]]
+
+
+class Pipeline:
+    def __init__(
+        self, source: Source, score: Score, table: ResultTable, settings: StreamSettings
+    ) -> None:
+        self._source, self._score, self._table, self._settings = source, score, table, settings
+        self._lanes: dict[str, deque[_Work]] = {}
+        self._committed_at = time.monotonic()
+        self._stopping = threading.Event()
+        self.tally: Counter[str] = Counter()
+        """Rows stored so far: by kind, and how many are sarcastic, unscored or lost a picture."""
+
+    def stop(self) -> None:
+        """Make `run` store what is ready and return. Safe from any thread."""
+        self._stopping.set()
+
+    def run(self) -> None:
+        """Until the source is exhausted or `stop` is called."""
+        try:
+            try:
+                while not self._stopping.is_set() and not self._source.exhausted:
+                    self.step()
+            except StreamError:  # A bad file late in a replay must not cost the work before it.
+                self._finish()
+                raise
+            self._finish()
+        finally:
+            for lane in list(self._lanes):
+                self._drop(lane)
+
+    def step(self) -> None:
+        room = self._has_room()
+        for batch in self._source.poll(room):
+            self._start(batch)
+        if not room:
+            self._wait_for_work()
+        self._commit_if_due()
+
+    def _has_room(self) -> bool:
+        batches = [work.batch for lane in self._lanes.values() for work in lane]
+        return (
+            sum(len(batch.entries) for batch in batches) < self._settings.max_posts_in_flight
+            and sum(batch.size for batch in batches) < self._settings.max_bytes_in_flight
+        )
+
+    def _start(self, batch: Batch) -> None:
+        earlier = self._lanes.get(batch.lane)
+        if earlier and earlier[-1].batch.end != batch.start:  # The source went back.
+            self._drop(batch.lane)
+        rows = self._score(batch.entries) if batch.entries else _no_rows()
+        self._lanes.setdefault(batch.lane, deque()).append(_Work(batch, rows))
+
+    def _unfinished(self) -> list[Future[list[Row]]]:
+        return [work.rows for lane in self._lanes.values() for work in lane if not work.rows.done()]
+
+    def _wait_for_work(self) -> None:
+        wait(self._unfinished(), timeout=0.2, return_when=FIRST_COMPLETED)
+
+    def _finish(self) -> None:
+        deadline = float("inf")
+        while self._unfinished() and time.monotonic() < deadline:
+            if self._stopping.is_set():
+                deadline = min(deadline, time.monotonic() + STOP_GRACE_SECONDS)
+            self._wait_for_work()
+            self._commit_if_due()
+        self._commit(self._ready())
+
+    def _ready(self) -> dict[str, list[_Work]]:
+        heads = {
+            lane: list(takewhile(lambda work: work.rows.done(), queue))
+            for lane, queue in self._lanes.items()
+        }
+        return {lane: works for lane, works in heads.items() if works}
+
+    def _commit_if_due(self) -> None:
+        ready, limits = self._ready(), self._settings
+        batches = [work.batch for works in ready.values() for work in works]
+        # Finished work counts against the limits, so it must not wait until they are reached.
+        if (
+            time.monotonic() - self._committed_at >= limits.commit_seconds
+            or 2 * sum(len(batch.entries) for batch in batches) >= limits.max_posts_in_flight
+            or 2 * sum(batch.size for batch in batches) >= limits.max_bytes_in_flight
+        ):
+            self._commit(ready)
+
+    def _commit(self, ready: dict[str, list[_Work]]) -> None:
+        if not ready:
+            return
+        spans = {
+            lane: Span(
+                works[0].batch.start,
+                works[-1].batch.end,
+                [row for work in works for row in work.rows.result()],
+            )
+            for lane, works in ready.items()
+        }
+        refused = self._table.commit(spans)
+        self._committed_at = time.monotonic()
+        for lane in spans.keys() - refused:
+            for _ in ready[lane]:
+                self._lanes[lane].popleft()
+            self.tally = self.tally + _count(spans[lane].rows)  # Other threads read it.
+        self._source.stored({lane: spans[lane].end for lane in spans.keys() - refused})
+        for lane in refused:
+            self._drop(lane)
+            self._source.refused(lane)
+
+    def _drop(self, lane: str) -> None:
+        for work in self._lanes.pop(lane):
+            work.rows.cancel()
+
+
+def _no_rows() -> Future[list[Row]]:
+    rows: Future[list[Row]] = Future()
+    rows.set_result([])
+    return rows
+
+
+def _count(rows: Sequence[Row]) -> Counter[str]:
+    counts = Counter(row["kind"] for row in rows)
+    for row in rows:
+        if row["kind"] == "post":
+            counts["sarcastic"] += bool(row.get("sarcastic"))
+            counts["unscored"] += row.get("score") is None
+            counts["picture_failed"] += row.get("image_status") not in (None, "skipped")
+    return counts

@@ -1,0 +1,122 @@
+"""Keeping a table small and its deleted posts off the disk."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+
+import polars as pl
+from deltalake.exceptions import DeltaError
+
+from deadpan.streaming.errors import StreamError
+from deadpan.streaming.results.heartbeat import Heartbeat
+from deadpan.streaming.results.rewriting import COMPRESSED, post_predicates, rewrite
+from deadpan.streaming.results.table import ResultTable
+from deadpan.streaming.results.view import current_posts, raw_rows
+
+RAW_KEPT = timedelta(days=7)
+# Long enough for any query or commit in flight; short enough to keep "within two days".
+_OLD_FILES_KEPT_HOURS = 12
+_FILE_BYTES = 64 << 20
+
+# An erased row keeps what says where it came from and why it is hidden.
+_ERASED = dict.fromkeys(
+    ("url", "text", "images", "hashtags", "mentions", "extra", "explanation"), "NULL"
+) | {"status": "'erased'"}
+
+
+@dataclass(frozen=True)
+class Upkeep:
+    files_before: int
+    files_after: int
+    posts_erased: int
+
+
+def keep_up(folder: Path, *, erase: bool = True, at_once: bool = False) -> Upkeep:
+    """Merge small files, erase the deleted posts of past days, and remove old files.
+
+    `at_once` also erases today's and spares no old file, so nobody may be using the table.
+    """
+    if at_once and Heartbeat.read(folder):
+        raise StreamError(f"A run is writing to {folder}. Stop it first, or drop --erase-now.")
+    table, now = ResultTable(folder), datetime.now(UTC)
+    files_before, erased = len(table.delta.file_uris()), 0
+    try:
+        rewrite(table, lambda: _merge_files(table))
+        if erase:
+            last_day = now.date() if at_once else now.date() - timedelta(days=1)
+            erased = _erase_deleted_posts(table, last_day, now)
+            _expire_raw(table, now.date() if at_once else now.date() - RAW_KEPT)
+        table.refresh()
+        table.delta.vacuum(
+            0 if at_once else _OLD_FILES_KEPT_HOURS,
+            dry_run=False,
+            enforce_retention_duration=False,
+            full=True,  # Also the files that a crash left uncommitted.
+        )
+        table.refresh()
+        table.delta.create_checkpoint()
+        table.delta.cleanup_metadata()
+    except (OSError, DeltaError) as error:
+        raise StreamError(f"Upkeep of {folder} failed: {str(error)[:300]}") from error
+    return Upkeep(files_before, len(table.delta.file_uris()), erased)
+
+
+def _merge_files(table: ResultTable) -> None:
+    table.delta.optimize.compact(
+        target_size=_FILE_BYTES, max_concurrent_tasks=1, writer_properties=COMPRESSED
+    )
+
+
+def _erase_deleted_posts(table: ResultTable, last_day: date, now: datetime) -> int:
+    rows = raw_rows(table.folder)
+    if rows.filter(pl.col("kind") == "delete").select(pl.len()).collect().item() == 0:
+        return 0
+    deleted = (
+        rows.filter(pl.col("kind") == "post", pl.col("day") <= last_day)
+        .filter(pl.col("status").ne_missing("erased"))
+        .select("day", "key")
+        .join(current_posts(rows).select("key"), on="key", how="anti")
+        .unique()
+        .collect(engine="streaming")
+    )
+    for day, keys in deleted.group_by("day").agg("key").iter_rows():
+        for predicate in post_predicates(day, keys, now):
+            _update(table, _ERASED, predicate)
+    return deleted["key"].n_unique()
+
+
+def _expire_raw(table: ResultTable, last_day: date) -> None:
+    """An unreadable record may be a post that was deleted since, and nothing can match them."""
+    predicate = f"kind = 'rejected' AND day <= '{last_day}' AND raw IS NOT NULL"
+    _update(table, {"raw": "NULL"}, predicate)
+
+
+def _update(table: ResultTable, values: dict[str, str], predicate: str) -> None:
+    rewrite(
+        table, lambda: table.delta.update(values, predicate=predicate, writer_properties=COMPRESSED)
+    )
+
+
+class HourlyUpkeep:
+    """A background job for a live run. It erases once a day, since that rewrites old files."""
+
+    name = "Upkeep"
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._due = datetime.now(UTC) + timedelta(minutes=10)
+        self._erased_on: date | None = None
+
+    def step(self) -> bool:
+        now = datetime.now(UTC)
+        if now >= self._due:
+            self._due = now + timedelta(hours=1)
+            keep_up(self._folder, erase=self._erased_on != now.date())
+            self._erased_on = now.date()
+        return False
+
+    def finish(self) -> None:
+        """What is due is left for the next run."""
+
+    def close(self) -> None:
+        """Nothing is held open."""

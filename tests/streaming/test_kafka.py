@@ -1,0 +1,191 @@
+"""The Kafka source and the publisher, on a real broker."""
+
+import base64
+import json
+import os
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+
+from deadpan.streaming.archives import Archives
+from deadpan.streaming.errors import StreamError
+from deadpan.streaming.kafka.client import describe_topic, ensure_topic
+from deadpan.streaming.kafka.lag import LagMeter, distance
+from deadpan.streaming.kafka.publish import Publisher
+from deadpan.streaming.kafka.source import KafkaSource
+from deadpan.streaming.results.table import ResultTable
+from tests.streaming.pipelines import pipeline, selector, stored
+from tests.support import wait_for
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "results"
+
+
+@pytest.fixture
+def consume(brokers, topic, out):
+    def until_caught_up(**filters):
+        table, described = ResultTable.create(out), describe_topic(brokers, topic)
+        with ExitStack() as stack:
+            source = KafkaSource(brokers, described, selector(**filters), table)
+            loop = pipeline(stack.enter_context(closing(source)), table)
+            lag = stack.enter_context(closing(LagMeter(brokers, described, ResultTable(out))))
+            wait_for(lambda: loop.step() or not distance(*lag.measure()), 120)
+
+    return until_caught_up
+
+
+@pytest.fixture
+def send(brokers, topic):
+    def messages(values, partitions=1, **options):
+        ensure_topic(brokers, topic, partitions)
+        with closing(KafkaProducer(bootstrap_servers=brokers, **options)) as producer:
+            sent = [
+                producer.send(topic, value, b"key", partition=number % partitions)
+                for number, value in enumerate(values)
+            ]
+            for confirmation in sent:
+                confirmation.get(60)
+
+    return messages
+
+
+def posts(numbers):
+    return [
+        json.dumps({"id": str(number), "text": f"post {number}"}).encode() for number in numbers
+    ]
+
+
+def ids(out):
+    return sorted(int(one) for one in stored(out) if one)
+
+
+def test_a_second_run_goes_on_from_the_table(send, consume, out):
+    send(posts(range(50)), partitions=3)
+    consume()
+    send(posts(range(50, 80)), partitions=3)
+    consume()
+    assert ids(out) == list(range(80))
+
+
+def test_garbage_is_rejected_and_tombstones_are_passed(send, consume, out):
+    send([b"\xff not json", *posts([1]), None])
+    consume()
+    assert sorted(stored(out, "kind")) == ["post", "rejected"]
+
+
+def test_posts_outside_the_watches_move_the_position_and_leave_no_row(send, consume, out):
+    send(posts(range(40)))
+    consume(watch=["three=3"])
+    assert ids(out) == [3]
+
+
+def test_every_compression_codec_is_read(send, consume, out):
+    for number, codec in enumerate(["gzip", "snappy", "lz4", "zstd"]):
+        send(posts([number]), compression_type=codec)
+    consume()
+    assert ids(out) == [0, 1, 2, 3]
+
+
+def test_aborted_transactions_are_not_stored_and_do_not_stall(brokers, topic, consume, out):
+    ensure_topic(brokers, topic, 1)
+    with closing(KafkaProducer(bootstrap_servers=brokers, transactional_id=topic)) as producer:
+        producer.init_transactions()
+        for post, end in zip(posts([1, 2]), ("commit", "abort"), strict=True):
+            producer.begin_transaction()
+            producer.send(topic, post).get(60)
+            getattr(producer, f"{end}_transaction")()
+    consume()
+    assert ids(out) == [1]
+
+
+def test_offsets_lost_to_retention_are_reported(brokers, topic, send, consume, out):
+    send(posts(range(3)))
+    consume()
+    send(posts(range(3, 10)))
+    with closing(KafkaAdminClient(bootstrap_servers=brokers)) as admin:
+        admin.delete_records({TopicPartition(topic, 0): 8})
+    consume()
+    assert ids(out) == [0, 1, 2, 8, 9]
+    assert "Kafka no longer holds offset 3; reading went on from 8" in stored(out, "error")
+
+
+def test_a_topic_made_anew_is_not_read_under_the_old_id(brokers, topic, send, out, monkeypatch):
+    monkeypatch.setattr("deadpan.streaming.kafka.source._TOPIC_CHECK_SECONDS", 0)
+    send(posts([1]))
+    table, old = ResultTable.create(out), replace(describe_topic(brokers, topic), id="earlier")
+    with closing(KafkaSource(brokers, old, selector(), table)) as source:
+        with pytest.raises(StreamError, match="made anew"):
+            wait_for(pipeline(source, table).step)
+        assert ids(out) == []
+
+
+def test_a_member_joining_midway_doubles_and_loses_nothing(brokers, topic, send, out):
+    send(posts(range(200)), partitions=4)
+    described = describe_topic(brokers, topic)
+    with ExitStack() as stack:
+
+        def member():
+            table = ResultTable.create(out)
+            source = KafkaSource(brokers, described, selector(), table)
+            return pipeline(stack.enter_context(closing(source)), table)
+
+        first = member()
+        wait_for(lambda: first.step() or first.tally["post"])
+        second, sent = member(), 200
+        lag = stack.enter_context(closing(LagMeter(brokers, described, ResultTable(out))))
+
+        def both_have_worked():
+            nonlocal sent
+            send(posts(range(sent, sent := sent + 4)), partitions=4)
+            return first.step() or second.step() or second.tally["post"]
+
+        wait_for(both_have_worked, 120)
+        wait_for(lambda: first.step() or second.step() or not distance(*lag.measure()), 120)
+    assert ids(out) == list(range(sent))
+
+
+def test_publishing_inlines_pictures_and_passes_bad_lines_on(
+    brokers, topic, consume, out, tmp_path
+):
+    picture = os.urandom(2 << 20)  # Past Kafka's usual limit.
+    (tmp_path / "big.png").write_bytes(picture)
+    (tmp_path / "a.jsonl").write_text('{"id": "1", "images": ["big.png"], "label": 1}\n{oops\n')
+    Publisher(brokers, topic).publish(Archives([tmp_path / "a.jsonl"]))
+    consume()
+    assert sorted(stored(out, "kind")) == ["post", "rejected"]
+    assert [f"data:image/png;base64,{base64.b64encode(picture).decode()}"] in stored(out, "images")
+    assert '{"label":1}' in stored(out, "extra")
+
+
+def test_a_picture_too_large_for_the_topic_is_left_out(brokers, topic, consume, out, tmp_path):
+    with closing(KafkaAdminClient(bootstrap_servers=brokers)) as admin:
+        admin.create_topics(
+            {topic: {"configs": {"max.message.bytes": "50000"}}}, wait_for_metadata=True
+        )
+    (tmp_path / "big.png").write_bytes(os.urandom(100_000))
+    (tmp_path / "a.jsonl").write_text('{"id": "1", "text": "look", "images": ["big.png"]}')
+    publisher = Publisher(brokers, topic)
+    publisher.publish(Archives([tmp_path / "a.jsonl"]))
+    consume()
+    assert (stored(out, "text"), publisher.counts["picture_failed"]) == (["look"], 1)
+
+
+def test_speed_keeps_the_posts_own_pace(brokers, topic, tmp_path, monkeypatch):
+    lines = [json.dumps({"text": "a", "created_at": f"2026-03-02T0{n}:00:00Z"}) for n in (1, 2, 0)]
+    (tmp_path / "a.jsonl").write_text("\n".join(lines))
+    waits = []
+    clock = SimpleNamespace(monotonic=lambda: sum(waits), sleep=waits.append)
+    monkeypatch.setattr("deadpan.streaming.kafka.publish.time", clock)
+    Publisher(brokers, topic).publish(Archives([tmp_path / "a.jsonl"]), speed=60)
+    assert waits == [0, 60, 0]
+
+
+def test_a_missing_topic_is_named_and_not_created(brokers, topic):
+    for _ in range(2):
+        with pytest.raises(StreamError, match=f"has no topic {topic}"):
+            describe_topic(brokers, topic)

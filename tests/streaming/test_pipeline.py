@@ -1,0 +1,149 @@
+import tempfile
+from concurrent.futures import Future
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from deadpan.streaming.errors import StreamError
+from deadpan.streaming.pipeline import Batch, Entry
+from deadpan.streaming.post import Post
+from deadpan.streaming.results.schema import Origin
+from deadpan.streaming.results.table import ResultTable
+from tests.streaming.pipelines import pipeline, rows_of, stored
+
+LENGTH = 6
+
+
+class Member:
+    """A pipeline on a source of numbered posts, whose scoring finishes when the test says."""
+
+    def __init__(self, folder, lanes="a", stride=1, **limits):
+        self.table, self.stride, self.waiting = ResultTable.create(folder), stride, []
+        self.cursors = {lane: self.table.position(lane) for lane in lanes}
+        self.loop = pipeline(self, self.table, self.score, **limits)
+        self.exhausted = False
+
+    def poll(self, room):
+        batches = []
+        for lane, start in self.cursors.items():
+            if room and (numbers := range(start or 0, min((start or 0) + self.stride, LENGTH))):
+                entries = [Entry(Post(id=f"{lane}{n}"), Origin("s", 0, n, 0, "k")) for n in numbers]
+                batches.append(Batch(lane, start, numbers.stop, entries, size=100))
+                self.cursors[lane] = numbers.stop
+        return batches
+
+    def stored(self, positions):
+        assert all(self.table.position(lane) >= end for lane, end in positions.items())
+
+    def refused(self, lane):
+        self.cursors[lane] = self.table.position(lane)
+
+    def score(self, entries):
+        self.waiting.append((Future(), entries))
+        return self.waiting[-1][0]
+
+    def finish(self, index=0):
+        rows, entries = self.waiting.pop(index)
+        if not rows.cancelled():
+            rows.set_result(rows_of(entries))
+
+    def step(self, times=1):
+        for _ in range(times):
+            self.loop.step()
+
+
+def test_a_slow_batch_holds_back_its_own_lane_only(tmp_path):
+    member = Member(tmp_path, "ab")
+    member.step(2)
+    for index in (3, 2, 1):
+        member.finish(index)
+    member.step()
+    assert stored(tmp_path) == ["b0", "b1"]
+    member.finish()
+    member.step()
+    assert stored(tmp_path) == ["b0", "b1", "a0", "a1"]
+
+
+@pytest.mark.parametrize("limit", [{"max_posts_in_flight": 2}, {"max_bytes_in_flight": 200}])
+def test_reading_pauses_while_too_much_is_in_flight(tmp_path, limit):
+    member = Member(tmp_path, **limit)
+    member.step(4)
+    assert member.cursors == {"a": 2}
+    member.finish()
+    member.step(2)
+    assert member.cursors == {"a": 3}
+
+
+def test_an_idle_pipeline_commits_nothing(tmp_path):
+    member = Member(tmp_path, lanes="")
+    member.step(3)
+    assert ResultTable(tmp_path).delta.version() == 0
+
+
+def test_stopping_stores_what_is_ready_and_gives_up_on_the_rest(tmp_path, monkeypatch):
+    monkeypatch.setattr("deadpan.streaming.pipeline.STOP_GRACE_SECONDS", 0)
+    member = Member(tmp_path)
+    member.step(2)
+    member.finish()
+    member.loop.stop()
+    member.loop.run()
+    assert (stored(tmp_path), member.table.position("a")) == (["a0"], 1)
+    assert member.waiting[0][0].cancelled()
+
+
+def test_a_scoring_error_ends_the_run_without_moving_past_its_posts(tmp_path):
+    member = Member(tmp_path)
+    member.step()
+    member.waiting[0][0].set_exception(MemoryError())
+    with pytest.raises(MemoryError):
+        member.loop.run()
+    assert member.table.position("a") is None
+
+
+def test_a_commit_that_landed_but_reported_failure_is_not_repeated(tmp_path, monkeypatch):
+    member = Member(tmp_path)
+    commit = member.table.commit
+
+    def lands_then_fails(spans):
+        commit(spans)
+        monkeypatch.undo()
+        raise StreamError("timed out")
+
+    monkeypatch.setattr(member.table, "commit", lands_then_fails)
+    member.step()
+    member.finish()
+    member.exhausted = True
+    with pytest.raises(StreamError):
+        member.loop.run()
+    assert stored(tmp_path) == ["a0"]
+
+
+ACTIONS = st.tuples(
+    st.integers(0, 1), st.sampled_from(["step", "step", "oldest", "newest", "crash", "rebalance"])
+)
+
+
+@settings(max_examples=20)
+@given(st.lists(ACTIONS, min_size=10, max_size=40))
+def test_rivals_crashes_and_any_order_of_answers_store_each_post_once(actions):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        members = [Member(folder, "ab", stride) for stride in (1, 2)]
+        for who, action in actions:
+            member = members[who]
+            if action == "step":
+                member.step()
+            elif action == "crash":
+                members[who] = Member(folder, "ab", member.stride)
+            elif action == "rebalance":
+                member.refused("a")
+            elif member.waiting:
+                member.finish(0 if action == "oldest" else -1)
+        survivor = members[0]
+        while [survivor.table.position(lane) for lane in "ab"] != [LENGTH, LENGTH]:
+            while survivor.waiting:
+                survivor.finish()
+            survivor.step()
+        assert sorted(stored(folder)) == [f"{lane}{n}" for lane in "ab" for n in range(LENGTH)]
