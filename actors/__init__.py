@@ -1,0 +1,1 @@
+"""Ray Serve deployments around `models` and `streaming`."""

@@ -1,0 +1,89 @@
+"""Joining a Ray cluster, or starting a private one that listens only on loopback.
+
+Ray reads its environment when it is imported, so nothing may import it before `connected` runs.
+"""
+
+import logging
+import os
+import secrets
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from deadpan.streaming.errors import StreamError
+
+_OBJECT_STORE_BYTES = 512 << 20
+_PRIVATE = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this keeps Ray on loopback.
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AUTH_MODE": "token",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the working folder.
+    # On a busy laptop, Serve's defaults kill the HTTP proxy while it is still importing.
+    "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
+    "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S": "60",
+}
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """Be connected to Ray until the block ends. A private cluster ends with it."""
+    with ExitStack() as stack:
+        if address:
+            stack.enter_context(_session(f"join Ray at {address}", address))
+        else:
+            stack.enter_context(_private_environment())
+            options = {"include_dashboard": False, "object_store_memory": _OBJECT_STORE_BYTES}
+            try:
+                stack.enter_context(_session("start Ray", "local", **options))
+            except StreamError:
+                # A node gives its agent a fixed 15 s to start (ray-project/ray#65983), which a
+                # slow machine can miss while it compiles Python's bytecode for the first time.
+                stack.enter_context(_session("start Ray", "local", **options))
+        yield
+
+
+@contextmanager
+def _session(doing: str, address: str, **options: Any) -> Iterator[None]:
+    import ray
+
+    # `log_to_driver` leaves the raylet's own messages on the terminal. They stay in Ray's files.
+    ray._private.worker._worker_logs_enabled = False
+    with _no_process_left() as note_processes:
+        try:
+            try:
+                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+            except Exception as error:  # Ray raises plain `Exception` too.
+                raise StreamError(f"Cannot {doing}: {error}") from None
+            yield
+        finally:
+            note_processes()
+            ray.shutdown()
+
+
+@contextmanager
+def _private_environment() -> Iterator[None]:
+    with tempfile.TemporaryDirectory(prefix="deadpan-") as folder:  # Readable by its owner only.
+        token = Path(folder) / "token"
+        token.write_text(secrets.token_hex(32))
+        os.environ.pop("RAY_AUTH_TOKEN", None)
+        os.environ.update(_PRIVATE, RAY_AUTH_TOKEN_PATH=str(token))
+        yield
+
+
+@contextmanager
+def _no_process_left() -> Iterator[Callable[[], None]]:
+    """Ray's shutdown does not wait for its workers. Call the result first, to note who they are."""
+    this = psutil.Process()
+    earlier = set(this.children(recursive=True))
+    started: set[psutil.Process] = set()
+    try:
+        yield lambda: started.update(set(this.children(recursive=True)) - earlier)
+    finally:
+        for process in started:
+            with suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(started, timeout=2)

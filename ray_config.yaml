@@ -1,0 +1,25 @@
+# deadpan as a Ray Serve application: `serve run ray_config.yaml`.
+# `deadpan run --config ray_config.yaml` reads the same settings. docs/settings.md lists them all.
+
+proxy_location: HeadOnly
+
+http_options:
+  host: 127.0.0.1  # Serve's own default is every interface, and the API has no authentication.
+  port: 8000
+
+logging_config:
+  log_level: WARNING
+  enable_access_log: false
+
+applications:
+  - name: deadpan
+    route_prefix: /
+    import_path: deadpan.serve:build
+    args:
+      format_version: 1
+      brokers: 127.0.0.1:9092
+      topic: posts
+      out: results
+      consumers: 1
+      detectors: 1
+      explainers: 1
