@@ -1,0 +1,1 @@
+"""Reading results: aggregations, reports, the dashboard and alerts."""

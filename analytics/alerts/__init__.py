@@ -1,0 +1,1 @@
+"""Telling people that sarcasm is spiking."""

@@ -1,0 +1,11 @@
+import { post, showProblem } from "./requests.js";
+
+document.getElementById("sign-in").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  try {
+    await post("/sign-in", { token: event.target.elements.token.value.trim() });
+    location.reload();
+  } catch (error) {
+    showProblem(error.message);
+  }
+});

@@ -1,0 +1,61 @@
+// The box for trying a post.
+
+import { post } from "./requests.js";
+
+const LARGEST_PICTURE_MB = 10;
+const form = document.getElementById("trial");
+const part = (name) => document.getElementById(`trial-${name}`);
+let busy = false;
+
+export function offerTrial() {
+  const up = Boolean(document.querySelector("[data-can-try]"));
+  form.querySelector("fieldset").hidden = !up;
+  part("off").hidden = up;
+}
+
+function dataUri(file) {
+  if (file.size > LARGEST_PICTURE_MB * 2 ** 20) {
+    throw new Error(`Choose a picture under ${LARGEST_PICTURE_MB} MB.`);
+  }
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(new Error("That picture cannot be read."));
+    reader.readAsDataURL(file);
+  });
+}
+
+function show(note, result = {}) {
+  const scored = typeof result.score === "number";
+  const verdict = result.sarcastic ? "Sarcastic" : "Not sarcastic";
+  part("verdict").hidden = !scored;
+  part("verdict").textContent = scored ? `${verdict}, score ${result.score.toFixed(2)}` : "";
+  part("verdict").classList.toggle("flagged", Boolean(result.sarcastic));
+  part("note").textContent = note;
+  part("explanation").textContent = result.explanation ?? "";
+  part("explanation").parentElement.hidden = !result.explanation;
+}
+
+function remarks({ score, threshold, marker, status, image_status: picture }) {
+  return [
+    score == null && "Not scored",
+    marker ? "marked as sarcasm by its author" : threshold && `flagged from ${threshold.toFixed(2)}`,
+    status,
+    picture && `picture not used: ${picture}`,
+  ].filter(Boolean).join(" · ").replaceAll("_", " ");
+}
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  if (busy) return;
+  busy = true;
+  show("Analyzing…");
+  try {
+    const images = await Promise.all([...form.elements.picture.files].map(dataUri));
+    const result = await post("/analyze", { text: form.elements.text.value, images });
+    show(remarks(result), result);
+  } catch (error) {
+    show(error.message);
+  }
+  busy = false;
+});

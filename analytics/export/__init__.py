@@ -1,0 +1,1 @@
+"""Writing posts to a file for other tools."""

@@ -1,0 +1,1 @@
+"""Removing posts on request: from view, and from the disk."""

@@ -1,0 +1,1 @@
+"""Passing flagged posts on to Kafka or a webhook, at least once."""

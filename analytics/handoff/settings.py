@@ -1,0 +1,42 @@
+"""Where flagged posts are sent."""
+
+import re
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, SecretStr, model_validator
+
+
+def _check_url(secret: SecretStr) -> SecretStr:
+    url = secret.get_secret_value().strip()
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:  # Its message would quote the URL.
+        usable = False
+    if not usable or " " in url or not url.isprintable():
+        raise ValueError("a webhook is a whole URL, starting with https:// or http://")
+    return SecretStr(url)
+
+
+def _check_topic(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
+        raise ValueError("a topic's name has only letters, digits and . _ -")
+    return name
+
+
+WebhookUrl = Annotated[SecretStr, AfterValidator(_check_url)]
+"""Whoever knows the URL can post to it, so it is never shown."""
+
+
+class HandoffSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    handoff_topic: Annotated[str, AfterValidator(_check_topic)] | None = None
+    handoff_webhook: WebhookUrl | None = None
+
+    @model_validator(mode="after")
+    def _refuse_a_loop(self) -> Self:
+        if self.handoff_topic and self.handoff_topic == getattr(self, "topic", None):
+            raise ValueError("handoff_topic must differ from topic, or flagged posts would loop")
+        return self

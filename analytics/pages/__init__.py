@@ -1,0 +1,1 @@
+"""The mailable report, and the charts and post cards that the dashboard shares with it."""

@@ -1,0 +1,15 @@
+"""Text and counts, made fit to print. It imports nothing heavy, so any command may use it."""
+
+import re
+
+# Control codes can move the cursor or retitle the window; bidi overrides can reorder a line.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """One line with no control codes. Give it to rich as `Text`, never as markup."""
+    return _UNSAFE.sub("\ufffd", " ".join(text.split()))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
