@@ -1,0 +1,138 @@
+"""The commands that carry a platform's live stream into Kafka."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from deadpan.cli import options
+
+if TYPE_CHECKING:
+    from deadpan.settings import Settings
+    from deadpan.streaming.bridges.connection import Platform
+
+commands = typer.Typer()
+platforms = typer.Typer(
+    help="Carry a platform's live stream into Kafka until interrupted.", no_args_is_help=True
+)
+commands.add_typer(platforms, name="bridge")
+
+CursorFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Where to keep the bridge's place. [default: your state folder]"),
+]
+
+
+@platforms.command()
+def bluesky(
+    brokers: options.Brokers = None,
+    topic: options.Topic = None,
+    watch: options.Watch = None,
+    bluesky_url: Annotated[
+        str | None,
+        Option(metavar="URL", help="Another Jetstream server. End it in /subscribe for version 1."),
+    ] = None,
+    cursor_file: CursorFile = None,
+    config: options.Config = None,
+) -> None:
+    """Bluesky's public posts. No account is needed."""
+    from deadpan import settings
+    from deadpan.streaming.bridges.bluesky import Bluesky
+
+    chosen = settings.load(
+        config,
+        brokers=brokers,
+        topic=topic,
+        watch=watch,
+        bluesky_url=bluesky_url,
+        cursor_file=cursor_file,
+    )
+    _run(Bluesky(chosen.bluesky_url), chosen)
+
+
+@platforms.command()
+def mastodon(
+    brokers: options.Brokers = None,
+    topic: options.Topic = None,
+    watch: options.Watch = None,
+    mastodon_url: Annotated[str | None, Option(metavar="URL", help="The server.")] = None,
+    mastodon_stream: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="public (the default), public:local, user, list:ID or '#tag'."),
+    ] = None,
+    mastodon_token_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Instead of DEADPAN_MASTODON_TOKEN.")
+    ] = None,
+    cursor_file: CursorFile = None,
+    config: options.Config = None,
+) -> None:
+    """One Mastodon server's streams. Most servers ask for a user's token."""
+    from deadpan import settings
+    from deadpan.streaming.bridges.mastodon import Mastodon
+    from deadpan.streaming.bridges.tokens import Token
+
+    chosen = settings.load(
+        config,
+        brokers=brokers,
+        topic=topic,
+        watch=watch,
+        mastodon_url=mastodon_url,
+        mastodon_stream=mastodon_stream,
+        mastodon_token_file=mastodon_token_file,
+        cursor_file=cursor_file,
+    )
+    token = Token.read("mastodon", chosen.mastodon_token_file)
+    _run(Mastodon(chosen.require("mastodon_url"), chosen.mastodon_stream, token), chosen)
+
+
+@platforms.command()
+def x(
+    brokers: options.Brokers = None,
+    topic: options.Topic = None,
+    watch: options.Watch = None,
+    x_url: Annotated[str | None, Option(metavar="URL", help="Another address of the API.")] = None,
+    x_token_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Instead of DEADPAN_X_TOKEN.")
+    ] = None,
+    cursor_file: CursorFile = None,
+    config: options.Config = None,
+) -> None:
+    """X's filtered stream. Each watch is stored at X as a rule of your app."""
+    from deadpan import settings
+    from deadpan.streaming.bridges.tokens import Token
+    from deadpan.streaming.bridges.x import X
+    from deadpan.streaming.selection.watch import parse_watch
+
+    chosen = settings.load(
+        config,
+        brokers=brokers,
+        topic=topic,
+        watch=watch,
+        x_url=x_url,
+        x_token_file=x_token_file,
+        cursor_file=cursor_file,
+    )
+    watches = [parse_watch(line) for line in chosen.watch]
+    _run(X(chosen.x_url, watches, Token.read("x", chosen.x_token_file)), chosen)
+
+
+def _run(platform: "Platform", chosen: "Settings") -> None:
+    from deadpan.analytics.printable import counted
+    from deadpan.models.language import detect
+    from deadpan.streaming.bridges.bridge import Bridge
+    from deadpan.streaming.post import Deletion, Post, Rejected
+    from deadpan.streaming.selection.selector import Selector
+    from deadpan.streaming.selection.settings import SelectionSettings
+    from deadpan.terminal import Meter, say, stop_request
+
+    brokers, topic = chosen.require("brokers"), chosen.require("topic")
+    # Only the watches: a period or a sample in a shared config file is meant for replays.
+    bridge = Bridge(platform, Selector(SelectionSettings(watch=chosen.watch), detect), say)
+    with stop_request() as stop, Meter("Bridging", "posts") as meter:
+        sent = bridge.run(
+            brokers, topic, chosen.cursor_file, stop, lambda sent: meter.update(sent[Post], None)
+        )
+    parts = [counted(sent[Post], "post"), counted(sent[Deletion], "deletion")]
+    parts += [counted(sent[Rejected], "unreadable record")] if sent[Rejected] else []
+    typer.echo(f"Sent {', '.join(parts)} to {topic}.")

@@ -1,0 +1,32 @@
+"""The command that looks after a results folder."""
+
+from typing import Annotated
+
+import typer
+
+from deadpan.cli import options
+
+commands = typer.Typer()
+
+
+@commands.command()
+def compact(
+    results: options.Results,
+    erase_now: Annotated[
+        bool,
+        typer.Option(
+            "--erase-now",
+            help="Also erase today's deleted posts, and remove old files at once. "
+            "Only when nothing is using the folder.",
+        ),
+    ] = False,
+) -> None:
+    """Merge small files, and erase deleted posts from the disk."""
+    from deadpan.analytics.printable import counted
+    from deadpan.streaming.results.upkeep import keep_up
+
+    done = keep_up(results, at_once=erase_now)
+    typer.echo(
+        f"The table went from {counted(done.files_before, 'file')} to {done.files_after:,}. "
+        f"Erased {counted(done.posts_erased, 'deleted post')}."
+    )

@@ -1,0 +1,2 @@
+class SettingsError(Exception):
+    """A setting is unknown, missing or invalid. The message is written for the user."""

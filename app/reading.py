@@ -1,0 +1,27 @@
+"""Reading results from Python."""
+
+import os
+from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from deadpan.streaming.moments import parse_moment
+from deadpan.streaming.results import view
+
+
+def scan(
+    results: str | os.PathLike[str], /, since: datetime | date | timedelta | str | None = None
+) -> pl.LazyFrame:
+    """The current posts of a results folder: the latest version of each, and no deleted ones.
+
+    `since` keeps the posts created from then on. It is a time (UTC, unless it has a zone), a
+    date, an age, or any of those as text: "2026-03-02", "24h".
+    """
+    if isinstance(since, str):
+        since = parse_moment(since)
+    elif isinstance(since, timedelta):
+        since = datetime.now(UTC) - since
+    elif since is not None and not isinstance(since, datetime):
+        since = datetime.combine(since, time(), UTC)
+    return view.scan(Path(results).expanduser(), since)
