@@ -1,0 +1,59 @@
+"""Peak memory of a replay's own process on an archive, and on one ten times larger.
+
+    python benchmarks/replay_memory.py [POSTS]
+
+That process reads, cuts chunks and commits. The models run in others and see only bounded
+batches, so here each chunk is stored unscored.
+"""
+
+import multiprocessing
+import resource
+import sys
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from pathlib import Path
+
+from archive_memory import json_lines, tweets
+
+from deadpan.models import language
+from deadpan.settings import Settings
+from deadpan.streaming.archives import Archives
+from deadpan.streaming.pipeline import Entry, Pipeline
+from deadpan.streaming.replay import ReplaySource
+from deadpan.streaming.results.schema import Row, to_row
+from deadpan.streaming.results.table import ResultTable
+from deadpan.streaming.selection.selector import Selector
+
+
+def unscored(entries: Sequence[Entry]) -> Future[list[Row]]:
+    rows: Future[list[Row]] = Future()
+    rows.set_result([to_row(entry.item, entry.origin) for entry in entries])
+    return rows
+
+
+def peak_mib(count: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        archive, settings = Path(folder, "archive"), Settings()
+        json_lines(archive, tweets(count))
+        table = ResultTable.create(Path(folder, "results"))
+        selector = Selector(settings, language.detect)
+        source = ReplaySource(Archives([archive]), selector, table, scoring="", pictures_per_post=4)
+        pipeline = Pipeline(source, unscored, table, settings)
+        pipeline.run()
+        assert pipeline.tally["post"] == count
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def main(count: int = 5000) -> None:
+    fresh = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:
+        small, large = pool.map(peak_mib, [count, 10 * count])
+    print(
+        f"{count:,} posts: {small:.0f} MiB. Ten times: {large:.0f} MiB. Ratio {large / small:.2f}"
+    )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
