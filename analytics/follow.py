@@ -16,6 +16,7 @@ from deadpan.analytics.handoff.relay import Relay
 from deadpan.analytics.handoff.webhook import DeliveryError
 from deadpan.analytics.printable import printable
 from deadpan.streaming.errors import StreamError
+from deadpan.streaming.kafka.settings import Brokers
 
 LAST_ATTEMPT_SECONDS = 20.0
 
@@ -39,7 +40,7 @@ class Job(Protocol):
 
 @contextmanager
 def following(
-    results: Path, settings: AlertSettings, *, brokers: str | None, say: Callable[[str], None]
+    results: Path, settings: AlertSettings, *, brokers: Brokers | None, say: Callable[[str], None]
 ) -> Iterator[None]:
     """Raise alerts, and hand off what is committed, while the block lasts.
 

@@ -2,6 +2,10 @@ class StreamError(Exception):
     """A file, broker or result table cannot be used. The message is written for the user."""
 
 
+class StoreUnavailable(StreamError):
+    """The result table is full or out of reach. It is worth waiting, and trying again."""
+
+
 class PictureUnavailable(Exception):
     """A picture's bytes cannot be had. `status` becomes the post's `image_status`."""
 

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from deadpan.streaming.kafka.settings import KafkaSettings
 
 
-class StreamSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    brokers: str | None = None
+class StreamSettings(KafkaSettings):
     topic: str | None = None
     out: Path | None = None
     commit_seconds: float = Field(default=2, gt=0)

@@ -148,7 +148,7 @@ def handoff(
         config, handoff_topic=handoff_topic, handoff_webhook=handoff_webhook, brokers=brokers
     )
     start = parse_moment(since) if since else None
-    relays = [Relay(results, to, _say, history=True) for to in outlets(settings, settings.brokers)]
+    relays = [Relay(results, to, _say, history=True) for to in outlets(settings, settings.kafka)]
     if not relays:
         raise SettingsError("Say where to send posts, with --handoff-topic or --handoff-webhook.")
     with ExitStack() as opened:

@@ -43,7 +43,7 @@ class Feed:
 
 def connect(client: Any, brokers: str, **options: Any) -> Any:
     """A kafka-python `client` (the consumer, producer or admin class) that has reached a broker."""
-    servers = [server.strip() for server in brokers.split(",")]
+    servers = [server.strip() for server in str(brokers).split(",")]
     for server in servers:
         match = re.fullmatch(r"(?:[^\s:/]+|\[[\w:]+\]):(\d{1,5})", server)
         if not match or int(match[1]) > 65535:

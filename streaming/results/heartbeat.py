@@ -20,6 +20,10 @@ class Heartbeat(BaseModel):
     """Where `POST /v1/analyze` is served. A replay serves none."""
     lag: int | None
     """Records in Kafka that are not stored yet."""
+    replicas: dict[str, int] = {}
+    """Those that are running, by deployment."""
+    waiting: str | None = None
+    """What holds the run up, in words."""
 
     def write(self, results: Path) -> None:
         path = _path(results)

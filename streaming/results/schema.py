@@ -33,6 +33,7 @@ SCHEMA = pa.schema(
         ("lang", pa.string()),
         ("text", pa.string()),
         ("images", _STRINGS),
+        ("image_text", pa.string()),
         ("repost_of", pa.string()),
         ("reply_to", pa.string()),
         ("hashtags", _STRINGS),

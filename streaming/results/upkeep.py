@@ -20,7 +20,7 @@ _FILE_BYTES = 64 << 20
 
 # An erased row keeps what says where it came from and why it is hidden.
 _ERASED = dict.fromkeys(
-    ("url", "text", "images", "hashtags", "mentions", "extra", "explanation"), "NULL"
+    ("url", "text", "images", "image_text", "hashtags", "mentions", "extra", "explanation"), "NULL"
 ) | {"status": "'erased'"}
 
 
