@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer
@@ -12,6 +11,7 @@ from kafka.admin import ConfigResource
 from kafka.errors import KafkaError, TopicAlreadyExistsError, for_code
 
 from deadpan.streaming.errors import StreamError
+from deadpan.streaming.kafka.settings import Brokers
 
 MAX_MESSAGE_BYTES = 16 << 20
 """For topics that deadpan creates. Kafka's default, 1 MiB, is too small for inlined pictures."""
@@ -31,17 +31,7 @@ class Topic:
         return f"kafka:{self.id}:{partition}"
 
 
-@dataclass(frozen=True)
-class Feed:
-    """The topic to consume and the table to fill, as the launcher found them."""
-
-    brokers: str
-    topic: Topic
-    folder: Path
-    table_id: str
-
-
-def connect(client: Any, brokers: str, **options: Any) -> Any:
+def connect(client: Any, brokers: Brokers | str, **options: Any) -> Any:
     """A kafka-python `client` (the consumer, producer or admin class) that has reached a broker."""
     servers = [server.strip() for server in str(brokers).split(",")]
     for server in servers:
@@ -63,50 +53,50 @@ def connect(client: Any, brokers: str, **options: Any) -> Any:
 
 
 @contextmanager
-def _admin(brokers: str, doing: str) -> Iterator[KafkaAdminClient]:
-    with closing(connect(KafkaAdminClient, brokers, request_timeout_ms=15_000)) as admin:
+def admin(brokers: Brokers | str, doing: str) -> Iterator[KafkaAdminClient]:
+    with closing(connect(KafkaAdminClient, brokers, request_timeout_ms=15_000)) as client:
         try:
-            yield admin
+            yield client
         except KafkaError as error:
             raise StreamError(f"Kafka at {brokers} failed to {doing}: {error}") from None
 
 
-def describe_topic(brokers: str, name: str) -> Topic:
-    _check_name(name)
-    with _admin(brokers, f"describe the topic {name}") as admin:
-        names = sorted(topic for topic in admin.list_topics() if not topic.startswith("__"))
+def describe_topic(brokers: Brokers | str, name: str) -> Topic:
+    check_topic_name(name)
+    with admin(brokers, f"describe the topic {name}") as client:
+        names = sorted(topic for topic in client.list_topics() if not topic.startswith("__"))
         if name not in names:
             others = ", ".join(names[:10]) or "none"
             raise StreamError(
                 f"Kafka at {brokers} has no topic {name} (it has: {others}). "
                 "`deadpan publish` and `deadpan bridge` create it."
             )
-        [topic] = admin.describe_topics([name])
+        [topic] = client.describe_topics([name])
         if topic["error_code"]:
             raise for_code(topic["error_code"])()
     # Brokers before 2.8 give topics no id.
     return Topic(name, str(topic.get("topic_id") or name), len(topic["partitions"]))
 
 
-def ensure_topic(brokers: str, name: str, partitions: int = 4) -> None:
-    _check_name(name)
+def ensure_topic(brokers: Brokers | str, name: str, partitions: int = 4) -> None:
+    check_topic_name(name)
     options = {
         "num_partitions": partitions,
         "configs": {"max.message.bytes": str(MAX_MESSAGE_BYTES)},
     }
-    with _admin(brokers, f"create the topic {name}") as admin:
-        if name not in admin.list_topics():
+    with admin(brokers, f"create the topic {name}") as client:
+        if name not in client.list_topics():
             try:
-                admin.create_topics({name: options}, wait_for_metadata=True)
+                client.create_topics({name: options}, wait_for_metadata=True)
             except TopicAlreadyExistsError:
-                admin.wait_for_topics([name])
+                client.wait_for_topics([name])
 
 
-def largest_message(brokers: str, name: str) -> int:
+def largest_message(brokers: Brokers | str, name: str) -> int:
     """In bytes. Stay below it: one larger message fails all that a producer has queued."""
     setting = "max.message.bytes"
-    with _admin(brokers, f"read the settings of the topic {name}") as admin:
-        found = admin.describe_configs(
+    with admin(brokers, f"read the settings of the topic {name}") as client:
+        found = client.describe_configs(
             [ConfigResource("TOPIC", name, [setting])], config_filter="all"
         )
     # Without the right to read a topic's settings, assume Kafka's default.
@@ -114,13 +104,13 @@ def largest_message(brokers: str, name: str) -> int:
     return min(limit, MAX_MESSAGE_BYTES) - _ENVELOPE_BYTES
 
 
-def open_producer(brokers: str) -> KafkaProducer:
+def open_producer(brokers: Brokers | str) -> KafkaProducer:
     """Acknowledged by all replicas, and in order per key. Check every send's future."""
     return connect(
         KafkaProducer, brokers, acks="all", linger_ms=20, max_request_size=MAX_MESSAGE_BYTES
     )
 
 
-def _check_name(name: str) -> None:
+def check_topic_name(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
         raise StreamError(f"A topic's name has only letters, digits and . _ -, unlike {name!r}.")
