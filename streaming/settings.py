@@ -1,15 +1,14 @@
 """Settings of the sources, the pipeline loop and the result table."""
 
-from pathlib import Path
-
 from pydantic import Field
 
 from deadpan.streaming.kafka.settings import KafkaSettings
+from deadpan.streaming.results.location import Location
 
 
 class StreamSettings(KafkaSettings):
     topic: str | None = None
-    out: Path | None = None
+    out: Location | None = None
     commit_seconds: float = Field(default=2, gt=0)
     max_posts_in_flight: int = Field(default=256, ge=1)
     max_bytes_in_flight: int = Field(default=128 << 20, ge=1)

@@ -3,15 +3,31 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+from deadpan.streaming.results.location import Location
+
+
+def _location(text: str) -> Location:
+    try:
+        return Location(text)
+    except ValueError as error:
+        raise BadParameter(f"{error}.") from None
+
 
 Config = Annotated[Path | None, Option(metavar="FILE", help="A YAML file of settings.")]
 Brokers = Annotated[
     str | None, Option(metavar="HOST:PORT", help="Kafka brokers, separated by commas.")
 ]
 Topic = Annotated[str | None, Option(metavar="NAME", help="The Kafka topic of posts.")]
-Out = Annotated[Path | None, Option(metavar="DIR", help="The results folder.")]
-Results = Annotated[Path, Argument(metavar="DIR", help="A results folder.")]
+Out = Annotated[
+    Location | None,
+    Option(metavar="DIR", parser=_location, help="The results folder, or s3://bucket/prefix."),
+]
+Results = Annotated[
+    Location,
+    Argument(metavar="DIR", parser=_location, help="A results folder, or s3://bucket/prefix."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Model = Annotated[
     Path | None, Option(metavar="DIR", help="A model folder, instead of the shipped weights.")
