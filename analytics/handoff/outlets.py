@@ -12,6 +12,7 @@ from deadpan.analytics.handoff.settings import HandoffSettings
 from deadpan.analytics.handoff.webhook import DeliveryError, Webhook
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.kafka.client import ensure_topic, open_producer
+from deadpan.streaming.kafka.settings import Brokers
 from deadpan.streaming.results.schema import Row
 
 FORMAT_VERSION = 1
@@ -33,7 +34,7 @@ class Outlet(Protocol):
     def close(self) -> None: ...
 
 
-def outlets(settings: HandoffSettings, brokers: str | None) -> list[Outlet]:
+def outlets(settings: HandoffSettings, brokers: Brokers | str | None) -> list[Outlet]:
     found: list[Outlet] = []
     if settings.handoff_topic:
         if not brokers:
@@ -81,7 +82,7 @@ class WebhookOutlet:
 class TopicOutlet:
     at_once = 500
 
-    def __init__(self, brokers: str, topic: str) -> None:
+    def __init__(self, brokers: Brokers | str, topic: str) -> None:
         self.name = f"the topic {topic}"
         self.state_name = f"handoff-topic-{topic[:200]}"
         self._brokers, self._topic = brokers, topic

@@ -126,7 +126,8 @@ def _run(platform: "Platform", chosen: "Settings") -> None:
     from deadpan.streaming.selection.settings import SelectionSettings
     from deadpan.terminal import Meter, say, stop_request
 
-    brokers, topic = chosen.require("brokers"), chosen.require("topic")
+    chosen.require("brokers")
+    brokers, topic = chosen.require("kafka"), chosen.require("topic")
     # Only the watches: a period or a sample in a shared config file is meant for replays.
     bridge = Bridge(platform, Selector(SelectionSettings(watch=chosen.watch), detect), say)
     with stop_request() as stop, Meter("Bridging", "posts") as meter:

@@ -37,7 +37,8 @@ def publish(
     archives = Archives(
         paths, columns=column or (), date_order=date_order, image_root=chosen.image_root
     )
-    publisher = Publisher(chosen.require("brokers"), chosen.require("topic"), partitions)
+    chosen.require("brokers")
+    publisher = Publisher(chosen.require("kafka"), chosen.require("topic"), partitions)
     counts = publisher.counts
     with Meter("Publishing", "posts") as meter:
         publisher.publish(archives, speed, lambda: meter.update(counts["post"], None))

@@ -18,6 +18,7 @@ from deadpan.streaming.bridges.retry import Backoff, Interrupted, Refused
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.formats import parse_message
 from deadpan.streaming.kafka.client import describe_topic, ensure_topic
+from deadpan.streaming.kafka.settings import Brokers
 from deadpan.streaming.post import Item
 from deadpan.streaming.selection.selector import Selector
 
@@ -38,7 +39,7 @@ class Bridge:
 
     def run(
         self,
-        brokers: str,
+        brokers: Brokers | str,
         topic: str,
         cursor_file: Path | None,
         stop: threading.Event,
@@ -60,7 +61,7 @@ class Bridge:
                     file.save(self._outbox.confirmed)
         return self._outbox.counts
 
-    def _default_file(self, brokers: str, topic: str) -> Path:
+    def _default_file(self, brokers: Brokers | str, topic: str) -> Path:
         # With the topic's id, so that a new topic of the same name starts from the present.
         route = f"{self._platform.url} {describe_topic(brokers, topic).id}"
         name = f"{self._platform.name.lower()}-{hashlib.sha256(route.encode()).hexdigest()[:16]}"

@@ -11,13 +11,12 @@ from deadpan.streaming.bridges.connection import Note
 from deadpan.streaming.bridges.position import Position
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.formats import to_message
-from deadpan.streaming.kafka.client import open_producer
+from deadpan.streaming.kafka.client import largest_message, open_producer
+from deadpan.streaming.kafka.settings import Brokers
 from deadpan.streaming.post import Item, Rejected
 
 _MAX_WAITING = 5_000
 _MAX_WAITING_BYTES = 32 << 20
-# Within Kafka's default limit. A broker's refusal would fail every message queued behind it.
-_MAX_MESSAGE_BYTES = 1_000_000
 _FLUSH_SECONDS = 15
 
 
@@ -31,8 +30,9 @@ class _Sent:
 
 
 class Outbox:
-    def __init__(self, brokers: str, topic: str, note: Note) -> None:
+    def __init__(self, brokers: Brokers | str, topic: str, note: Note) -> None:
         self._brokers, self._topic, self._note = brokers, topic, note
+        self._largest = largest_message(brokers, topic)
         self._producer = open_producer(brokers)
         self._waiting: deque[_Sent] = deque()
         self._waiting_bytes = 0
@@ -46,8 +46,8 @@ class Outbox:
 
     def send(self, item: Item) -> None:
         message = to_message(item)
-        if len(message) > _MAX_MESSAGE_BYTES:
-            self._note(f"Skipped a message of {len(message):,} bytes: too large for Kafka.")
+        if len(message) > self._largest:
+            self._note(f"Skipped a message of {len(message):,} bytes: too large for the topic.")
             return
         # The id, not the key: a Mastodon deletion has nothing else in common with its post.
         key = None if isinstance(item, Rejected) else item.id or item.author

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,8 +23,8 @@ _STOP_SECONDS = 30
 _PROPERTIES = """\
 node.id=1
 process.roles=broker,controller
-listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}
-advertised.listeners=PLAINTEXT://127.0.0.1:{port}
+listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}{listening}
+advertised.listeners=PLAINTEXT://127.0.0.1:{port}{advertised}
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@127.0.0.1:{controller_port}
 log.dirs=log
@@ -70,9 +70,18 @@ def free_port(wanted: int = 0) -> int:
 
 @contextmanager
 def local_broker(
-    folder: Path, port: int = 0, say: Callable[[str], None] = lambda _: None
+    folder: Path,
+    port: int = 0,
+    say: Callable[[str], None] = lambda _: None,
+    *,
+    listeners: Sequence[tuple[str, str]] = (),
+    properties: str = "",
 ) -> Iterator[Broker]:
-    """Run Kafka until the block ends. Its topics stay in `folder` for the next start."""
+    """Run Kafka until the block ends. Its topics stay in `folder` for the next start.
+
+    `listeners` are further ones, each a name and the HOST:PORT to advertise; they too listen on
+    127.0.0.1. `properties` are added to the broker's, and say how those are secured.
+    """
     try:
         port = free_port(port)
     except OSError as error:
@@ -84,8 +93,15 @@ def local_broker(
     (folder / "log4j2.properties").write_text(_LOGGING)
     (folder / "server.properties").write_text(
         _PROPERTIES.format(
-            port=port, controller_port=free_port(), max_message_bytes=MAX_MESSAGE_BYTES
+            port=port,
+            controller_port=free_port(),
+            max_message_bytes=MAX_MESSAGE_BYTES,
+            listening="".join(
+                f",{name}://127.0.0.1:{at.rpartition(':')[2]}" for name, at in listeners
+            ),
+            advertised="".join(f",{name}://{at}" for name, at in listeners),
         )
+        + properties
     )
     if not (folder / "log" / "meta.properties").exists():
         _format(java, folder)

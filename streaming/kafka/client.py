@@ -2,22 +2,33 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer
 from kafka.admin import ConfigResource
-from kafka.errors import KafkaError, TopicAlreadyExistsError, for_code
+from kafka.errors import (
+    KafkaConnectionError,
+    KafkaError,
+    NodeNotReadyError,
+    SaslAuthenticationFailedError,
+    TopicAlreadyExistsError,
+    for_code,
+)
 
 from deadpan.streaming.errors import StreamError
-from deadpan.streaming.kafka.settings import Brokers
+from deadpan.streaming.kafka.credentials import KafkaAccessError, would_expose_secret
+from deadpan.streaming.kafka.diagnosis import diagnose, refused
+from deadpan.streaming.kafka.network import Address, Network
+from deadpan.streaming.kafka.settings import Brokers, Security
 
 MAX_MESSAGE_BYTES = 16 << 20
 """For topics that deadpan creates. Kafka's default, 1 MiB, is too small for inlined pictures."""
 
 _CONNECT_MS = 5_000
 _ENVELOPE_BYTES = 1_024
+_MOST_PROBED = 3
 
 
 @dataclass(frozen=True)
@@ -32,31 +43,50 @@ class Topic:
 
 
 def connect(client: Any, brokers: Brokers | str, **options: Any) -> Any:
-    """A kafka-python `client` (the consumer, producer or admin class) that has reached a broker."""
+    """A kafka-python `client` (the consumer, producer or admin class) that has reached a broker.
+
+    Raises `KafkaAccessError` where the security settings are at fault, and else `StreamError`.
+    """
+    security = _security(brokers)
     servers = [server.strip() for server in str(brokers).split(",")]
-    for server in servers:
-        match = re.fullmatch(r"(?:[^\s:/]+|\[[\w:]+\]):(\d{1,5})", server)
-        if not match or int(match[1]) > 65535:
-            raise StreamError(f"A broker is given as HOST:PORT, which {server!r} is not.")
-    try:
-        return client(
-            bootstrap_servers=servers,
-            client_id="deadpan",
-            bootstrap_timeout_ms=_CONNECT_MS,
-            reconnect_backoff_max_ms=2_000,
-            **options,
-        )
-    except (KafkaError, OSError):
-        raise StreamError(
-            f"No Kafka broker answers at {brokers}. `deadpan broker` starts a local one."
-        ) from None
+    addresses = [_address(server) for server in servers]
+    _refuse_cleartext(security, addresses)
+    network = Network(security)
+    with ExitStack() as unless_connected:
+        unless_connected.callback(network.close)
+        try:
+            connected = client(
+                bootstrap_servers=servers,
+                client_id="deadpan",
+                bootstrap_timeout_ms=_CONNECT_MS,
+                reconnect_backoff_max_ms=2_000,
+                kafka_client=network,
+                **options,
+            )
+        except SaslAuthenticationFailedError:
+            raise KafkaAccessError(f"Kafka at {brokers} {refused(security)}") from None
+        except (KafkaError, OSError):
+            raise _fault(security, addresses) or StreamError(
+                f"No Kafka broker answers at {brokers}. `deadpan broker` starts a local one."
+            ) from None
+        unless_connected.callback(connected.close)
+        _refuse_cleartext(security, network.advertised())
+        unless_connected.pop_all()
+    return connected
 
 
 @contextmanager
 def admin(brokers: Brokers | str, doing: str) -> Iterator[KafkaAdminClient]:
+    """An admin client whose errors become "Kafka at HOST:PORT failed to `doing`"."""
     with closing(connect(KafkaAdminClient, brokers, request_timeout_ms=15_000)) as client:
         try:
             yield client
+        except (KafkaConnectionError, NodeNotReadyError) as error:
+            advertised = client.config["kafka_client"].advertised()
+            names = ", ".join(f"{host}:{port}" for host, port in advertised[:_MOST_PROBED])
+            raise _fault(_security(brokers), advertised) or StreamError(
+                f"Kafka at {brokers}, which advertises {names}, failed to {doing}: {error}"
+            ) from None
         except KafkaError as error:
             raise StreamError(f"Kafka at {brokers} failed to {doing}: {error}") from None
 
@@ -114,3 +144,31 @@ def open_producer(brokers: Brokers | str) -> KafkaProducer:
 def check_topic_name(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
         raise StreamError(f"A topic's name has only letters, digits and . _ -, unlike {name!r}.")
+
+
+def _security(brokers: Brokers | str) -> Security:
+    return brokers.security if isinstance(brokers, Brokers) else Security()
+
+
+def _address(server: str) -> Address:
+    match = re.fullmatch(r"([^\s:/@]+|\[[\w:]+\]):(\d{1,5})", server)
+    if not match or int(match[2]) > 65535:
+        shown = re.sub(r".*@", "…@", server)  # What comes before may be a password.
+        raise StreamError(f"A broker is given as HOST:PORT, which {shown!r} is not.")
+    return match[1].strip("[]"), int(match[2])
+
+
+def _refuse_cleartext(security: Security, addresses: list[Address]) -> None:
+    for host, _ in addresses:
+        if would_expose_secret(security, host):
+            raise KafkaAccessError(
+                f"{security.kafka_sasl} would send its secret unencrypted to {host}. "
+                "Set kafka_tls, or kafka_allow_cleartext on a network that you trust."
+            )
+
+
+def _fault(security: Security, addresses: list[Address]) -> KafkaAccessError | None:
+    for host, port in addresses[:_MOST_PROBED]:
+        if reason := diagnose((host, port), security):
+            return KafkaAccessError(f"Kafka at {host}:{port} {reason}")
+    return None

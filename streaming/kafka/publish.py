@@ -16,6 +16,7 @@ from deadpan.streaming.archives import Record
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.formats import to_message
 from deadpan.streaming.kafka.client import ensure_topic, largest_message, open_producer
+from deadpan.streaming.kafka.settings import Brokers
 from deadpan.streaming.post import Deletion, Item, Post, Rejected
 from deadpan.streaming.replay import local_pictures
 
@@ -40,7 +41,7 @@ class _Pace:
 
 
 class Publisher:
-    def __init__(self, brokers: str, topic: str, partitions: int = 4) -> None:
+    def __init__(self, brokers: Brokers | str, topic: str, partitions: int = 4) -> None:
         ensure_topic(brokers, topic, partitions)
         self._brokers, self._topic = brokers, topic
         self._largest = largest_message(brokers, topic)

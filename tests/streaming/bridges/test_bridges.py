@@ -159,8 +159,19 @@ def test_the_cursor_never_passes_a_message_that_kafka_refused(
     assert cursor() == 1
 
 
-def test_a_post_too_large_for_kafka_is_skipped_aloud(bridge, platform, cursor, stored):
-    platform.scripts = [[jetstream(2, 1, "a", "long " * 250_000), jetstream(2, 2, "b", "short")]]
+def test_a_post_over_a_megabyte_passes_where_the_topic_has_room(bridge, platform, cursor, stored):
+    platform.scripts = [[jetstream(2, 1, "a", "long " * 250_000)]]
+    assert "too large" not in bridge("bluesky", until=lambda: cursor() == 1).output
+    assert len(stored()) == 1
+
+
+def test_a_post_too_large_for_the_topic_is_skipped_aloud(
+    bridge, platform, brokers, topic, cursor, stored
+):
+    small = {"num_partitions": 1, "configs": {"max.message.bytes": "10000"}}
+    with closing(connect(KafkaAdminClient, brokers)) as admin:
+        admin.create_topics({topic: small}, wait_for_metadata=True)
+    platform.scripts = [[jetstream(2, 1, "a", "long " * 2_500), jetstream(2, 2, "b", "short")]]
     assert "too large" in bridge("bluesky", until=lambda: cursor() == 2).output
     assert texts(stored()) == ["short"]
 
