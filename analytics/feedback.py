@@ -3,19 +3,20 @@
 The file is JSON Lines and only grows. It names posts by key, so it holds no text to erase.
 """
 
-import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 
 import orjson
 import polars as pl
 
-from deadpan.streaming.errors import StreamError
-from deadpan.streaming.results.table import STATE_FOLDER
+from deadpan.streaming.errors import StoreUnavailable, StreamError
+from deadpan.streaming.results.files import STATE_FOLDER, Files
+from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.view import scan
 
 FORMAT_VERSION = 1
+
+_NAME = f"{STATE_FOLDER}/feedback.jsonl"
 
 
 @dataclass(frozen=True)
@@ -26,29 +27,20 @@ class Answer:
     """Whether the post was drawn at random, and so says something about the whole feed."""
 
 
-def record(results: Path, key: str, label: bool | None, *, reviewed: bool = False) -> None:
+def record(results: Where, key: str, label: bool | None, *, reviewed: bool = False) -> None:
     """The answer is on disk when this returns. A `label` of `None` takes an answer back."""
     entry = {"key": key, "label": label, "reviewed": reviewed, "at": datetime.now(UTC)}
-    line = orjson.dumps({"format_version": FORMAT_VERSION} | entry) + b"\n"
-    path = _path(results)
+    line = orjson.dumps({"format_version": FORMAT_VERSION} | entry)
     try:
-        path.parent.mkdir(exist_ok=True)
-        with path.open("a+b") as file:
-            if file.tell():
-                file.seek(-1, os.SEEK_END)
-                if file.read(1) != b"\n":  # A power cut tore the last line.
-                    line = b"\n" + line
-            file.write(line)
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise StreamError(f"Cannot save the answer in {path}: {error.strerror}.") from None
+        Files.at(results).add_line(_NAME, line)
+    except StoreUnavailable as error:
+        raise StoreUnavailable(f"Cannot save the answer. {error}") from None
 
 
-def answers(results: Path) -> dict[str, Answer]:
+def answers(results: Where) -> dict[str, Answer]:
     """The latest answer for each key. Correcting a reviewed post leaves it in the sample."""
-    path = _path(results)
-    lines = path.read_bytes().splitlines() if path.exists() else []
+    files = Files.at(results)
+    path, lines = files.uri(_NAME), (files.read(_NAME) or b"").splitlines()
     labels: dict[str, bool | None] = {}
     reviewed = set()
     for number, line in enumerate(lines, 1):
@@ -70,7 +62,7 @@ def answers(results: Path) -> dict[str, Answer]:
     }
 
 
-def answered_posts(results: Path) -> pl.LazyFrame:
+def answered_posts(results: Where) -> pl.LazyFrame:
     """The current posts that have an answer, with `label` and `reviewed` added."""
     given = pl.DataFrame(
         [(key, answer.label, answer.reviewed) for key, answer in answers(results).items()],
@@ -81,14 +73,10 @@ def answered_posts(results: Path) -> pl.LazyFrame:
     return posts.join(given.lazy(), on="key")
 
 
-def labelled_posts(results: Path) -> pl.DataFrame:
+def labelled_posts(results: Where) -> pl.DataFrame:
     """For `calibrate` and `train`: key, text, images, label, reviewed, and source.
 
     A picture's path is relative to the file in `source`. Deleted posts are left out.
     """
     columns = ("key", "text", "images", "label", "reviewed", "source")
     return answered_posts(results).select(columns).sort("key").collect(engine="streaming")
-
-
-def _path(results: Path) -> Path:
-    return results / STATE_FOLDER / "feedback.jsonl"

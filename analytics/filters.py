@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 
 import polars as pl
 
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.moments import parse_moment
+from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.view import current_posts, raw_rows
 
 
@@ -41,7 +41,7 @@ class Filters:
             text=text or None,
         )
 
-    def scan(self, results: Path) -> pl.LazyFrame:
+    def scan(self, results: Where) -> pl.LazyFrame:
         return self.select(raw_rows(results))
 
     def select(self, rows: pl.LazyFrame) -> pl.LazyFrame:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Protocol
 
 from deadpan.analytics.alerts.monitor import Monitor
@@ -17,6 +16,7 @@ from deadpan.analytics.handoff.webhook import DeliveryError
 from deadpan.analytics.printable import printable
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.kafka.settings import Brokers
+from deadpan.streaming.results.location import Where
 
 LAST_ATTEMPT_SECONDS = 20.0
 
@@ -40,7 +40,7 @@ class Job(Protocol):
 
 @contextmanager
 def following(
-    results: Path, settings: AlertSettings, *, brokers: Brokers | None, say: Callable[[str], None]
+    results: Where, settings: AlertSettings, *, brokers: Brokers | None, say: Callable[[str], None]
 ) -> Iterator[None]:
     """Raise alerts, and hand off what is committed, while the block lasts.
 

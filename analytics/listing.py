@@ -6,6 +6,8 @@ from typing import Literal
 
 import polars as pl
 
+from deadpan.streaming.results.schema import EXPLANATION_PENDING
+
 Order = Literal["strongest", "newest", "reposted"]
 
 _MOST_KEPT = 400
@@ -19,6 +21,7 @@ class ListedPost:
     author: str | None
     created_at: datetime | None
     text: str | None
+    image_text: str | None
     score: float | None
     threshold: float | None
     sarcastic: bool | None
@@ -69,7 +72,7 @@ def choose(posts: pl.LazyFrame, order: Order, count: int) -> pl.DataFrame:
 
 
 class Reader:
-    """Reads chosen posts whole. Stored rows never change, so it keeps those read lately."""
+    """Reads chosen posts whole. It keeps those read lately, unless they still await a change."""
 
     def __init__(self) -> None:
         self._kept: dict[tuple[str, datetime], ListedPost] = {}
@@ -79,7 +82,8 @@ class Reader:
         kept = self._kept  # Another thread may replace it meanwhile.
         known = kept | _read(rows, [row for row in wanted if row not in kept])
         found = {row: known.pop(row) for row in set(wanted)}
-        self._kept = dict([*known.items(), *found.items()][-_MOST_KEPT:])
+        final = [(row, post) for row, post in found.items() if post.status != EXPLANATION_PENDING]
+        self._kept = dict([*known.items(), *final][-_MOST_KEPT:])
         return [
             replace(found[row], folded_reposts=reposts)
             for row, reposts in zip(wanted, chosen["folded_reposts"], strict=True)

@@ -2,12 +2,12 @@
 
 import random
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
 from deadpan.analytics import feedback, listing
 from deadpan.analytics.rates import Rate
+from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.view import current_posts, raw_rows
 
 
@@ -21,7 +21,7 @@ class Estimates:
     recall: Rate | None
 
 
-def draw(results: Path, count: int) -> list[listing.ListedPost]:
+def draw(results: Where, count: int) -> list[listing.ListedPost]:
     """Scored posts that are not reviewed yet, each with the same chance.
 
     It takes no filters: the estimates, and `calibrate`, take the sample for the whole feed.
@@ -41,7 +41,7 @@ def draw(results: Path, count: int) -> list[listing.ListedPost]:
     return listing.Reader().read(rows, chosen)
 
 
-def estimate(results: Path) -> Estimates:
+def estimate(results: Where) -> Estimates:
     """Right and wrong on listed posts play no part: people choose those by their score."""
     verdict, label = pl.col("sarcastic"), pl.col("label")
     size, flagged, sarcastic, both = (

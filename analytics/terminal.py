@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from rich.console import Console, RenderableType
 from rich.table import Column, Table
@@ -14,6 +13,7 @@ from deadpan.analytics.listing import ListedPost
 from deadpan.analytics.printable import printable
 from deadpan.analytics.summary import Summary, Term, Totals, summarise
 from deadpan.analytics.timeline import Timeline
+from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.view import raw_rows
 
 _ACCENT = "dark_orange"
@@ -21,7 +21,7 @@ _BAR = 24
 _LONGEST_TEXT = 400
 
 
-def print_report(results: Path, filters: Filters | None = None) -> None:
+def print_report(results: Where, filters: Filters | None = None) -> None:
     summary = summarise(raw_rows(results), filters or Filters(), buckets=16, listed=5)
     console = Console(highlight=False, markup=False, emoji=False)
     console.width = min(console.width, 100)
@@ -33,7 +33,7 @@ def print_report(results: Path, filters: Filters | None = None) -> None:
     sys.stdout.write(text.encode(console.encoding, "replace").decode(console.encoding))
 
 
-def _parts(results: Path, summary: Summary) -> Iterator[RenderableType]:
+def _parts(results: Where, summary: Summary) -> Iterator[RenderableType]:
     yield Text(f"Sarcasm in {printable(str(results))}", "bold")
     if selection := wording.selection(summary.filters):
         yield Text(printable(selection), "dim")
@@ -137,8 +137,11 @@ def _post(post: ListedPost) -> Table:
     table = Table.grid(Column(style=f"bold {_ACCENT}"), Column(overflow="fold"), padding=(0, 2))
     score = "   -" if post.score is None else f"{post.score:.2f}"
     table.add_row(score, _clipped(post.text or "(a picture, with no text)"))
+    if post.image_text:
+        table.add_row("", Text.assemble(("In the picture: ", "dim"), _clipped(post.image_text)))
     if post.explanation:
-        table.add_row("", Text.assemble(("Means: ", "dim"), _clipped(post.explanation)))
+        label = wording.explanation_label(post.status, "Means")
+        table.add_row("", Text.assemble((f"{label}: ", "dim"), _clipped(post.explanation)))
     about = [
         post.author and wording.handle(post.author),
         post.platform,
@@ -146,7 +149,7 @@ def _post(post: ListedPost) -> Table:
         post.images and wording.counted(len(post.images), "picture"),
         post.folded_reposts and wording.counted(post.folded_reposts, "repost"),
         post.marker and "marked as sarcasm by its author",
-        post.status and wording.status(post.status),
+        wording.post_note(post.status),
     ]
     if any(about):
         table.add_row("", _clipped(" · ".join(str(part) for part in about if part), "dim"))

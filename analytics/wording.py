@@ -6,7 +6,12 @@ from deadpan.analytics.filters import Filters
 from deadpan.analytics.printable import counted as counted  # The templates call it from here.
 from deadpan.analytics.rates import Rate
 from deadpan.analytics.timeline import Timeline
+from deadpan.streaming.results.schema import EXPLANATION_PENDING, EXPLANATION_REPEATS_POST
 
+_STATUSES = {
+    EXPLANATION_PENDING: "explanation to follow",
+    "explanation_failed": "no explanation could be generated",
+}
 _UNITS = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
 
 
@@ -15,7 +20,17 @@ def handle(author: str) -> str:
 
 
 def status(code: str) -> str:
-    return code.replace("_", " ")
+    return _STATUSES.get(code, code.replace("_", " "))
+
+
+def explanation_label(code: str | None, usual: str = "Generated explanation") -> str:
+    is_echo = code == EXPLANATION_REPEATS_POST
+    return "Generated explanation (only repeats the post)" if is_echo else usual
+
+
+def post_note(code: str | None) -> str | None:
+    """A post's status, unless its explanation's label says it."""
+    return None if code in (None, EXPLANATION_REPEATS_POST) else status(str(code))
 
 
 def reasons(counts: dict[str, int]) -> str:

@@ -2,18 +2,21 @@
 
 import os
 from datetime import UTC, date, datetime, time, timedelta
-from pathlib import Path
 
 import polars as pl
 
+from deadpan.streaming.errors import StreamError
 from deadpan.streaming.moments import parse_moment
 from deadpan.streaming.results import view
+from deadpan.streaming.results.location import Location
 
 
 def scan(
     results: str | os.PathLike[str], /, since: datetime | date | timedelta | str | None = None
 ) -> pl.LazyFrame:
-    """The current posts of a results folder: the latest version of each, and no deleted ones.
+    """The current posts in a results folder or at `s3://bucket/prefix`.
+
+    That is the latest version of each, and no deleted ones.
 
     `since` keeps the posts created from then on. It is a time (UTC, unless it has a zone), a
     date, an age, or any of those as text: "2026-03-02", "24h".
@@ -24,4 +27,8 @@ def scan(
         since = datetime.now(UTC) - since
     elif since is not None and not isinstance(since, datetime):
         since = datetime.combine(since, time(), UTC)
-    return view.scan(Path(results).expanduser(), since)
+    try:
+        location = Location(results)
+    except ValueError as error:
+        raise StreamError(f"Cannot read {results}: {error}.") from None
+    return view.scan(location, since)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import polars as pl
 
@@ -15,6 +14,7 @@ from deadpan.analytics.alerts.settings import AlertSettings
 from deadpan.analytics.filters import Filters
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.results.heartbeat import Heartbeat
+from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.table import ResultTable
 from deadpan.streaming.results.view import raw_rows
 
@@ -24,7 +24,7 @@ _MINUTE = timedelta(minutes=1)
 class Checks:
     def __init__(
         self,
-        results: Path,
+        results: Where,
         settings: AlertSettings,
         say: Callable[[str], None],
         listening_since: datetime | None = None,

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import polars as pl
 
@@ -10,6 +9,7 @@ from deadpan.analytics.alerts.alert import Alert, Spike
 from deadpan.analytics.alerts.rules import IS_ORIGINAL
 from deadpan.analytics.filters import Filters
 from deadpan.analytics.ranking import unusual_terms
+from deadpan.streaming.results.location import Where
 
 _TERMS = 5
 _EXAMPLES = 3
@@ -26,6 +26,7 @@ class Example:
     text: str | None
     score: float | None
     explanation: str | None
+    status: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Evidence:
     examples: list[Example] = field(default_factory=list)
 
 
-def gather(results: Path, alert: Alert, baseline: timedelta) -> Evidence:
+def gather(results: Where, alert: Alert, baseline: timedelta) -> Evidence:
     if not isinstance(alert, Spike):
         return Evidence()
     posts = Filters(since=alert.since - baseline, until=alert.at, watch=alert.watch).scan(results)
@@ -58,7 +59,7 @@ def _terms(posts: pl.LazyFrame) -> list[str]:
 
 def _examples(flagged: pl.DataFrame, terms: list[str]) -> pl.DataFrame:
     on_topic = pl.col("text").str.to_lowercase().str.contains_any(terms or [""])
-    explained = pl.col("explanation").is_not_null()
+    explained = pl.col("explanation").is_not_null() & pl.col("status").is_null()
     return (
         flagged.sort(on_topic, explained, "score", "key", descending=True, nulls_last=True)
         .filter(pl.coalesce("author", "key").is_first_distinct())

@@ -10,6 +10,7 @@ import orjson
 from deadpan.analytics.alerts.alert import Alert, Spike
 from deadpan.analytics.alerts.evidence import Evidence, Example
 from deadpan.analytics.printable import printable
+from deadpan.analytics.wording import explanation_label
 
 FORMAT_VERSION = 1
 
@@ -93,7 +94,8 @@ def _quote(example: Example) -> list[str]:
     author = f"{_shorten(example.author, 80)}: " if example.author else ""
     lines = [author + (_shorten(example.text or "", _LONGEST_QUOTE) or "(a picture)")]
     if example.explanation:
-        lines.append(f"Generated explanation: {_shorten(example.explanation, _LONGEST_QUOTE)}")
+        label = explanation_label(example.status)
+        lines.append(f"{label}: {_shorten(example.explanation, _LONGEST_QUOTE)}")
     return lines
 
 

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 
 from deadpan.analytics.alerts.alert import alert_id
 from deadpan.analytics.alerts.checks import Checks
@@ -17,9 +16,11 @@ from deadpan.analytics.alerts.messages import Message
 from deadpan.analytics.alerts.rules import to_minute
 from deadpan.analytics.alerts.settings import AlertSettings
 from deadpan.analytics.handoff.backoff import Backoff
-from deadpan.analytics.handoff.state import Busy, StateFile
+from deadpan.analytics.handoff.state import StateFile
 from deadpan.analytics.handoff.webhook import DeliveryError, Refused, Webhook
 from deadpan.streaming.errors import StreamError
+from deadpan.streaming.results.files import Busy
+from deadpan.streaming.results.location import Where
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Monitor:
 
     def __init__(
         self,
-        results: Path,
+        results: Where,
         settings: AlertSettings,
         say: Callable[[str], None],
         *,

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import polars as pl
 
 from deadpan.analytics.timeline import is_believable, usual_span
 from deadpan.streaming.results.heartbeat import Heartbeat
+from deadpan.streaming.results.location import Where
 
 _RATE_WINDOW = timedelta(minutes=5)
 _NEWEST_KEPT = 1000
@@ -29,7 +29,7 @@ class Health:
 class Feed:
     """Reads the whole table once, and from then on only what is new. Not thread-safe."""
 
-    def __init__(self, results: Path, rows: pl.LazyFrame) -> None:
+    def __init__(self, results: Where, rows: pl.LazyFrame) -> None:
         self._results = results
         self._watches: set[str] = set()
         self._platforms: set[str] = set()

@@ -2,7 +2,6 @@
 
 import secrets
 import threading
-from pathlib import Path
 from typing import Any
 
 from deadpan.analytics import feedback, review
@@ -12,13 +11,15 @@ from deadpan.analytics.listing import ListedPost
 from deadpan.analytics.pages.templating import environment
 from deadpan.analytics.pages.thumbnails import Picture
 from deadpan.streaming.errors import StreamError
+from deadpan.streaming.results.location import Location, Where
 
 _MOST_PICTURES = 2 * MOST_POSTS
 
 
 class Pages:
-    def __init__(self, results: Path, reading: Reading) -> None:
+    def __init__(self, results: Where, reading: Reading) -> None:
         self._results, self._reading = results, reading
+        self._name = Location(results).name
         self._templates = environment("deadpan.analytics.dashboard")
         self._pictures: dict[Picture, str] = {}
         self._offering = threading.Lock()
@@ -60,7 +61,7 @@ class Pages:
             return next((picture for picture, own in self._pictures.items() if own == ticket), None)
 
     def render(self, template: str, **values: Any) -> str:
-        name = self._results.resolve().name
+        name = self._name
         return self._templates.get_template(template).render(name=name, **values)
 
     def _offer_pictures(self, posts: list[ListedPost]) -> dict[str, str]:

@@ -5,7 +5,6 @@ import threading
 from contextlib import nullcontext, suppress
 from datetime import datetime
 from functools import lru_cache, partial
-from pathlib import Path
 
 import polars as pl
 from deltalake.exceptions import DeltaError
@@ -17,6 +16,7 @@ from deadpan.analytics.filters import Filters
 from deadpan.analytics.listing import Order, Reader
 from deadpan.analytics.summary import Summary, summarise
 from deadpan.streaming.errors import StreamError
+from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.table import ResultTable
 
 READ_ERRORS = (StreamError, DeltaError, pl.exceptions.PolarsError, OSError)
@@ -30,7 +30,7 @@ class Reading:
     _table: ResultTable
     _recent: RecentRows
 
-    def __init__(self, results: Path) -> None:
+    def __init__(self, results: Where) -> None:
         self._results = results
         self._reader = Reader()
         self._summary = lru_cache(maxsize=8)(self._summarise)
@@ -57,17 +57,17 @@ class Reading:
                 await asyncio.to_thread(self.catch_up)
 
     def summary(self, filters: Filters, view: View) -> Summary:
-        state = (self._table.id, self._table.delta.version())
+        state = (self._table.id, self._table.version)
         return self._summary(state, filters, view.count, view.order, view.show == "sarcastic")
 
     def _open(self, table: ResultTable) -> None:
-        self._feed = Feed(self._results, pl.scan_delta(table.delta))
+        self._feed = Feed(self._results, table.rows())
         self._table, self._recent = table, RecentRows()
 
     def _rows(self, since: datetime | None) -> tuple[pl.LazyFrame, bool]:
         """The raw rows for that period, and whether they are in memory."""
         held = self._recent.covering(since)
-        return (pl.scan_delta(self._table.delta), False) if held is None else (held, True)
+        return (self._table.rows(), False) if held is None else (held, True)
 
     def _summarise(
         self, _state: tuple[str, int], filters: Filters, count: int, order: Order, flagged: bool
@@ -75,7 +75,7 @@ class Reading:
         """`_state` is for the cache: a commit makes every summary stale."""
         with self._updating:
             rows, is_held = self._rows(filters.since)
-            read = partial(self._reader.read, pl.scan_delta(self._table.delta))
+            read = partial(self._reader.read, self._table.rows())
         with nullcontext() if is_held else self.from_disk:
             return summarise(
                 rows, filters, listed=count, order=order, only_sarcastic=flagged, read=read

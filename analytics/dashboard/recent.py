@@ -4,14 +4,19 @@ A live run adds a file every two seconds, and opening one costs about a millisec
 query. Files never change, so each is read here once.
 """
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 
 from deadpan.analytics.summary import COLUMNS
+from deadpan.streaming.results.log import DataFile
+from deadpan.streaming.results.schema import SCHEMA
 from deadpan.streaming.results.table import ResultTable
 
 _COLUMNS = [*COLUMNS, "kind", "day", "source", "edited_at", "watches", "error"]
+_SCHEMA = pl.Schema({name: pl.Schema(SCHEMA)[name] for name in _COLUMNS} | {"file": pl.Int64()})
 _HELD = timedelta(hours=25)
 _JUST_STORED = timedelta(minutes=10)
 _MOST_ROWS = 1_500_000
@@ -36,15 +41,22 @@ class RecentRows:
     def update(self, table: ResultTable, newest: datetime | None) -> None:
         if newest is None or datetime.now(UTC) < self._retry_at:
             return
-        files = pl.DataFrame(table.delta.get_add_actions(flatten=True))
-        paths, since = set(files["path"]), newest - _HELD
-        if self._rows is None or not self._files <= paths:  # Upkeep has rewritten files.
-            self._rows, self._since = None, since
-            wanted = pl.scan_delta(table.delta).filter(_needed(since)).select(_COLUMNS)
-            rows = wanted.head(_MOST_ROWS + 1).collect(engine="streaming")
-        else:
-            added = files.filter(pl.col("path").is_in(paths - self._files))
-            rows = pl.concat([self._rows, *self._read(table, added, self._rows.schema)])
+        since = newest - _HELD
+        if self._rows is None:
+            self._files, self._since = set(), since
+        files = table.data_files()
+        paths = {file.path for file in files}
+        parts = []
+        if self._rows is not None:
+            # Upkeep and late explanations replace files.
+            gone = [_file_id(path) for path in self._files - paths]
+            parts.append(self._rows.filter(~pl.col("file").is_in(gone)) if gone else self._rows)
+        added = [file for file in files if file.path not in self._files]
+        for part in self._read(table, added):
+            parts.append(part)
+            if sum(map(len, parts)) > _MOST_ROWS:
+                break
+        rows = pl.concat(parts) if parts else pl.DataFrame(schema=_SCHEMA)
         if len(rows) > _MOST_ROWS:
             self._rows, self._retry_at = None, datetime.now(UTC) + _RETRY_AFTER
             return
@@ -53,24 +65,38 @@ class RecentRows:
             rows = rows.filter(_needed(self._since)).rechunk()
         self._rows, self._files = rows, paths
 
-    def _read(
-        self, table: ResultTable, files: pl.DataFrame, schema: pl.Schema
-    ) -> list[pl.DataFrame]:
-        return [
-            pl.scan_parquet([table.folder / path for path in group["path"]], glob=False)
-            .with_columns(kind=pl.lit(kind), day=pl.lit(date.fromisoformat(str(day))))
-            .filter(_needed(self._since))
-            .select(_COLUMNS)
-            .cast(schema)
-            .collect()
-            for (kind, day), group in files.group_by("partition.kind", "partition.day")
-        ]
+    def _read(self, table: ResultTable, files: Sequence[DataFile]) -> Iterator[pl.DataFrame]:
+        groups = defaultdict(list)
+        for file in files:
+            if file.kind != "post" or file.day >= _first_day(self._since):
+                groups[file.kind, file.day].append(file.name)
+        for (kind, day), names in groups.items():
+            ids = {name.rpartition("/")[2]: _file_id(name) for name in names}
+            file_id = pl.col("file").str.extract("([^/]*)$").replace_strict(ids)
+            yield (
+                table.files.scan(names, include_file_paths="file")
+                .with_columns(file_id, kind=pl.lit(kind), day=pl.lit(day))
+                .filter(_needed(self._since))
+                .select(_SCHEMA.names())
+                .cast(_SCHEMA)
+                .head(_MOST_ROWS + 1)
+                .collect(engine="streaming")
+            )
+
+
+def _file_id(path: str) -> int:
+    """Eight bytes a row instead of a name. The last part of a path is unique."""
+    return hash(path.rpartition("/")[2])
+
+
+def _first_day(since: datetime) -> date:
+    return since.date() - timedelta(days=1)
 
 
 def _needed(since: datetime) -> pl.Expr:
     """What `current_posts` reads for that period, and what the pipeline's health does."""
     is_post = pl.col("kind") == "post"
-    return (~is_post | (pl.col("day") >= since.date() - timedelta(days=1))) & (
+    return (~is_post | (pl.col("day") >= _first_day(since))) & (
         ~is_post
         | (pl.col("created_at") >= since)
         | pl.col("edited_at").is_not_null()

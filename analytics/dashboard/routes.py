@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from importlib.resources import files
-from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, FastAPI, Query, Request, Response
@@ -23,6 +22,7 @@ from deadpan.analytics.pages.templating import STYLE
 from deadpan.analytics.pages.thumbnails import Thumbnails
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.pictures.settings import PictureSettings
+from deadpan.streaming.results.location import Where
 
 _ASSET_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
@@ -33,7 +33,12 @@ class Answer(BaseModel):
     reviewed: bool = False
 
 
-def create_app(results: Path, pictures: PictureSettings, token: str | None = None) -> FastAPI:
+def create_app(
+    results: Where,
+    pictures: PictureSettings,
+    token: str | None = None,
+    api_token: str | None = None,
+) -> FastAPI:
     reading = Reading(results)
     pages, access, thumbnails = Pages(results, reading), Access(token), Thumbnails(pictures)
     pages.overview(View())  # Loads the latest day now, and not at the first visit.
@@ -47,7 +52,7 @@ def create_app(results: Path, pictures: PictureSettings, token: str | None = Non
 
     app = FastAPI(openapi_url=None, lifespan=lifespan)
     app.include_router(_open_routes(access))
-    app.include_router(_guarded_routes(results, pages, thumbnails))
+    app.include_router(_guarded_routes(results, pages, thumbnails, api_token))
 
     async def explain(request: Request, error: Exception) -> Response:
         status, message = _describe(error)
@@ -100,7 +105,9 @@ def _open_routes(access: Access) -> APIRouter:
     return routes
 
 
-def _guarded_routes(results: Path, pages: Pages, thumbnails: Thumbnails) -> APIRouter:
+def _guarded_routes(
+    results: Where, pages: Pages, thumbnails: Thumbnails, api_token: str | None
+) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/")
@@ -130,7 +137,7 @@ def _guarded_routes(results: Path, pages: Pages, thumbnails: Thumbnails) -> APIR
 
     @routes.post("/analyze")
     async def analyze(post: trial.Trial) -> dict[str, Any]:
-        return await trial.analyze(results, post)
+        return await trial.analyze(results, post, api_token)
 
     return routes
 

@@ -1,7 +1,6 @@
 """Listening for the dashboard's requests."""
 
 import socket
-from pathlib import Path
 
 import uvicorn
 
@@ -10,6 +9,7 @@ from deadpan.analytics.dashboard.routes import create_app
 from deadpan.analytics.dashboard.settings import DashboardSettings
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.pictures.settings import PictureSettings
+from deadpan.streaming.results.location import Where
 
 _SHORTEST_TOKEN = 16
 
@@ -18,9 +18,13 @@ class Dashboard:
     """Once made it is listening at `url`, and it answers while `serve` runs."""
 
     def __init__(
-        self, results: Path, settings: DashboardSettings, pictures: PictureSettings
+        self,
+        results: Where,
+        settings: DashboardSettings,
+        pictures: PictureSettings,
+        api_token: str | None = None,
     ) -> None:
-        app = create_app(results, pictures, _token(settings))
+        app = create_app(results, pictures, _token(settings), api_token)
         host, port = settings.dashboard_host, settings.dashboard_port
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:

@@ -10,13 +10,15 @@ from deadpan.analytics.export.pseudonyms import pseudonymise
 from deadpan.analytics.export.spreadsheets import MOST_ROWS, write_csv, write_xlsx
 from deadpan.analytics.filters import Filters
 from deadpan.streaming.errors import StreamError
+from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.table import check_outside
 
 _IDS = ("key", "platform", "id")
 _FOR_PEOPLE = (
     *("created_at", "author", "text", "sarcastic", "score", "explanation", "url", "watches"),
     *("platform", "id", "key", "lang", "hashtags", "mentions", "likes", "reposts", "repost_of"),
-    *("reply_to", "images", "edited_at", "threshold", "marker", "status", "image_status", "model"),
+    *("reply_to", "images", "image_text", "edited_at", "threshold", "marker", "status"),
+    *("image_status", "model"),
 )
 _NOT_ABOUT_POSTS = ("kind", "error", "raw", "day")
 _SPREADSHEETS = (".csv", ".xlsx")
@@ -30,7 +32,7 @@ _WRITERS: dict[str, Callable[[pl.LazyFrame, Path], object]] = {
 
 
 def export_posts(
-    results: Path,
+    results: Where,
     to: Path,
     filters: Filters,
     *,
@@ -78,7 +80,7 @@ def export_posts(
     return count
 
 
-def _check_target(results: Path, to: Path) -> None:
+def _check_target(results: Where, to: Path) -> None:
     if to.suffix.lower() not in _WRITERS:
         raise StreamError(
             f"The name {to} gives no format. End it in .csv, .xlsx, .jsonl or .parquet."

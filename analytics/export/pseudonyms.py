@@ -3,20 +3,20 @@
 import hmac
 import re
 import secrets
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 from pydantic import BaseModel, Field
 
 from deadpan.analytics.handoff.state import StateFile
+from deadpan.streaming.results.location import Where
 
 # Listed, so that a column added to the table later stays out until someone has considered it.
 _KEPT = (
     *("key", "platform", "id", "created_at", "edited_at", "author", "lang", "text"),
     *("repost_of", "reply_to", "hashtags", "mentions", "likes", "reposts", "watches"),
     *("score", "sarcastic", "threshold", "marker", "weight_text", "weight_cross", "weight_image"),
-    *("explanation", "status", "image_status", "model", "processed_at"),
+    *("image_text", "explanation", "status", "image_status", "model", "processed_at"),
 )
 _TOKEN = re.compile(
     r"(?P<link>(?:https?|at)://\S+)"
@@ -34,7 +34,7 @@ class _Secret(BaseModel):
     key: str = Field(default_factory=lambda: secrets.token_hex(32), min_length=32)
 
 
-def pseudonymise(posts: pl.LazyFrame, results: Path) -> pl.LazyFrame:
+def pseudonymise(posts: pl.LazyFrame, results: Where) -> pl.LazyFrame:
     """Pseudonyms are keyed by a secret beside the results, so they agree between exports."""
     file = StateFile(results, "pseudonyms", _Secret)
     if (secret := file.read()) is None:
@@ -53,7 +53,8 @@ class _Disguise:
 
     def post(self, post: dict[str, Any]) -> dict[str, Any]:
         platform, author, mentions = post["platform"], post["author"], post["mentions"] or []
-        written = [match["handle"] for match in _TOKEN.finditer(post["text"] or "")]
+        words = f"{post['text'] or ''} {post['image_text'] or ''}"
+        written = [match["handle"] for match in _TOKEN.finditer(words)]
         # An explanation, or the author, may use an account's name without its @.
         names = {
             part: self._account(platform, account)
@@ -68,7 +69,7 @@ class _Disguise:
         }
         for column in ("id", "repost_of", "reply_to"):
             hidden[column] = post[column] and self._code("post", platform, post[column])
-        for column in ("text", "explanation"):
+        for column in ("text", "image_text", "explanation"):
             hidden[column] = post[column] and self._text(post[column], platform, names)
         return post | hidden
 

@@ -1,7 +1,6 @@
 """Taking posts out of the Parquet files, beside a run that goes on writing."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pyarrow.parquet as pq
 from deltalake.exceptions import DeltaError
@@ -9,11 +8,12 @@ from pyarrow import ArrowInvalid
 
 from deadpan.analytics.forget.request import Plan
 from deadpan.streaming.errors import StreamError
-from deadpan.streaming.results.rewriting import COMPRESSED, post_predicates, rewrite
-from deadpan.streaming.results.table import ResultTable
+from deadpan.streaming.results.location import Where
+from deadpan.streaming.results.rewriting import COMPRESSED, PATIENT, post_predicates, rewrite
+from deadpan.streaming.results.table import ResultTable, brief
 
 
-def forget(results: Path, plan: Plan) -> list[str]:
+def forget(results: Where, plan: Plan) -> list[str]:
     """Hide the posts, then erase them. Returns, in words, the places that still hold any.
 
     Running it again finishes one that was cut short.
@@ -29,11 +29,16 @@ def forget(results: Path, plan: Plan) -> list[str]:
             for predicate in post_predicates(day, keys, hidden_at):
                 _erase(table, predicate)
         except (OSError, DeltaError) as error:
-            remains.append(f"the files of {day} ({str(error)[:200]})")
+            remains.append(f"the files of {day} ({brief(error)})")
     try:
         table.refresh()
         # Not `full`: that would also take the files that a writer is about to commit.
-        table.delta.vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False)
+        table.delta.vacuum(
+            retention_hours=0,
+            enforce_retention_duration=False,
+            dry_run=False,
+            commit_properties=PATIENT,
+        )
     except (OSError, DeltaError) as error:
         raise StreamError(f"The posts are hidden, but their old files remain: {error}") from None
     strays = _strays(table, {row["key"] for row in plan.deletions})
@@ -41,19 +46,22 @@ def forget(results: Path, plan: Plan) -> list[str]:
 
 
 def _erase(table: ResultTable, predicate: str) -> None:
-    rewrite(table, lambda: table.delta.delete(predicate, COMPRESSED))
+    rewrite(table, lambda: table.delta.delete(predicate, COMPRESSED, commit_properties=PATIENT))
 
 
-def _strays(table: ResultTable, keys: set[str]) -> list[Path]:
+def _strays(table: ResultTable, keys: set[str]) -> list[str]:
     """Files outside the table that hold these posts: left by a crash, or about to be committed."""
-    on_disk = list(table.folder.glob("kind=post/*/*.parquet"))
+    files = table.files
+    days = [f"kind=post/{day}" for day in files.children("kind=post") if day.startswith("day=")]
+    stored = {f"{day}/{name}" for day in days for name in files.children(day)}
     table.refresh()
-    live = {Path(uri).name for uri in table.delta.file_uris()}
-    return sorted(path for path in on_disk if path.name not in live and _holds(path, keys))
+    unused = stored - {file.name for file in table.data_files()}
+    return sorted(files.uri(name) for name in unused if _holds(table, name, keys))
 
 
-def _holds(path: Path, keys: set[str]) -> bool:
+def _holds(table: ResultTable, name: str, keys: set[str]) -> bool:
     try:
-        return not keys.isdisjoint(pq.read_table(path, columns=["key"])["key"].to_pylist())
+        with table.files.open(name) as content, pq.ParquetFile(content) as file:
+            return not keys.isdisjoint(file.read(["key"], use_threads=False)["key"].to_pylist())
     except (OSError, ArrowInvalid):  # Gone, or still being written.
         return False

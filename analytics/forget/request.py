@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
 from deadpan.analytics.forget.lists import Entry
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.post import make_key
+from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.schema import Row
 from deadpan.streaming.results.view import raw_rows
 
@@ -32,7 +32,7 @@ class Plan:
     unknown: list[str]
 
 
-def plan(results: Path, ids: Sequence[Entry], authors: Sequence[Entry]) -> Plan:
+def plan(results: Where, ids: Sequence[Entry], authors: Sequence[Entry]) -> Plan:
     # Delete rows match too: a request made twice is not for something unknown.
     rows = raw_rows(results).filter(pl.col("kind") != "rejected")
     by_id, unknown_ids = _by_id(rows, ids)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from pathlib import Path
-from urllib.parse import unquote
 
-import orjson
 import polars as pl
 
+from deadpan.streaming.results.files import Files
+from deadpan.streaming.results.location import Where
+from deadpan.streaming.results.log import DataFile, Entry, entry_name
 from deadpan.streaming.results.schema import Row
 from deadpan.streaming.results.view import raw_rows, scan
 
@@ -18,7 +18,7 @@ _COLUMNS = (
     *("key", "platform", "id", "url", "created_at", "edited_at", "author", "lang", "text"),
     *("images", "repost_of", "reply_to", "hashtags", "mentions", "likes", "reposts", "watches"),
     *("score", "sarcastic", "threshold", "marker", "explanation", "status", "image_status"),
-    *("model", "processed_at"),
+    *("image_text", "model", "processed_at"),
 )
 _MOST_COMMITS = 100
 _MOST_BYTES = 4 << 20
@@ -38,51 +38,52 @@ class Commits:
     more: bool
 
 
-def committed_after(results: Path, version: int) -> Commits | None:
+def committed_after(files: Files, version: int) -> Commits | None:
     """The flagged posts of the next few commits. Finding that there are none opens no file."""
-    if not _log_entry(results, version + 1).exists():
-        if _log_entry(results, version).exists():
+    if (entry := Entry.read(files, version + 1)) is None:
+        if files.stamp(entry_name(version)):
             return None
         raise HistoryGone
-    files: list[Path] = []
-    size = 0
+    added: list[DataFile] = []
+    last = version
+    while entry and last - version < _MOST_COMMITS and sum(f.size for f in added) <= _MOST_BYTES:
+        if not entry.removed:  # Otherwise these are old rows: merged, erased or explained.
+            added += [file for file in entry.added if file.kind == "post"]
+        last += 1
+        entry = Entry.read(files, last + 1)
+    if not added:
+        return Commits(last, None, pl.DataFrame(), entry is not None)
+    names = [file.name for file in added]
     try:
-        for last in range(version + 1, version + 1 + _MOST_COMMITS):
-            added = _new_post_files(results, last)
-            files += added
-            size += sum(file.stat().st_size for file in added)
-            more = _log_entry(results, last + 1).exists()
-            if size > _MOST_BYTES or not more:
-                break
-        if not files:
-            return Commits(last, None, pl.DataFrame(), more)
-        rows = pl.scan_parquet(files, glob=False, hive_partitioning=False)
+        rows = files.scan(names)
         newest = rows.select(pl.col("processed_at").max()).collect().item()
-        return Commits(last, newest, _flagged(rows), more)
-    except FileNotFoundError:
+        return Commits(last, newest, _flagged(rows), entry is not None)
+    except (OSError, pl.exceptions.PolarsError):
+        if all(map(files.stamp, names)):
+            raise
         raise HistoryGone from None
 
 
-def page_starts(results: Path, start: datetime, end: datetime) -> list[datetime]:
+def page_starts(results: Where, start: datetime, end: datetime) -> list[datetime]:
     """Times after `start` that cut the flagged posts stored before `end` into pages."""
     flagged = _stored(results, start, end).filter("sarcastic")
     times = flagged.select("processed_at").collect()["processed_at"]
     return times.filter((times > start) & (times < end)).unique().sort()[PAGE::PAGE].to_list()
 
 
-def stored_between(results: Path, start: datetime, end: datetime) -> pl.DataFrame:
+def stored_between(results: Where, start: datetime, end: datetime) -> pl.DataFrame:
     posts = _flagged(_stored(results, start, end))
     return posts.filter(pl.col("processed_at").is_between(start, end, closed="left"))
 
 
-def stored_as(results: Path, rows: Sequence[tuple[str, datetime]]) -> pl.DataFrame:
+def stored_as(results: Where, rows: Sequence[tuple[str, datetime]]) -> pl.DataFrame:
     """The posts with these keys and times of processing, unless they have been erased."""
     keys, times = zip(*rows, strict=True)
     posts = _flagged(_stored(results, min(times), max(times)).filter(pl.col("key").is_in(keys)))
     return posts.filter(pl.col("processed_at").is_in(times))
 
 
-def not_deleted(results: Path, posts: pl.DataFrame) -> list[Row]:
+def not_deleted(results: Where, posts: pl.DataFrame) -> list[Row]:
     """`scan` has the last word, but reads the whole table: it is asked only when in doubt."""
     if posts.is_empty():
         return []
@@ -111,28 +112,10 @@ def _flagged(rows: pl.LazyFrame) -> pl.DataFrame:
     return posts.collect(engine="streaming").sort("processed_at")
 
 
-def _stored(results: Path, start: datetime, end: datetime) -> pl.LazyFrame:
+def _stored(results: Where, start: datetime, end: datetime) -> pl.LazyFrame:
     """With a little to spare, since the statistics that skip files may drop microseconds."""
     return raw_rows(results).filter(
         pl.col("kind") == "post",
         pl.col("processed_at") >= start - _STATISTICS_ERROR,
         pl.col("processed_at") <= end + _STATISTICS_ERROR,
     )
-
-
-def _new_post_files(results: Path, version: int) -> list[Path]:
-    actions = [
-        orjson.loads(line) for line in _log_entry(results, version).read_bytes().splitlines()
-    ]
-    if any("remove" in action for action in actions):  # Compaction or erasure: old rows, moved.
-        return []
-    added = [action["add"] for action in actions if "add" in action]
-    return [
-        results / unquote(file["path"])
-        for file in added
-        if file["dataChange"] and file["partitionValues"]["kind"] == "post"
-    ]
-
-
-def _log_entry(results: Path, version: int) -> Path:
-    return results / "_delta_log" / f"{version:020}.json"

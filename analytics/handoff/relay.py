@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import polars as pl
 from pydantic import AwareDatetime, BaseModel
@@ -15,6 +14,7 @@ from deadpan.analytics.handoff.outlets import Outlet
 from deadpan.analytics.handoff.state import StateFile
 from deadpan.analytics.handoff.webhook import Refused
 from deadpan.streaming.errors import StreamError
+from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.schema import Row
 from deadpan.streaming.results.table import ResultTable
 
@@ -43,7 +43,7 @@ class Cursor(BaseModel):
 
 class Relay:
     def __init__(
-        self, results: Path, outlet: Outlet, say: Callable[[str], None], *, history: bool
+        self, results: Where, outlet: Outlet, say: Callable[[str], None], *, history: bool
     ) -> None:
         """`history` says whether an outlet's first start sends the posts already stored."""
         self.name = f"Hand-off to {outlet.name}"
@@ -61,6 +61,9 @@ class Relay:
 
     def open(self) -> None:
         """Become this outlet's one sender, until `close`."""
+        if self._file.lost_lock:  # Whoever took over may have moved the cursor.
+            self._held.close()
+            self._is_open, self._page_starts = False, None
         if self._is_open:
             return
         with ExitStack() as held:
@@ -80,14 +83,14 @@ class Relay:
 
     def step(self) -> bool:
         self.open()
-        cursor, results = self._cursor, self._table.folder
+        cursor = self._cursor
         if cursor.refused and time.monotonic() >= self._retry_refused_at:
             self._retry_refused()
         if cursor.backlog:
             self._send_backlog(cursor.backlog)
             return True
         try:
-            commits = flagged.committed_after(results, cursor.version)
+            commits = flagged.committed_after(self._table.files, cursor.version)
         except flagged.HistoryGone:
             self._move(self._present(cursor.at - _OVERLAP, cursor.refused))
             return True
@@ -161,7 +164,7 @@ class Relay:
         self._table.refresh()
         return Cursor(
             table_id=self._table.id,
-            version=self._table.delta.version(),
+            version=self._table.version,
             at=now,
             backlog=backlog,
             refused=refused or set(),

@@ -1,54 +1,53 @@
 """Small files beside the results that record what has been sent."""
 
-import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Generic, TypeVar
 
 import orjson
-from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from deadpan.streaming.errors import StreamError
-from deadpan.streaming.results.table import STATE_FOLDER
+from deadpan.streaming.results.files import STATE_FOLDER, Busy, Files
+from deadpan.streaming.results.location import Where
 
 FORMAT_VERSION = 1
 
 State = TypeVar("State", bound=BaseModel)
 
 
-class Busy(StreamError):
-    """Another process is doing the same job."""
-
-
 class StateFile(Generic[State]):
-    def __init__(self, results: Path, name: str, model: type[State]) -> None:
-        self.path = results / STATE_FOLDER / f"{name}.json"
+    def __init__(self, results: Where, name: str, model: type[State]) -> None:
+        self._files, self._name = Files.at(results), f"{STATE_FOLDER}/{name}"
+        self.path = self._files.uri(f"{self._name}.json")
         self._model = model
+        self._is_held: Callable[[], bool] | None = None
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold this from reading to writing. The lock goes with its process, however that ends."""
-        self.path.parent.mkdir(exist_ok=True)
-        try:
-            lock = FileLock(self.path.with_suffix(".lock")).acquire(timeout=0)
-        except Timeout:
-            raise Busy(f"Another process is using {self.path}.") from None
-        with lock:
-            yield
+        """Hold this from reading to writing. Raises `Busy` if another process does."""
+        with self._files.lock(f"{self._name}.lock") as self._is_held:
+            try:
+                yield
+            finally:
+                self._is_held = None
+
+    @property
+    def lost_lock(self) -> bool:
+        """On S3, a holder that was frozen or cut off for a minute is one no longer."""
+        return self._is_held is not None and not self._is_held()
 
     def read(self) -> State | None:
+        if (stored := self._files.read(f"{self._name}.json")) is None:
+            return None
         try:
-            content = orjson.loads(self.path.read_bytes())
+            content = orjson.loads(stored)
             if (version := content["format_version"]) > FORMAT_VERSION:
                 raise StreamError(
                     f"{self.path} has format version {version}, and this deadpan reads up to "
                     f"{FORMAT_VERSION}. Upgrade deadpan."
                 )
             return self._model.model_validate(content)
-        except FileNotFoundError:
-            return None
         except (ValueError, LookupError, TypeError):
             raise StreamError(
                 f"{self.path} is damaged. It records what was sent: remove it to start afresh."
@@ -56,15 +55,7 @@ class StateFile(Generic[State]):
 
     def write(self, state: State) -> None:
         """After a crash or a power cut, the file holds either the old state or this one."""
+        if self.lost_lock:
+            raise Busy(f"Another process may have taken over {self.path}.")
         content = {"format_version": FORMAT_VERSION} | state.model_dump(mode="json")
-        partial = self.path.with_suffix(".partial")
-        with partial.open("wb") as file:
-            file.write(orjson.dumps(content))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.path)
-        folder = os.open(self.path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        self._files.write(f"{self._name}.json", orjson.dumps(content))

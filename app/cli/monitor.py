@@ -63,7 +63,7 @@ def report(
         check_outside(results, html)
     summary = summarise(raw_rows(results), filters)
     if html:
-        write_html(summary, results.resolve().name, html, settings)
+        write_html(summary, results.name, html, settings)
         typer.echo(f"Wrote {html}.", err=json)
     if json:
         typer.echo(as_json(summary))
@@ -78,7 +78,7 @@ def dashboard(
     from deadpan.settings import load
 
     settings = load(config, dashboard_host=host, dashboard_port=port)
-    server = Dashboard(results, settings, settings)
+    server = Dashboard(results, settings, settings, settings.api_token_value())
     with suppress(KeyboardInterrupt):
         typer.echo(f"The dashboard is at {server.url} (Ctrl-C stops it).")
         server.serve()

@@ -9,6 +9,7 @@ from typing import Any
 
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.formats.limits import MIB
+from deadpan.streaming.results.location import Location
 
 MAX_EXPANSION = 500
 """Posts compress 5 to 30 times."""
@@ -60,7 +61,21 @@ class MeteredFile(io.FileIO):
         return size
 
 
+def absolute(path: Path) -> Path:
+    return path if _is_on_s3(path) else Path(os.path.abspath(path))
+
+
+def _is_on_s3(path: Path) -> bool:
+    return path.parts[:1] == ("s3:",)
+
+
 def is_results(path: Path) -> bool:
+    """Results are all that is read from S3. `Path` spells their address s3:/bucket/prefix."""
+    if _is_on_s3(path):
+        try:
+            return not Location(path).is_local
+        except ValueError as error:
+            raise StreamError(f"Cannot read {path}: {error}.") from None
     # `ResultTable.exists`, without importing Delta and Arrow for every file of posts.
     return (path / "_delta_log").is_dir()
 

@@ -7,7 +7,6 @@ from datetime import UTC
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import orjson
 import polars as pl
@@ -20,33 +19,31 @@ from deadpan.streaming.archives.unpacking import MEMBER_SEPARATOR, Entry, entrie
 from deadpan.streaming.errors import PictureUnavailable, StreamError
 from deadpan.streaming.formats import to_message
 from deadpan.streaming.post import Deletion, Item, Post
+from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.table import ResultTable
-from deadpan.streaming.results.view import scan
+from deadpan.streaming.results.view import current_posts
 
 _VERSION = ["key", "processed_at"]
 """Together these tell a post's current row from its others."""
 
 
-def stored_files(folder: Path) -> list[tuple[str, Path, int]]:
-    """The kind, path and size of each file of posts or deletions, in the order of writing."""
-    actions = pl.DataFrame(ResultTable(folder).delta.get_add_actions(flatten=True))
-    if actions.is_empty():
-        return []
-    order = [name for name in ("min.processed_at", "path") if name in actions.columns]
-    files = actions.filter(pl.col("partition.kind") != "rejected").sort(order)
-    return [
-        (kind, folder / unquote(path), size)
-        for kind, path, size in files.select("partition.kind", "path", "size_bytes").iter_rows()
-    ]
+def stored_files(folder: Where) -> list[tuple[str, str, int]]:
+    """The kind, name and size of each file of posts or deletions, in the order of writing."""
+    return _listed(ResultTable(folder))
 
 
-def stored_records(folder: Path, image_root: Path | None, meter: Meter) -> Iterator[Record]:
+def _listed(table: ResultTable) -> list[tuple[str, str, int]]:
+    return [(f.kind, f.name, f.size) for f in table.data_files() if f.kind != "rejected"]
+
+
+def stored_records(folder: Where, image_root: Path | None, meter: Meter) -> Iterator[Record]:
+    table = ResultTable(folder)
     # Only this list grows with the table. The posts themselves stream, file by file.
-    current = scan(folder).select(_VERSION).collect().sort("processed_at")
+    current = current_posts(table.rows()).select(_VERSION).collect().sort("processed_at")
     offset = 0
     with closing(_Origins(image_root)) as origins:
-        for kind, path, size in stored_files(folder):
-            with pq.ParquetFile(path, pre_buffer=False) as file:
+        for kind, name, size in _listed(table):
+            with table.files.open(name) as data, pq.ParquetFile(data, pre_buffer=False) as file:
                 for batch in file.iter_batches(1000, use_threads=False):
                     rows = pl.DataFrame(batch)
                     for row in (_among(rows, current) if kind == "post" else rows).to_dicts():
@@ -54,7 +51,7 @@ def stored_records(folder: Path, image_root: Path | None, meter: Meter) -> Itera
                         item = _item(Post if kind == "post" else Deletion, row)
                         load = partial(origins.load_picture, row["source"], row["image_status"])
                         yield Record(
-                            str(folder), offset, to_message(item), partial(list, [item]), load
+                            str(table.folder), offset, to_message(item), partial(list, [item]), load
                         )
                     meter.count_read(size * len(batch) // file.metadata.num_rows)
 

@@ -1,15 +1,16 @@
 """What a run or replay says about itself, in a file beside its results."""
 
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from deadpan.streaming.results.table import STATE_FOLDER
+from deadpan.streaming.errors import StoreUnavailable
+from deadpan.streaming.results.files import STATE_FOLDER, Files
+from deadpan.streaming.results.location import Where
 
+_NAME = f"{STATE_FOLDER}/run.json"
 _STALE_AFTER = timedelta(seconds=30)
 
 
@@ -25,30 +26,24 @@ class Heartbeat(BaseModel):
     waiting: str | None = None
     """What holds the run up, in words."""
 
-    def write(self, results: Path) -> None:
-        path = _path(results)
-        path.parent.mkdir(exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}")
-        partial.write_text(self.model_dump_json())
-        partial.replace(path)
+    def write(self, results: Where) -> None:
+        """A store that is full or out of reach misses this beat, and the run goes on."""
+        with suppress(StoreUnavailable):
+            Files.at(results).write(_NAME, self.model_dump_json().encode())
 
     @classmethod
-    def read(cls, results: Path) -> "Heartbeat | None":
+    def read(cls, results: Where) -> "Heartbeat | None":
         """The current heartbeat, or `None` when no run is up."""
         try:
-            beat = cls.model_validate_json(_path(results).read_bytes())
-        except (OSError, ValidationError):
+            beat = cls.model_validate_json(Files.at(results).read(_NAME) or b"")
+        except (StoreUnavailable, ValidationError):
             return None
         return beat if datetime.now(UTC) - beat.at < _STALE_AFTER else None
 
     @staticmethod
     @contextmanager
-    def cleared_afterwards(results: Path) -> Iterator[None]:
+    def cleared_afterwards(results: Where) -> Iterator[None]:
         try:
             yield
         finally:
-            _path(results).unlink(missing_ok=True)
-
-
-def _path(results: Path) -> Path:
-    return results / STATE_FOLDER / "run.json"
+            Files.at(results).discard([_NAME])

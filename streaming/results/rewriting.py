@@ -2,20 +2,25 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import date, datetime
 from itertools import count
 
-from deltalake import WriterProperties
+from deltalake import CommitProperties, WriterProperties
 from deltalake.exceptions import DeltaError
 
-from deadpan.streaming.results.heartbeat import Heartbeat
+from deadpan.streaming.errors import StoreUnavailable
+from deadpan.streaming.results.files import STATE_FOLDER, Busy
 from deadpan.streaming.results.table import ResultTable
 
 COMPRESSED = WriterProperties(compression="ZSTD")
+PATIENT = CommitProperties(max_commit_retries=200)
+"""delta-rs takes far longer over an attempt than a live writer does, and so loses many."""
 
 _KEYS_AT_ONCE = 10_000
 _ATTEMPTS = 3
 _PAUSE_SECONDS = 1
+_TURN_SECONDS = 20
 
 
 def post_predicates(day: date, keys: Sequence[str], until: datetime) -> Iterator[str]:
@@ -33,17 +38,38 @@ def post_predicates(day: date, keys: Sequence[str], until: datetime) -> Iterator
         )
 
 
+@contextmanager
+def turn_to_rewrite(table: ResultTable, *, insist: bool) -> Iterator[None]:
+    """Of two rewrites of one file the slower fails, so frequent short ones would starve a long one.
+
+    Nothing depends on the lock to be correct. If its holder takes long, or is frozen, a caller
+    that insists goes ahead without it.
+    """
+    deadline = time.monotonic() + _TURN_SECONDS
+    with ExitStack() as held:
+        while True:
+            try:
+                held.enter_context(table.files.lock(f"{STATE_FOLDER}/rewriting.lock"))
+                break
+            except Busy:
+                if time.monotonic() < deadline:
+                    time.sleep(0.1)
+                elif insist:
+                    break
+                else:
+                    raise StoreUnavailable(f"Upkeep is rewriting {table.folder}.") from None
+        yield
+
+
 def rewrite(table: ResultTable, change: Callable[[], object]) -> None:
     """Make a change to `table.delta`, again if another rewrite got in its way."""
     for attempt in count(1):
         try:
-            table.refresh()
-            change()
-            break
+            with turn_to_rewrite(table, insist=True):
+                table.refresh()
+                change()
+            return
         except (OSError, DeltaError):
             if attempt == _ATTEMPTS:
                 raise
             time.sleep(attempt * _PAUSE_SECONDS)
-    if Heartbeat.read(table.folder):
-        # A commit that this overtook starts again, and must not be overtaken time after time.
-        time.sleep(_PAUSE_SECONDS)

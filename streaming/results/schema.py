@@ -13,6 +13,10 @@ FORMAT_PROPERTY = "deadpan.formatVersion"
 PARTITIONS = ["kind", "day"]
 MAX_RAW_BYTES = 1 << 20
 
+EXPLANATION_PENDING = "explanation_pending"
+"""The one `status` that changes later, together with `explanation`."""
+EXPLANATION_REPEATS_POST = "explanation_repeats_post"
+
 _TIME = pa.timestamp("us", tz="UTC")
 _STRINGS = pa.list_(pa.field("element", pa.string()))
 

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from pathlib import Path
 
 import polars as pl
 from deltalake.exceptions import DeltaError
 
-from deadpan.streaming.errors import StreamError
+from deadpan.streaming.errors import StoreUnavailable, StreamError
 from deadpan.streaming.results.heartbeat import Heartbeat
-from deadpan.streaming.results.rewriting import COMPRESSED, post_predicates, rewrite
-from deadpan.streaming.results.table import ResultTable
+from deadpan.streaming.results.location import Where
+from deadpan.streaming.results.rewriting import COMPRESSED, PATIENT, post_predicates, rewrite
+from deadpan.streaming.results.table import ResultTable, brief
 from deadpan.streaming.results.view import current_posts, raw_rows
 
 RAW_KEPT = timedelta(days=7)
@@ -31,7 +31,7 @@ class Upkeep:
     posts_erased: int
 
 
-def keep_up(folder: Path, *, erase: bool = True, at_once: bool = False) -> Upkeep:
+def keep_up(folder: Where, *, erase: bool = True, at_once: bool = False) -> Upkeep:
     """Merge small files, erase the deleted posts of past days, and remove old files.
 
     `at_once` also erases today's and spares no old file, so nobody may be using the table.
@@ -39,31 +39,41 @@ def keep_up(folder: Path, *, erase: bool = True, at_once: bool = False) -> Upkee
     if at_once and Heartbeat.read(folder):
         raise StreamError(f"A run is writing to {folder}. Stop it first, or drop --erase-now.")
     table, now = ResultTable(folder), datetime.now(UTC)
-    files_before, erased = len(table.delta.file_uris()), 0
+    files_before, erased = len(table.data_files()), 0
     try:
-        rewrite(table, lambda: _merge_files(table))
-        if erase:
-            last_day = now.date() if at_once else now.date() - timedelta(days=1)
-            erased = _erase_deleted_posts(table, last_day, now)
-            _expire_raw(table, now.date() if at_once else now.date() - RAW_KEPT)
-        table.refresh()
-        table.delta.vacuum(
-            0 if at_once else _OLD_FILES_KEPT_HOURS,
-            dry_run=False,
-            enforce_retention_duration=False,
-            full=True,  # Also the files that a crash left uncommitted.
-        )
-        table.refresh()
-        table.delta.create_checkpoint()
-        table.delta.cleanup_metadata()
-    except (OSError, DeltaError) as error:
-        raise StreamError(f"Upkeep of {folder} failed: {str(error)[:300]}") from error
-    return Upkeep(files_before, len(table.delta.file_uris()), erased)
+        try:
+            rewrite(table, lambda: _merge_files(table))
+            if erase:
+                last_day = now.date() if at_once else now.date() - timedelta(days=1)
+                erased = _erase_deleted_posts(table, last_day, now)
+                _expire_raw(table, now.date() if at_once else now.date() - RAW_KEPT)
+        finally:  # On a disk too full for a rewrite, this is what makes room.
+            _clean(table, 0 if at_once else _OLD_FILES_KEPT_HOURS)
+    except (OSError, DeltaError, pl.exceptions.PolarsError) as error:
+        raise StoreUnavailable(f"Upkeep of {folder} failed: {brief(error)}") from error
+    return Upkeep(files_before, len(table.data_files()), erased)
+
+
+def _clean(table: ResultTable, hours: int) -> None:
+    table.refresh()
+    table.delta.vacuum(
+        hours,
+        dry_run=False,
+        enforce_retention_duration=False,
+        full=True,  # Also the files that a crash left uncommitted.
+        commit_properties=PATIENT,
+    )
+    table.refresh()
+    table.delta.create_checkpoint()
+    table.delta.cleanup_metadata()
 
 
 def _merge_files(table: ResultTable) -> None:
     table.delta.optimize.compact(
-        target_size=_FILE_BYTES, max_concurrent_tasks=1, writer_properties=COMPRESSED
+        target_size=_FILE_BYTES,
+        max_concurrent_tasks=1,
+        writer_properties=COMPRESSED,
+        commit_properties=PATIENT,
     )
 
 
@@ -93,7 +103,10 @@ def _expire_raw(table: ResultTable, last_day: date) -> None:
 
 def _update(table: ResultTable, values: dict[str, str], predicate: str) -> None:
     rewrite(
-        table, lambda: table.delta.update(values, predicate=predicate, writer_properties=COMPRESSED)
+        table,
+        lambda: table.delta.update(
+            values, predicate=predicate, writer_properties=COMPRESSED, commit_properties=PATIENT
+        ),
     )
 
 
@@ -102,7 +115,7 @@ class HourlyUpkeep:
 
     name = "Upkeep"
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Where) -> None:
         self._folder = folder
         self._due = datetime.now(UTC) + timedelta(minutes=10)
         self._erased_on: date | None = None

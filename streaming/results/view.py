@@ -7,11 +7,11 @@ docs/results.md gives the same rules in SQL.
 
 import secrets
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import polars as pl
 
 from deadpan.streaming.moments import as_utc
+from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.table import ResultTable
 
 # How far ahead of its processing an author's clock may date a post, and `since` still find it.
@@ -25,12 +25,12 @@ _LATEST_LAST = ["edited_at", "processed_at"]
 _ROW = ["key", "processed_at"]
 
 
-def raw_rows(folder: Path) -> pl.LazyFrame:
+def raw_rows(folder: Where) -> pl.LazyFrame:
     """Every stored row of every kind, as of now."""
-    return pl.scan_delta(ResultTable(folder).delta)
+    return ResultTable(folder).rows()
 
 
-def scan(folder: Path, since: datetime | None = None) -> pl.LazyFrame:
+def scan(folder: Where, since: datetime | None = None) -> pl.LazyFrame:
     """The latest row of each post that is not deleted, created at or after `since`.
 
     The call itself reads the table's ids, so reuse its result. Rows come in no set order.

@@ -37,7 +37,7 @@ def rows():
 @pytest.fixture(scope="module")
 def results(tmp_path_factory, rows):
     others = [{"kind": "rejected", "key": "r", "error": "not JSON"}, {"kind": "delete", "key": "d"}]
-    return store(tmp_path_factory.mktemp("results"), rows + others).folder
+    return store(tmp_path_factory.mktemp("results"), rows + others).folder.path
 
 
 def test_the_terminal_report_has_every_part_within_80_columns(results, rows):
@@ -152,7 +152,7 @@ def test_the_page_embeds_pictures_from_beside_the_archive_and_no_other_file(tmp_
         for n, image in enumerate(["board.png", *refused])
     ]
     rows.append(post(9, True, source=str(archive), images=["board.png"], image_status="blocked"))
-    page = as_html(store(tmp_path / "results", rows).folder)
+    page = as_html(store(tmp_path / "results", rows).folder.path)
     assert page.count('<img src="data:image/jpeg') == page.count("<img") == 1
     assert page.count("Picture not shown") == 5
 

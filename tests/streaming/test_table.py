@@ -38,13 +38,13 @@ def test_a_zombies_lane_is_refused_and_its_other_lanes_are_stored(tmp_path):
 
 def test_a_rival_between_the_check_and_the_commit_wins_alone(tmp_path, monkeypatch):
     slow, rival = ResultTable.create(tmp_path), ResultTable(tmp_path)
-    write_file = slow._write_file
+    write = slow._write
 
     def overtaken(*arguments):
         rival.commit({"a": span(None, 2)})
-        return write_file(*arguments)
+        return write(*arguments)
 
-    monkeypatch.setattr(slow, "_write_file", overtaken)
+    monkeypatch.setattr(slow, "_write", overtaken)
     assert slow.commit({"a": span(None, 3)}) == {"a"}
     assert keys(tmp_path) == [0, 1]
 

@@ -5,6 +5,7 @@ import { post } from "./requests.js";
 const LARGEST_PICTURE_MB = 10;
 const form = document.getElementById("trial");
 const part = (name) => document.getElementById(`trial-${name}`);
+const ECHO = "explanation_repeats_post";
 let busy = false;
 
 export function offerTrial() {
@@ -33,6 +34,8 @@ function show(note, result = {}) {
   part("verdict").classList.toggle("flagged", Boolean(result.sarcastic));
   part("note").textContent = note;
   part("explanation").textContent = result.explanation ?? "";
+  part("explanation").previousElementSibling.textContent =
+    result.status === ECHO ? "Generated explanation (only repeats the post)" : "Generated explanation";
   part("explanation").parentElement.hidden = !result.explanation;
 }
 
@@ -40,7 +43,7 @@ function remarks({ score, threshold, marker, status, image_status: picture }) {
   return [
     score == null && "Not scored",
     marker ? "marked as sarcasm by its author" : threshold && `flagged from ${threshold.toFixed(2)}`,
-    status,
+    status !== ECHO && status,
     picture && `picture not used: ${picture}`,
   ].filter(Boolean).join(" · ").replaceAll("_", " ");
 }

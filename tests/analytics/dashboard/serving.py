@@ -21,9 +21,9 @@ VERDICT = {
 
 
 @contextmanager
-def running(results, token=None, **pictures):
+def running(results, token=None, api_token=None, **pictures):
     settings = DashboardSettings(dashboard_port=0, dashboard_token=token)
-    dashboard = Dashboard(results, settings, PictureSettings(**pictures))
+    dashboard = Dashboard(results, settings, PictureSettings(**pictures), api_token)
     thread = threading.Thread(target=dashboard.serve)
     thread.start()
     try:
@@ -41,6 +41,7 @@ def answering(content, status=200):
         def do_GET(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             server.heard.append((self.path, json.loads(body) if body else None))
+            server.authorization = self.headers.get("Authorization")
             self.send_response(status)
             self.end_headers()
             self.wfile.write(content if type(content) is bytes else json.dumps(content).encode())

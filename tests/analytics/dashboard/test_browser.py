@@ -52,7 +52,7 @@ def page(browser):
 @pytest.fixture(scope="module")
 def day(tmp_path_factory):
     """The real command, on the airline's day."""
-    results = store(tmp_path_factory.mktemp("airline"), airline.day()).folder
+    results = store(tmp_path_factory.mktemp("airline"), airline.day()).folder.path
     command = [*DEADPAN, "dashboard", str(results), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -172,7 +172,7 @@ def test_the_token_is_asked_for_once(page, tmp_path):
 def test_markup_in_posts_stays_text_in_the_dashboard_and_the_offline_report(page, tmp_path):
     names = ["text", "author", "platform", "explanation", "status", "model", "key"]
     hostile = dict.fromkeys(names, MARKUP) | {"url": "javascript:alert(3)", "watches": [MARKUP]}
-    results = store(tmp_path / "results", [post(1, True, **hostile)]).folder
+    results = store(tmp_path / "results", [post(1, True, **hostile)]).folder.path
     assert deadpan("report", results, "--html", tmp_path / "report.html").returncode == 0
 
     asked = []

@@ -44,7 +44,7 @@ def results(tmp_path):
         post(4, True, score=0.5, created_at=START - timedelta(days=2)),
         post(5, True, repost_of="4", created_at=START - timedelta(days=2)),
     ]
-    return store(tmp_path / "results", rows).folder
+    return store(tmp_path / "results", rows).folder.path
 
 
 @pytest.fixture
