@@ -5,10 +5,10 @@ ARG VARIANT=cpu
 
 FROM python:3.11-slim-bookworm AS base
 SHELL ["/bin/bash", "-o", "pipefail", "-c"]
-# KubeRay runs bash and wget. Text in pictures is read with OpenCV, which can link libGL and glib.
+# KubeRay runs bash and wget.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends bash libgl1 libglib2.0-0 wget \
+    && apt-get install -y --no-install-recommends bash wget \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --create-home deadpan \
     && install -d -o deadpan -g deadpan /data /var/cache/deadpan
