@@ -1,4 +1,4 @@
-"""Trained weights are LoRA adapters and heads; the backbones stay as published."""
+"""A checkpoint holds only what training changed: adapters, heads, and any tuned weights."""
 
 from pathlib import Path
 
@@ -20,17 +20,20 @@ def trained_weights(network: nn.Module) -> bytes:
 
 
 @torch.no_grad()
-def load_merged(network: nn.Module, weights: Path, lora: LoraConfig) -> None:
-    """Load the heads, and fold each adapter into its layer so that it costs nothing to run."""
+def load_merged(network: nn.Module, weights: Path, lora: LoraConfig | None) -> None:
+    """Load the weights, and fold each adapter into its layer so that it costs nothing to run."""
     try:
         tensors = {name: tensor.float() for name, tensor in load_file(weights).items()}
-        for name, head in network.named_parameters():
-            if head.requires_grad:
-                head.copy_(tensors.pop(name).view_as(head))
-        for layer in [name.removesuffix(_DOWN) for name in tensors if name.endswith(_DOWN)]:
+        for name, parameter in network.named_parameters():
+            if parameter.requires_grad or name in tensors:
+                parameter.data = tensors.pop(name).view_as(parameter)
+        scale = lora.alpha / lora.rank if lora else 0
+        for layer in [
+            name.removesuffix(_DOWN) for name in tensors if scale and name.endswith(_DOWN)
+        ]:
             down, up = tensors.pop(layer + _DOWN), tensors.pop(layer + _UP)
             weight = network.get_parameter(f"{layer}.weight")
-            weight.data = torch.addmm(weight, up, down, alpha=lora.alpha / lora.rank)
+            weight.data = torch.addmm(weight, up, down, alpha=scale)
         if tensors:
             raise KeyError(next(iter(tensors)))
     except (SafetensorError, KeyError, AttributeError, RuntimeError) as error:

@@ -81,7 +81,7 @@ class ReasoningStep(nn.Module):
         nn.init.kaiming_normal_(self.update.weight, nonlinearity="relu")
 
     def forward(self, nodes: Tensor, mask: Tensor) -> Tensor:
-        edges = masked_softmax(self.incoming(nodes) @ self.outgoing(nodes).mT, mask)
+        edges = masked_softmax(self.incoming(nodes) @ self.outgoing(nodes).transpose(1, 2), mask)
         return self.update(edges @ nodes).relu()
 
 
@@ -100,11 +100,12 @@ class CrossModalReasoning(nn.Module):
 
     def forward(
         self, words: Tensor, word_mask: Tensor, regions: Tensor, region_mask: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The cross-modal incongruity, and each post's contrastive (IFCL) loss."""
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The cross-modal incongruity, each post's IFCL loss, and each word's attention."""
         # [8] prints a scaled dot product, but β = 100 and the 1 - c of [10] need cosines.
-        cosines = F.normalize(words, dim=-1) @ F.normalize(regions, dim=-1).mT
-        attended = masked_softmax(self.beta * cosines, region_mask) @ regions  # [9]
+        cosines = F.normalize(words, dim=-1) @ F.normalize(regions, dim=-1).transpose(1, 2)
+        attention = masked_softmax(self.beta * cosines, region_mask)
+        attended = attention @ regions  # [9]
         reverse = masked_softmax(self.beta * (1 - cosines), region_mask) @ regions  # [10]
         gap = F.cosine_similarity(words, reverse, -1) - F.cosine_similarity(words, attended, -1)
         contrastive = masked_mean((gap + self.margin).relu()[..., None], word_mask)[:, 0]  # [11]
@@ -116,7 +117,7 @@ class CrossModalReasoning(nn.Module):
         node_mask = F.pad(word_mask, (1, 0), value=True)
         for step in self.steps:
             nodes = step(nodes, node_mask)
-        return masked_mean(nodes, node_mask), contrastive
+        return masked_mean(nodes, node_mask), contrastive, attention
 
 
 class ModalityAttention(nn.Module):
@@ -172,11 +173,16 @@ class AmifOutput(NamedTuple):
     logit: Tensor
     weights: Tensor  # ω for text, cross-modal and picture
     levels: Tensor  # m, in the same order
+    fused: Tensor  # What the classifier reads.
     contrastive: Tensor
+    attention: Tensor  # words × regions
 
 
 class Amif(nn.Module):
-    """From the encoders' word and region embeddings to a sarcasm logit."""
+    """From the encoders' word and region embeddings to a sarcasm logit.
+
+    `config.without` removes modules as in the paper's ablation study (4.3).
+    """
 
     def __init__(self, config: AmifConfig, word_width: int, region_width: int) -> None:
         super().__init__()
@@ -197,19 +203,32 @@ class Amif(nn.Module):
         self, words: Tensor, word_mask: Tensor, regions: Tensor, region_mask: Tensor
     ) -> AmifOutput:
         words, regions = self.embed_words(words), self.embed_regions(regions)
-        text = masked_mean(self.text_gating(words, word_mask), word_mask)
-        picture = masked_mean(self.picture_gating(regions, region_mask), region_mask)
-        cross, contrastive = self.reasoning(words, word_mask, regions, region_mask)
+        without = self.config.without
+        if "ugie" in without:
+            text, picture = masked_mean(words, word_mask), masked_mean(regions, region_mask)
+        else:
+            text = masked_mean(self.text_gating(words, word_mask), word_mask)
+            picture = masked_mean(self.picture_gating(regions, region_mask), region_mask)
+        cross, contrastive, attention = self.reasoning(words, word_mask, regions, region_mask)
+        if "cigr" in without:
+            cross = torch.zeros_like(cross)
         levels = torch.stack([text, cross, picture], dim=1)
         weights = self.modality_attention(levels)
-        plain, sarcastic = self.classifier((weights[..., None] * levels).flatten(1)).T  # [19, 20]
-        return AmifOutput(sarcastic - plain, weights, levels, contrastive)
+        if "aif" in without:
+            weights = torch.ones_like(weights)
+        fused = (weights[..., None] * levels).flatten(1)  # [19]
+        plain, sarcastic = self.classifier(fused).unbind(-1)  # [20]
+        return AmifOutput(sarcastic - plain, weights, levels, fused, contrastive, attention)
 
     def loss(self, output: AmifOutput, labels: Tensor) -> Tensor:
-        theta = self.ambiguity(output.levels[:, 0], output.levels[:, 2])
-        guidance = jensen_shannon(torch.stack([1 - theta, theta, 1 - theta], -1), output.weights)
-        return (  # [22]
-            F.binary_cross_entropy_with_logits(output.logit, labels)  # [21]
-            + self.config.ambiguity_weight * guidance.mean()
-            + self.config.contrastive_weight * output.contrastive.mean()
-        )
+        """[22]"""
+        without = set(self.config.without)
+        loss = F.binary_cross_entropy_with_logits(output.logit, labels)  # [21]
+        if not without & {"ag", "aif"}:
+            theta = self.ambiguity(output.levels[:, 0], output.levels[:, 2])
+            wanted = torch.stack([1 - theta, theta, 1 - theta], -1)
+            guidance = jensen_shannon(wanted, output.weights)
+            loss = loss + self.config.ambiguity_weight * guidance.mean()
+        if not without & {"ifcl", "cigr"}:
+            loss = loss + self.config.contrastive_weight * output.contrastive.mean()
+        return loss

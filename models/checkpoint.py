@@ -7,18 +7,19 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
 from deadpan.models import backbones
-from deadpan.models.config import Calibration, DetectorConfig, ExplainerConfig
+from deadpan.models.config import Calibration, DetectorConfig, ExplainerConfig, NetworkConfig
 from deadpan.models.errors import ModelError
 from deadpan.models.text import NORMALISER_VERSION
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "weights"
 
+Part = Literal["detector", "explainer"]
 Config = TypeVar("Config", DetectorConfig, ExplainerConfig)
 
 
@@ -29,20 +30,33 @@ class Checkpoint:
     explainer: ExplainerConfig
     id: str
     """A hash of both parts' weights and settings: the result table's `model`."""
+    hashes: dict[str, str]
+    """Of each part's weights."""
 
     @classmethod
     def open(cls, folder: Path | None = None) -> "Checkpoint":
         """Check and read a model folder; without one, the shipped weights."""
         folder = Path(folder or SHIPPED).absolute()
-        detector, detector_hash = _read(folder, "detector", DetectorConfig)
-        explainer, explainer_hash = _read(folder, "explainer", ExplainerConfig)
-        if detector.pictures != explainer.pictures:
+        detector, detector_hash, detector_settings = _read(folder, "detector", DetectorConfig)
+        explainer, explainer_hash, explainer_settings = _read(folder, "explainer", ExplainerConfig)
+        if detector.pictures.decoding != explainer.pictures.decoding:
             raise ModelError(
                 f"The detector and explainer in {folder} were trained with different picture "
-                "settings. They share picture tokens, so they must be trained together."
+                "settings. A picture is decoded once, so they must agree on its size."
             )
-        both = hashlib.sha256((detector_hash + explainer_hash).encode())
-        return cls(folder, detector, explainer, both.hexdigest()[:12])
+        both = detector_hash + detector_settings + explainer_hash + explainer_settings
+        hashes = {"detector": detector_hash, "explainer": explainer_hash}
+        return cls(
+            folder, detector, explainer, hashlib.sha256(both.encode()).hexdigest()[:12], hashes
+        )
+
+    @property
+    def shares_pictures(self) -> bool:
+        """Whether the explainer can read the detector's picture tokens."""
+        return self.detector.pictures == self.explainer.pictures
+
+    def config(self, part: Part) -> NetworkConfig:
+        return self.detector if part == "detector" else self.explainer
 
     def weights(self, part: str) -> Path:
         return self.folder / f"{part}.safetensors"
@@ -59,10 +73,9 @@ class Checkpoint:
         write(folder, "explainer", self.explainer, self.weights("explainer").read_bytes())
 
     def fetch_backbones(self, *, explainer: bool = True) -> None:
-        backbones.locate(self.detector.backbone)
-        backbones.locate(self.detector.pictures.backbone)
-        if explainer:
-            backbones.locate(self.explainer.backbone)
+        for config in (self.detector, self.explainer) if explainer else (self.detector,):
+            backbones.locate(config.backbone)
+            backbones.locate(config.pictures.backbone, backbones.PICTURE_FILES)
 
 
 def write(
@@ -78,7 +91,7 @@ def write(
     (folder / f"{part}.json").write_text(json.dumps(description, indent=2) + "\n")
 
 
-def _read(folder: Path, part: str, schema: type[Config]) -> tuple[Config, str]:
+def _read(folder: Path, part: str, schema: type[Config]) -> tuple[Config, str, str]:
     path = folder / f"{part}.json"
     try:
         description = json.loads(path.read_bytes())
@@ -105,4 +118,4 @@ def _read(folder: Path, part: str, schema: type[Config]) -> tuple[Config, str]:
     if config.normaliser != NORMALISER_VERSION:
         raise ModelError(f"{path} needs text normaliser {config.normaliser}. Upgrade deadpan.")
     # The stored form is hashed, so that a model keeps its id when later releases add settings.
-    return config, actual + json.dumps(description["config"], sort_keys=True)
+    return config, actual, json.dumps(description["config"], sort_keys=True)

@@ -3,7 +3,11 @@
 No field has a default: weights that were trained with one value must never load with another.
 """
 
-from pydantic import BaseModel, ConfigDict
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Ablation = Literal["ugie", "cigr", "ifcl", "ag", "aif"]
 
 
 class Record(BaseModel):
@@ -12,17 +16,25 @@ class Record(BaseModel):
 
 class PictureConfig(Record):
     backbone: str
+    library: Literal["siglip", "timm"]
+    width: int
+    """Of one region's token."""
     pixels: int
-    mean: float
-    std: float
-    resample: str
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+    resample: Literal["bilinear", "bicubic", "lanczos"]
     jpeg_draft: bool
     background: tuple[int, int, int]
     max_per_post: int
 
+    @property
+    def decoding(self) -> tuple[object, ...]:
+        """Encoders that agree on these can read the same pixels."""
+        return self.pixels, self.resample, self.jpeg_draft, self.background
+
 
 class LoraConfig(Record):
-    rank: int
+    rank: int = Field(ge=1)
     alpha: int
     layers: str
     """A regular expression for the names of the adapted linear layers."""
@@ -31,12 +43,13 @@ class LoraConfig(Record):
 class AmifConfig(Record):
     width: int
     heads: int
-    reasoning_steps: int  # T
+    reasoning_steps: int = Field(ge=0)  # T
     inverse_temperature: float  # β
     contrastive_margin: float  # γ
     contrastive_weight: float  # λ_IFCL
     ambiguity_weight: float  # λ
     dropout: float
+    without: tuple[Ablation, ...]
 
 
 class Calibration(Record):
@@ -48,24 +61,24 @@ class Calibration(Record):
     threshold: float
 
 
-class DetectorConfig(Record):
+class NetworkConfig(Record):
     backbone: str
     normaliser: int
     max_tokens: int
     pictures: PictureConfig
-    lora: LoraConfig
+    lora: LoraConfig | None
+    tuned: str | None
+    """A regular expression for the names of the backbone's weights that are trained whole."""
+
+
+class DetectorConfig(NetworkConfig):
     amif: AmifConfig
     calibration: Calibration
 
 
-class ExplainerConfig(Record):
-    backbone: str
-    normaliser: int
-    max_tokens: int
-    pictures: PictureConfig
-    lora: LoraConfig
+class ExplainerConfig(NetworkConfig):
     heads: int
     feed_forward: int
     dropout: float
-    beams: int
+    beams: int = Field(ge=1)
     max_new_tokens: int

@@ -1,63 +1,95 @@
-"""The frozen picture encoder that both models share."""
+"""The frozen picture encoder: from pixels to one token for each region."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from itertools import islice
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
-from transformers import SiglipVisionModel
 
+from deadpan.models import backbones
 from deadpan.models.config import PictureConfig
-from deadpan.models.pixels import Pixels
+from deadpan.models.errors import ModelError
+from deadpan.models.pixels import Regions
 from deadpan.models.pretrained import load_backbone, pad
 
-Regions = NDArray[np.float16]
-"""A post's picture tokens, regions × REGION_WIDTH. Several pictures follow one another."""
 
-REGION_WIDTH = 768
-_BATCH = 16
+class PictureEncoder(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, config: PictureConfig) -> None:
+        super().__init__()
+        self.network = _Siglip(config) if config.library == "siglip" else _Timm(config)
+        self.register_buffer("mean", 255 * torch.tensor(config.mean)[:, None, None])
+        self.register_buffer("std", 255 * torch.tensor(config.std)[:, None, None])
+        self.requires_grad_(False).eval()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """From bytes, pictures × height × width × 3, to pictures × regions × width."""
+        return self.network((pixels.permute(0, 3, 1, 2).to(self.mean) - self.mean) / self.std)
 
 
-class PictureEncoder:
-    def __init__(self, config: PictureConfig, device: torch.device) -> None:
-        self.config = config
-        self.device = device
+class _Siglip(nn.Module):
+    """The pooled token, followed by the grid of patches."""
 
-    @cached_property
-    def network(self) -> nn.Module:
-        """Loaded by the first picture: it is the largest network, and many uses need none."""
-        return load_backbone(SiglipVisionModel, self.config.backbone).to(self.device)
+    def __init__(self, config: PictureConfig) -> None:
+        from transformers import SiglipVisionModel
 
-    def per_post(self, posts: Sequence[Sequence[Pixels]]) -> list[Regions | None]:
-        shown = [pictures[: self.config.max_per_post] for pictures in posts]
-        encoded = iter(self([picture for pictures in shown for picture in pictures]))
-        return [np.concatenate([*islice(encoded, len(own))]) if own else None for own in shown]
+        super().__init__()
+        folder = backbones.locate(config.backbone, backbones.PICTURE_FILES)
+        loaded = load_backbone(SiglipVisionModel, folder)
+        self.tower = getattr(loaded, "vision_model", loaded)
+        embeddings, side = self.tower.embeddings, config.pixels
+        patches = (
+            embeddings.patch_embedding(torch.zeros(1, 3, side, side)).flatten(2).transpose(1, 2)
+        )
+        # Resized once here, rather than for every batch.
+        self.register_buffer("positions", embeddings.interpolate_pos_encoding(patches, side, side))
 
-    @torch.inference_mode()
-    def __call__(self, pictures: Sequence[Pixels]) -> list[Regions]:
-        """For each picture, its pooled token followed by its grid of patches."""
-        encoded: list[Regions] = []
-        for start in range(0, len(pictures), _BATCH):
-            batch = torch.from_numpy(np.stack(pictures[start : start + _BATCH])).to(self.device)
-            scaled = (batch.permute(0, 3, 1, 2) / 255 - self.config.mean) / self.config.std
-            output = self.network(pixel_values=scaled, interpolate_pos_encoding=True)
-            tokens = torch.cat([output.pooler_output[:, None], output.last_hidden_state], dim=1)
-            encoded.extend(tokens.half().cpu().numpy())
-        return encoded
+    def forward(self, pictures: Tensor) -> Tensor:
+        x = (
+            self.tower.embeddings.patch_embedding(pictures).flatten(2).transpose(1, 2)
+            + self.positions
+        )
+        for layer in self.tower.encoder.layers:
+            x = layer(x, None)
+        x = self.tower.post_layernorm(x)
+        return torch.cat([self.tower.head(x)[:, None], x], dim=1)
+
+
+class _Timm(nn.Module):
+    """A transformer's tokens, or the cells of a convolutional network's last feature map."""
+
+    def __init__(self, config: PictureConfig) -> None:
+        try:
+            import timm
+        except ImportError:
+            raise ModelError(
+                f"{config.backbone} needs timm. In a checkout: pip install '.[train]'"
+            ) from None
+
+        super().__init__()
+        folder = backbones.locate(config.backbone, backbones.PICTURE_FILES)
+        self.tower = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
+        self.channels_last = getattr(self.tower, "output_fmt", "NCHW") == "NHWC"
+        if (width := self.tower.num_features) != config.width:
+            raise ModelError(f"{config.backbone} needs pictures.width={width}, not {config.width}.")
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        features = self.tower.forward_features(pictures)
+        if features.ndim == 3:
+            return features
+        return features.flatten(1, 2) if self.channels_last else features.flatten(2).transpose(1, 2)
 
 
 class RegionBatcher(nn.Module):
     """Pads posts' picture tokens into one tensor, with a learned token for "no picture"."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.no_picture = nn.Parameter(torch.randn(1, REGION_WIDTH))
+        self.no_picture = nn.Parameter(torch.randn(1, width))
 
     def forward(self, posts: Sequence[Regions | None]) -> tuple[Tensor, Tensor]:
         blank = self.no_picture
-        rows = [blank if regions is None else torch.tensor(regions).to(blank) for regions in posts]
-        padded, mask = pad(rows)
-        return nn.functional.layer_norm(padded, (REGION_WIDTH,)), mask
+        return pad(
+            [blank if tokens is None else torch.tensor(tokens).to(blank) for tokens in posts]
+        )

@@ -12,6 +12,9 @@ from deadpan.models.config import PictureConfig
 Pixels = NDArray[np.uint8]
 """One RGB picture, height × width × 3."""
 
+Regions = NDArray[np.float16]
+"""A post's picture tokens, regions × width. Several pictures follow one another."""
+
 MAX_PIXELS = 50_000_000
 # Pillow opens many more, and some of them launch other programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "AVIF", "BMP")
@@ -27,14 +30,19 @@ class PictureError(ValueError):
 
 def decode(data: bytes, config: PictureConfig) -> Pixels:
     """Decode a picture file; an animation gives its first frame. Raises only `PictureError`."""
+    return resized(opened(data, config, 2 * config.pixels), config)
+
+
+def opened(data: bytes, config: PictureConfig, side: int) -> Image.Image:
+    """Upright and in RGB. A JPEG may shrink while it is decoded, but not below `side`."""
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(data), formats=FORMATS)
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if config.jpeg_draft:
-                image.draft("RGB", (2 * config.pixels, 2 * config.pixels))
-            return from_image(image, config)
+                image.draft("RGB", (side, side))
+            return flattened(image, config)
     except Image.DecompressionBombError:
         raise PictureError("too_large", f"more than {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
@@ -43,7 +51,7 @@ def decode(data: bytes, config: PictureConfig) -> Pixels:
         raise PictureError("unreadable", f"damaged picture: {error}") from error
 
 
-def from_image(image: Image.Image, config: PictureConfig) -> Pixels:
+def flattened(image: Image.Image, config: PictureConfig) -> Image.Image:
     if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):  # convert() would clip these greys to white.
@@ -51,5 +59,9 @@ def from_image(image: Image.Image, config: PictureConfig) -> Pixels:
     if image.has_transparency_data:
         canvas = Image.new("RGBA", image.size, config.background)
         image = Image.alpha_composite(canvas, image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def resized(image: Image.Image, config: PictureConfig) -> Pixels:
     size = (config.pixels, config.pixels)
-    return np.asarray(image.convert("RGB").resize(size, Image.Resampling[config.resample.upper()]))
+    return np.asarray(image.resize(size, Image.Resampling[config.resample.upper()]))

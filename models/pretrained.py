@@ -1,15 +1,14 @@
 """Loading backbones into torch, and the tensors that feed them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers.utils import logging as transformers_logging
 
-from deadpan.models import backbones
 from deadpan.models.errors import ModelError
 
 Item = TypeVar("Item")
@@ -23,24 +22,15 @@ def choose_device(wanted: str = "auto") -> torch.device:
     return torch.device(wanted)
 
 
-def load_backbone(architecture: Any, name: str, **overrides: Any) -> Any:
+def load_backbone(architecture: Any, folder: Path, **overrides: Any) -> Any:
     """A frozen transformers model of class `architecture`."""
     # Using half of a two-tower model makes transformers list every unused weight.
     transformers_logging.set_verbosity_error()
     transformers_logging.disable_progress_bar()
     model = architecture.from_pretrained(
-        backbones.locate(name), use_safetensors=True, dtype=torch.float32, **overrides
+        folder, use_safetensors=True, dtype=torch.float32, **overrides
     )
     return model.requires_grad_(False).eval()
-
-
-def load_tokenizer(name: str, max_tokens: int) -> Tokenizer:
-    tokenizer = Tokenizer.from_file(str(backbones.locate(name) / "tokenizer.json"))
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(max_tokens)
-    # "[SEP]" or "</s>" typed in a post is text, not an instruction to the model.
-    tokenizer.encode_special_tokens = True
-    return tokenizer
 
 
 def pad(rows: Sequence[Tensor], value: float = 0) -> tuple[Tensor, Tensor]:

@@ -3,12 +3,17 @@
 import difflib
 import re
 
-from deadpan.models.text import HANDLE, MAX_CHARACTERS
+from deadpan.models.text import HANDLE, MAX_CHARACTERS, for_explainer
 
 NO_WORDS = "The post has no words of its own to explain."
 
 _WORD = re.compile(r"(?<![@\w])[^\W\d_]+")
 _SENTENCE_START = re.compile(r"(?:^|[.!?:\n])[^\w@]*$")
+_NEGATION = re.compile(r"not?|never|nothing|\w+n't")
+_EMPTY_WORDS = {"a", "an", "the", "is", "are", "was", "it", "it's", "this", "that", "to", "of"}
+_EMPTY_WORDS |= {"and", "for", "in", "has", "have", "author", "author's", "they", "their", "them"}
+# MORE's annotators swear where a report should not.
+_COARSE = re.compile(r"\bpissed(?: off)?\b")
 
 
 def as_sentence(generated: str, post: str) -> str:
@@ -18,12 +23,19 @@ def as_sentence(generated: str, post: str) -> str:
     text = " ".join(text.split())
     if not re.search(r"\w", text):
         return NO_WORDS
-    names = _names(post)
+    text, names = _COARSE.sub("annoyed", text), _names(post)
     text = _WORD.sub(lambda word: names.get(word[0], word[0]), text)
     text = re.sub(r"(?<![@\w.])i(?![\w.])", "I", text)
     text = _with_real_handles(text, post)
     text = re.sub(r"(^|[.!?] )([a-z])(?![A-Z])", lambda start: start[1] + start[2].upper(), text)
     return text if text.endswith((".", "!", "?", '."')) else text.rstrip(",;: ") + "."
+
+
+def only_repeats(generated: str, post: str) -> bool:
+    """Whether an explanation has no word of its own, and keeps the post's negations."""
+    written, given = (set(re.findall(r"[\w']+", for_explainer(text))) for text in (generated, post))
+    dropped_negation = any(_NEGATION.fullmatch(word) for word in given - written)
+    return written <= given | _EMPTY_WORDS and not dropped_negation
 
 
 def _names(post: str) -> dict[str, str]:

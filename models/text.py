@@ -16,6 +16,8 @@ NORMALISER_VERSION = 1
 MAX_CHARACTERS = 2_000
 """The models read the start of a post, and this is more than their token limits hold."""
 
+FEW_WORDS = 4
+
 HANDLE = re.compile(r"(?<![\w@])@\w+(?:[.-]\w+)*(?:@\w+(?:[.-]\w+)+)?")
 # The last form is a link that an old retweet cut short.
 _LINK = re.compile(r"https?://\S*|\bwww\.\S+|\bpic\.twitter\.com/\S+|<url>|\bhttps?[ :/.]*$", re.I)
@@ -54,12 +56,28 @@ def normalise(text: str) -> str:
     return text.strip()
 
 
+def few_words(text: str) -> bool:
+    """Whether a post says so little that its picture probably does the talking."""
+    own = re.sub(r"#\w+|<user>", " ", HANDLE.sub(" ", for_explainer(text)))
+    return len(re.findall(r"\w[\w']*", own)) <= FEW_WORDS
+
+
+def with_picture_words(text: str, picture_words: str | None) -> str:
+    """The words in a picture follow the post's own, so a screenshot of a post reads as one."""
+    return (
+        f"{_LINK.sub(' ', text[:MAX_CHARACTERS])} {picture_words}".strip()
+        if picture_words
+        else text
+    )
+
+
 def for_detector(text: str) -> str:
     """Also hides who is addressed and which number is given, and spells emoji out."""
     text = HANDLE.sub("<user>", normalise(text))
     text = re.sub(r"(?:<user>\s*)+", " @ ", _NUMBER.sub(" 2 ", text))
     if not text.isascii():
         text = emoji.demojize(text, delimiters=(" [", "] ")).lower()
+        text = re.sub(r"( \[[^\[\]]{1,80}\] )(?:\s*\1)+", r"\1", text)  # Five of one say no more.
     text = re.sub(r"([.!?])\1{3,}", r"\1\1\1", text.replace("#", " ").replace("_", " "))
     return " ".join(re.findall(r"\w+(?:'\w+)?|\S", text))
 

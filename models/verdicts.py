@@ -2,16 +2,13 @@
 
 import math
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
-
-import numpy as np
-from numpy.typing import NDArray
 
 from deadpan.models import language
 from deadpan.models.config import Calibration
-from deadpan.models.pixels import Pixels
-from deadpan.models.text import has_marker
+from deadpan.models.pixels import Pixels, Regions
+from deadpan.models.text import has_marker, with_picture_words
 
 Explain = Literal["sarcastic", "all", "none"]
 
@@ -25,13 +22,31 @@ class Query:
     pictures: tuple[Pixels, ...] = ()
     lang: str | None = None
     explain: Explain = "sarcastic"
+    picture_words: str | None = None
+
+    @property
+    def words(self) -> str:
+        """All that the models read."""
+        return with_picture_words(self.text, self.picture_words)
 
 
 @dataclass(frozen=True)
 class ExplainerQuery:
     text: str
-    regions: NDArray[np.float16] | None
+    regions: Regions | None
     """The detector's picture tokens, so that no picture is encoded twice."""
+    pictures: tuple[Pixels, ...] = ()
+    """In their place, for an explainer with a picture encoder of its own."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    text: str
+    status: str | None = None
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return {"explanation": self.text, "status": self.status}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +64,7 @@ class Result:
     weight_image: float | None = None
     status: str | None = None
     image_status: str | None = None
+    image_text: str | None = None
     model: str | None = None
 
 
@@ -59,7 +75,7 @@ class Detection:
 
     @property
     def columns(self) -> dict[str, Any]:
-        return asdict(self.result)
+        return dict(vars(self.result))
 
 
 def reads(lang: str | None) -> bool:
@@ -90,7 +106,7 @@ class Rules:
         return Detection(Result(status=status, lang=lang, marker=has_marker(query.text)))
 
     def judge(
-        self, query: Query, logit: float, weights: list[float], regions: NDArray[np.float16] | None
+        self, query: Query, logit: float, weights: list[float], regions: Regions | None
     ) -> Detection:
         fitted = self.calibration
         if regions is not None:
@@ -110,6 +126,7 @@ class Rules:
             weight_cross=weights[1],
             weight_image=weights[2],
             status="explanation_skipped" if sarcastic and not explain else None,
+            image_text=query.picture_words,
             model=self.model,
         )
-        return Detection(result, ExplainerQuery(query.text, regions) if explain else None)
+        return Detection(result, ExplainerQuery(query.words, regions) if explain else None)

@@ -1,8 +1,5 @@
 """Turning the detector's logits into probabilities and a threshold, on validation posts."""
 
-from collections.abc import Mapping
-from pathlib import Path
-
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
@@ -10,30 +7,36 @@ from sklearn.metrics import roc_auc_score
 
 from deadpan.models.config import Calibration
 from deadpan.models.detector import DetectorNetwork
-from deadpan.models.picture_encoder import Regions
-from deadpan.models.training.corpus import Corpus, Labelled, sample
-from deadpan.models.training.recipes import Recipe
+from deadpan.models.progress import Progress
+from deadpan.models.training.corpus import Labelled, sample
+from deadpan.models.training.material import Material
 
 Logits = NDArray[np.float64]
 
 FEED_SARCASM_RATE = 0.10
 """Scores are probabilities for a feed with this much sarcasm. The research sets have 40–50%."""
 
-FALSE_ALARM_RATE = 0.05
-"""The threshold flags this share of ordinary validation posts."""
+FALSE_ALARM_RATE = 0.04
+"""Of each ordinary validation set, at most. A point under the 5% aimed for, as samples vary."""
 
 
 def calibrate(
-    network: DetectorNetwork, corpus: Corpus, recipe: Recipe, regions: Mapping[Path, Regions]
+    network: DetectorNetwork, material: Material, progress: Progress
 ) -> tuple[Calibration, dict[str, float]]:
     """The calibration, and what it achieves on the validation posts that chose it."""
+    corpus, regions = material.corpus, material.regions(network.config.pictures, progress)
 
     def logits(posts: list[Labelled], *, pictures: bool = False) -> Logits:
         shown = [regions[post.picture] if pictures and post.picture else None for post in posts]
         return network.predict([post.text for post in posts], shown)[0].double().numpy()
 
     def validation(posts: list[Labelled]) -> list[Labelled]:
-        return sample(corpus.without_test_texts(posts), recipe.validation_posts)
+        return sample(corpus.without_test_texts(posts), material.recipe.amounts.validation_posts)
+
+    if material.published:  # The papers take the likelier class.
+        posts = material.detection_validation
+        right = (logits(posts, pictures=True) > 0) == [post.sarcastic for post in posts]
+        return network.config.calibration, {"Accuracy, MMSD": float(right.mean())}
 
     report: dict[str, float] = {}
     positives = []
@@ -46,24 +49,26 @@ def calibrate(
         scored, labels = logits(posts), np.array([post.sarcastic for post in posts])
         report[f"AUC, {name} text"] = float(roc_auc_score(labels, scored))
         positives.append(scored[labels])
-    sarcastic = np.concatenate(positives)
-    ordinary = logits(validation(corpus.mvsa("valid")) + validation(corpus.everyday("valid")))
+    # Half of the everyday posts that training never saw are left for `evaluate`.
+    ordinary = [logits(validation(read("valid"))) for read in (corpus.mvsa, corpus.everyday)]
     pictured = [post for post in corpus.mvsa("valid") if post.picture in regions]
     shift = float(np.mean(logits(pictured, pictures=True) - logits(pictured)))
 
-    cut = false_alarm_cut(ordinary)
-    report["Ordinary posts flagged"] = float(np.mean(ordinary >= cut))
+    cut = max(map(false_alarm_cut, ordinary))
+    report["Ordinary posts flagged"] = float(np.mean(np.concatenate(ordinary) >= cut))
     report["Sarcastic MMSD2.0 posts found"] = float(np.mean(positives[0] >= cut))
-    return fit_calibration(sarcastic, ordinary, shift), report
+    return fit_calibration(np.concatenate(positives), np.concatenate(ordinary), shift, cut), report
 
 
 def false_alarm_cut(ordinary: Logits) -> float:
     return float(np.quantile(ordinary, 1 - FALSE_ALARM_RATE))
 
 
-def fit_calibration(sarcastic: Logits, ordinary: Logits, picture_shift: float) -> Calibration:
+def fit_calibration(
+    sarcastic: Logits, ordinary: Logits, picture_shift: float, cut: float
+) -> Calibration:
     slope, intercept = _platt(sarcastic, ordinary)
-    threshold = float(1 / (1 + np.exp(-(slope * false_alarm_cut(ordinary) + intercept))))
+    threshold = float(1 / (1 + np.exp(-(slope * cut + intercept))))
     return Calibration(
         slope=round(slope, 4),
         intercept=round(intercept, 4),

@@ -1,123 +1,76 @@
-"""Training the detector: which posts, which pictures, then calibration."""
+"""Training the detector."""
 
-import random
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from deadpan.models.detector import DetectorNetwork
-from deadpan.models.picture_encoder import Regions
-from deadpan.models.training.corpus import Corpus, Labelled, keep_pictures, sample
-from deadpan.models.training.fit import Progress, add_adapters, fit, shuffled_batches
-from deadpan.models.training.picture_pools import PicturePools
-from deadpan.models.training.recipes import Recipe, Schedule
-
-PICTURE_SHARE = 0.15
-"""The share of each class that carries a picture from each pool."""
+from deadpan.models.pixels import Regions
+from deadpan.models.progress import Progress
+from deadpan.models.text import with_picture_words
+from deadpan.models.training.corpus import Labelled
+from deadpan.models.training.fit import fit, make_trainable, shuffled_batches
+from deadpan.models.training.material import Material
+from deadpan.models.training.recipes import Schedule
 
 
 @dataclass(frozen=True)
 class Example:
     tokens: list[int]
-    regions: Regions | None
+    picture: object
+    """A key of the regions, or `None`."""
     sarcastic: bool
 
 
-def training_posts(corpus: Corpus, recipe: Recipe, pools: PicturePools) -> list[Labelled]:
-    def pictured_first(posts: list[Labelled], count: int | None) -> list[Labelled]:
-        kept = keep_pictures(sample(posts, None), set(pools.all))
-        return sorted(kept, key=lambda post: post.picture is None)[:count]
-
-    # A sarcastic tweet beside its plain reading shows that the topic is not the signal.
-    pairs = sample(corpus.sign("train"), recipe.sign_pairs)
-    return corpus.without_test_texts(
-        pictured_first(corpus.mmsd2("train"), recipe.mmsd2_posts)
-        + pictured_first(corpus.mvsa("train"), recipe.other_posts)
-        + sample(corpus.everyday("train"), recipe.everyday_posts)
-        + sample(corpus.tweeteval("train"), recipe.other_posts)
-        + sample(corpus.isarcasm("train"), recipe.other_posts)
-        + [Labelled(pair.text, True) for pair in pairs]
-        + [Labelled(pair.meaning, False) for pair in pairs]
-    )
-
-
-def balance_pictures(posts: list[Labelled], pools: PicturePools, epoch: int) -> list[Labelled]:
-    """Lend pictures to posts that have none, until a picture's source says nothing of the label.
-
-    Left alone, every MMSD picture marks a sarcastic post and every MVSA picture an ordinary one,
-    and the picture branch learns to tell the two collections apart instead.
-    """
-    chance = random.Random(epoch)
-    balanced = []
-    for label in (False, True):
-        members = [post for post in posts if post.sarcastic == label]
-        chance.shuffle(members)
-        quota = round(PICTURE_SHARE * len(members))
-        own_pool, other_pool = pools.sarcastic, pools.ordinary
-        if not label:
-            own_pool, other_pool = other_pool, own_pool
-        members.sort(key=lambda post: post.picture is None)
-        for rank, post in enumerate(members):
-            picture = None
-            if rank < quota:
-                picture = post.picture or chance.choice(own_pool)
-            elif rank < 2 * quota:
-                picture = chance.choice(other_pool)
-            balanced.append(replace(post, picture=picture))
-    return balanced
-
-
-def train_detector(
-    corpus: Corpus,
-    recipe: Recipe,
-    pools: PicturePools,
-    regions: Mapping[Path, Regions],
-    state_file: Path,
-    device: torch.device,
-    progress: Progress,
-) -> DetectorNetwork:
-    torch.manual_seed(0)
+def train_detector(material: Material, progress: Progress) -> DetectorNetwork:
+    recipe = material.recipe
+    regions = material.regions(recipe.detector.pictures, progress)
+    torch.manual_seed(recipe.seed)
     network = DetectorNetwork(recipe.detector)
-    add_adapters(network.backbone, recipe.detector.lora)
-    network.to(device)
+    make_trainable(network)
+    network.to(material.device)
 
-    posts, schedule = training_posts(corpus, recipe, pools), recipe.detector_schedule
-    texts = [post.text for post in posts]
-    tokens = dict(zip(texts, network.tokenise(texts), strict=True))
-    epochs = [
-        [
-            Example(
-                tokens[post.text], regions[post.picture] if post.picture else None, post.sarcastic
-            )
-            for post in balance_pictures(posts, pools, epoch)
-        ]
-        for epoch in range(schedule.epochs)
-    ]
-    fit_detector(network, epochs, schedule, state_file, progress)
+    def examples(posts: list[Labelled]) -> list[Example]:
+        texts = network.tokenise([with_picture_words(p.text, p.picture_words) for p in posts])
+        return [Example(ids, p.picture, p.sarcastic) for ids, p in zip(texts, posts, strict=True)]
+
+    def accuracy() -> float:
+        posts = material.detection_validation
+        pictures = [regions[post.picture] if post.picture else None for post in posts]
+        flagged = network.predict([post.text for post in posts], pictures)[0] > 0
+        return (flagged == torch.tensor([post.sarcastic for post in posts])).float().mean().item()
+
+    schedule = recipe.detector_schedule
+    epochs = [examples(material.detection_posts(epoch)) for epoch in range(schedule.epochs)]
+    state_file = material.work / "detector.safetensors"
+    fit_detector(network, epochs, regions, schedule, state_file, progress, accuracy)
     return network
 
 
 def fit_detector(
     network: DetectorNetwork,
     epochs: Sequence[Sequence[Example]],
+    regions: Mapping[Any, Regions],
     schedule: Schedule,
     state_file: Path,
     progress: Progress,
+    quality: Callable[[], float] | None = None,
 ) -> None:
     batches = [
-        batch
-        for epoch, examples in enumerate(epochs)
-        for batch in shuffled_batches(
-            examples, schedule.batch_size, lambda e: (e.regions is None, len(e.tokens)), epoch
+        shuffled_batches(
+            examples, schedule.batch_size, lambda e: (e.picture is None, len(e.tokens)), epoch
         )
+        for epoch, examples in enumerate(epochs)
     ]
 
     def loss_of(batch: list[Example]) -> Tensor:
-        output = network([e.tokens for e in batch], [e.regions for e in batch])
+        pictures = [None if e.picture is None else regions[e.picture] for e in batch]
+        output = network.read([e.tokens for e in batch], pictures)
         labels = torch.tensor([float(e.sarcastic) for e in batch], device=output.logit.device)
         return network.amif.loss(output, labels)
 
-    fit(network, batches, loss_of, schedule, state_file, progress)
+    fit(network, batches, loss_of, schedule, state_file, progress, quality)

@@ -14,16 +14,18 @@ from deadpan.models.adapters import trained_weights
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.detector import DetectorNetwork
 from deadpan.models.errors import ModelError
-from deadpan.models.picture_encoder import PictureEncoder
+from deadpan.models.inference import PictureTokens
 from deadpan.models.pretrained import choose_device
+from deadpan.models.progress import Progress
+from deadpan.models.settings import ModelSettings
 from deadpan.models.training.calibration import Logits, false_alarm_cut, fit_calibration
 from deadpan.models.training.corpus import held_out
 from deadpan.models.training.detector import Example, fit_detector
-from deadpan.models.training.fit import Progress, add_adapters
+from deadpan.models.training.fit import make_trainable
 from deadpan.models.training.recipes import Schedule
 from deadpan.models.verdicts import Query
 
-SCHEDULE = Schedule(epochs=3, batch_size=16, adapter_rate=3e-4, head_rate=1e-4)
+SCHEDULE = Schedule(epochs=3, batch_size=16, backbone_rate=2e-4, head_rate=1e-4)
 _FEWEST_OF_EACH = 3
 
 
@@ -45,36 +47,43 @@ def fine_tune(
             "train and check on. Label at least 30 of each, and better a few hundred."
         )
     device, config = choose_device(device_name), start.detector
-    regions = PictureEncoder(config.pictures, device).per_post([post.pictures for post in posts])
+    encode = PictureTokens(start, "detector", ModelSettings(device=device.type))  # type: ignore[arg-type]
+    regions = encode([post.pictures for post in posts])
     network = DetectorNetwork(config)
-    add_adapters(network.backbone, config.lora)
+    make_trainable(network)
     network.load_state_dict(load_file(start.weights("detector")), strict=False)
     network.to(device).eval()
 
     def held_out_logits() -> tuple[Logits, Logits]:
         chosen = np.flatnonzero(kept_back).tolist()
-        logits, _ = network.predict([posts[i].text for i in chosen], [regions[i] for i in chosen])
+        logits, _ = network.predict([posts[i].words for i in chosen], [regions[i] for i in chosen])
         pictured = torch.tensor([regions[i] is not None for i in chosen])
         shifted = (logits - config.calibration.picture_shift * pictured).double().numpy()
         return shifted[truth[chosen]], shifted[~truth[chosen]]
 
     before = held_out_logits()
-    tokens = network.tokenise([post.text for post in posts])
+    tokens = network.tokenise([post.words for post in posts])
     examples = [
-        Example(tokens[i], regions[i], labels[i]) for i in np.flatnonzero(~kept_back).tolist()
+        Example(tokens[i], None if regions[i] is None else i, labels[i])
+        for i in np.flatnonzero(~kept_back).tolist()
     ]
+    shown = {index: tokens for index, tokens in enumerate(regions) if tokens is not None}
+    # Whole weights take far smaller steps than adapters.
+    schedule = SCHEDULE if config.lora else SCHEDULE.model_copy(update={"backbone_rate": 1e-5})
     # Named by its inputs, so that new labels never resume an old run.
     run = hashlib.sha256(f"{start.id}{tokens}{labels}".encode()).hexdigest()[:16]
     state = out / "work" / run / "detector.safetensors"
-    fit_detector(network, [examples] * SCHEDULE.epochs, SCHEDULE, state, progress)
+    fit_detector(network, [examples] * schedule.epochs, shown, schedule, state, progress)
     after = held_out_logits()
 
-    calibration = fit_calibration(*after, config.calibration.picture_shift)
+    calibration = fit_calibration(
+        *after, config.calibration.picture_shift, false_alarm_cut(after[1])
+    )
     start.derive(out, calibration, trained_weights(network))
     shutil.rmtree(state.parent)
     return {
         "AUC": (_auc(*before), _auc(*after)),
-        "Sarcasm found at 5% false alarms": (_found(*before), _found(*after)),
+        "Sarcasm found at 4% false alarms": (_found(*before), _found(*after)),
     }
 
 

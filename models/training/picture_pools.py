@@ -30,9 +30,9 @@ class PicturePools:
             return sample((post.picture for post in corpus.mvsa(split) if post.picture), count)
 
         return cls(
-            sarcastic[: recipe.pictures_per_class],
-            mvsa("train", recipe.pictures_per_class),
-            mvsa("valid", recipe.validation_pictures),
+            sarcastic[: recipe.amounts.pictures_per_class],
+            mvsa("train", recipe.amounts.pictures_per_class),
+            mvsa("valid", recipe.amounts.validation_pictures),
         )
 
     @property

@@ -1,5 +1,11 @@
 """Named training recipes. A preset is only settings: the networks are the same classes."""
 
+from collections.abc import Iterable
+from typing import Any, Literal, Self
+
+import yaml
+from pydantic import Field, ValidationError
+
 from deadpan.models.config import (
     AmifConfig,
     Calibration,
@@ -9,61 +15,112 @@ from deadpan.models.config import (
     PictureConfig,
     Record,
 )
+from deadpan.models.errors import ModelError
 from deadpan.models.text import NORMALISER_VERSION
 
 
 class Schedule(Record):
-    epochs: int
-    batch_size: int
-    adapter_rate: float
+    epochs: int = Field(ge=1)
+    batch_size: int = Field(ge=1)
+    backbone_rate: float
     head_rate: float
     warm_up: float = 0.1
+    decay: bool = True
+    backbone_dropout: bool = False
+    """It costs a CPU a fifth of each step, and adapters overfit little."""
+    frozen: str | None = None
+    """A regular expression for trainable weights that this stage leaves alone."""
+    keep_best: bool = False
+    """End with the epoch that did best on validation data, rather than the last."""
+    int8: bool = True
+    """On a CPU, multiply by the frozen weights in 8 bits."""
+
+
+class Amounts(Record):
+    """How much of each set to use; None is all of it."""
+
+    pictures_per_class: int | None = None
+    mmsd_posts: int | None = None
+    everyday_posts: int | None = None
+    other_posts: int | None = None
+    more_pairs: int | None = None
+    sign_pairs: int | None = None
+    validation_posts: int | None = None
+    validation_pictures: int | None = None
 
 
 class Recipe(Record):
+    data: Literal["mixed", "published"]
+    """Every set, balanced for real feeds; or only MMSD and MORE, as the papers use them."""
+    amounts: Amounts
     detector: DetectorConfig
     detector_schedule: Schedule
     explainer: ExplainerConfig
+    pretraining_schedule: Schedule | None
+    """ExMore's encoder first learns to detect sarcasm."""
     explainer_schedule: Schedule
-    # How much of each set to use; None is all of it.
-    pictures_per_class: int | None
-    mmsd2_posts: int | None
-    everyday_posts: int | None
-    other_posts: int | None
-    more_pairs: int | None
-    sign_pairs: int | None
-    validation_posts: int | None
-    validation_pictures: int | None
+    seed: int = 0
 
-    def limited(self, most: int) -> "Recipe":
+    def limited(self, most: int) -> Self:
         """The same recipe on at most `most` items of each set."""
-        counts = [
-            name for name in Recipe.model_fields if not name.startswith(("detector", "explainer"))
-        ]
-        return self.model_copy(
-            update={name: min(getattr(self, name) or most, most) for name in counts}
-        )
+        counts = {name: min(count or most, most) for name, count in self.amounts}
+        return self.model_copy(update={"amounts": Amounts(**counts)})
+
+    def changed(self, changes: Iterable[str]) -> Self:
+        """With settings such as `detector.amif.reasoning_steps=2`. Values are YAML."""
+        settings = self.model_dump()
+        for change in changes:
+            path, equals, value = change.partition("=")
+            *parents, name = path.split(".")
+            group: Any = settings
+            for parent in parents:
+                group = group.get(parent) if isinstance(group, dict) else None
+            if not (equals and isinstance(group, dict) and name in group):
+                raise ModelError(f"{change} is not KEY=VALUE with a key of the recipe.")
+            try:
+                group[name] = yaml.safe_load(value)
+            except yaml.YAMLError:
+                group[name] = value  # A regular expression is seldom valid YAML.
+        try:
+            return self.model_validate(settings)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise ModelError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
 
 
 # 112 pixels are exactly a 7 × 7 grid of SigLIP's patches, at a quarter of the work of 224.
-_PICTURES = PictureConfig(
+_SIGLIP = PictureConfig(
     backbone="google/siglip-base-patch16-224",
+    library="siglip",
+    width=768,
     pixels=112,
-    mean=0.5,
-    std=0.5,
+    mean=(0.5, 0.5, 0.5),
+    std=(0.5, 0.5, 0.5),
     resample="bicubic",
     jpeg_draft=True,
     background=(255, 255, 255),
     max_per_post=4,
 )
 
-QUICK = Recipe(
+DEFAULT = Recipe(
+    data="mixed",
+    amounts=Amounts(
+        pictures_per_class=800,
+        everyday_posts=7_000,
+        sign_pairs=1_000,
+        validation_posts=1_000,
+        validation_pictures=300,
+    ),
     detector=DetectorConfig(
-        backbone="sentence-transformers/all-MiniLM-L12-v2",
+        backbone="FacebookAI/roberta-base",
         normaliser=NORMALISER_VERSION,
         max_tokens=64,
-        pictures=_PICTURES,
-        lora=LoraConfig(rank=16, alpha=32, layers=r"encoder\..*\.(query|key|value|dense)"),
+        pictures=_SIGLIP,
+        # The lowest two layers have no adapters, so no gradient has to pass through them.
+        lora=LoraConfig(
+            rank=16, alpha=32, layers=r"encoder\.layer\.([2-9]|1\d)\..*(query|key|value|dense)"
+        ),
+        tuned=None,
         amif=AmifConfig(
             width=256,
             heads=4,
@@ -73,29 +130,89 @@ QUICK = Recipe(
             contrastive_weight=0.5,
             ambiguity_weight=0.8,
             dropout=0.1,
+            without=(),
         ),
         calibration=Calibration(slope=1, intercept=0, picture_shift=0, threshold=0.5),
     ),
-    detector_schedule=Schedule(epochs=1, batch_size=32, adapter_rate=8e-4, head_rate=4e-4),
+    detector_schedule=Schedule(
+        epochs=1, batch_size=32, backbone_rate=4e-4, head_rate=2e-4, warm_up=0.06
+    ),
     explainer=ExplainerConfig(
         backbone="facebook/bart-base",
         normaliser=NORMALISER_VERSION,
         max_tokens=64,
-        pictures=_PICTURES,
+        pictures=_SIGLIP,
         lora=LoraConfig(rank=16, alpha=32, layers=r".*\.([qkv]_proj|out_proj|fc[12])"),
+        tuned=None,
         heads=4,
         feed_forward=2048,
         dropout=0.1,
-        beams=1,
+        beams=3,
         max_new_tokens=48,
     ),
-    explainer_schedule=Schedule(epochs=1, batch_size=8, adapter_rate=5e-4, head_rate=1e-4),
-    pictures_per_class=800,
-    mmsd2_posts=12_000,
-    everyday_posts=4_000,
-    other_posts=2_800,
-    more_pairs=None,
-    sign_pairs=1_000,
-    validation_posts=700,
-    validation_pictures=200,
+    pretraining_schedule=None,
+    explainer_schedule=Schedule(
+        epochs=5, batch_size=16, backbone_rate=6e-4, head_rate=1e-4, warm_up=0.05
+    ),
 )
+
+QUICK = DEFAULT.changed(
+    [
+        "amounts={pictures_per_class: 300, mmsd_posts: 6000, everyday_posts: 2000,"
+        " other_posts: 1000, sign_pairs: 500, validation_posts: 700, validation_pictures: 100}",
+        "detector.backbone=sentence-transformers/all-MiniLM-L6-v2",
+        "detector_schedule.backbone_rate=0.001",
+        "detector_schedule.head_rate=0.0004",
+        "explainer_schedule.epochs=1",
+    ]
+)
+
+_AS_PUBLISHED = {"backbone_dropout": True, "keep_best": True, "int8": False}
+_TIMM = {"library": "timm", "pixels": 224, "max_per_post": 1}
+_VIT = {"backbone": "timm/vit_base_patch16_224.augreg2_in21k_ft_in1k"}
+_VGG = {
+    "backbone": "timm/vgg19.tv_in1k",
+    "width": 512,
+    "mean": (0.485, 0.456, 0.406),
+    "std": (0.229, 0.224, 0.225),
+}
+
+# AMIF's table 4, and section 5.3 of the ExMore thesis.
+PAPER = Recipe(
+    data="published",
+    amounts=Amounts(),
+    detector=DEFAULT.detector.model_copy(
+        update={
+            "backbone": "google-bert/bert-base-uncased",
+            "pictures": _SIGLIP.model_copy(update=_TIMM | _VIT),
+            "lora": None,
+            "tuned": ".*",
+        }
+    ),
+    detector_schedule=Schedule(
+        epochs=20, batch_size=32, backbone_rate=1e-5, head_rate=1e-5, warm_up=0.2
+    ).model_copy(update=_AS_PUBLISHED),
+    explainer=DEFAULT.explainer.model_copy(
+        update={
+            "max_tokens": 256,
+            "pictures": _SIGLIP.model_copy(update=_TIMM | _VGG),
+            "lora": None,
+            "tuned": r"model\.encoder\.layers\..*|lm_head\.weight",
+            "beams": 1,
+        }
+    ),
+    pretraining_schedule=Schedule(
+        epochs=70, batch_size=32, backbone_rate=1e-4, head_rate=1e-4, warm_up=0, decay=False
+    ).model_copy(update=_AS_PUBLISHED),
+    explainer_schedule=Schedule(
+        epochs=125,
+        batch_size=16,
+        backbone_rate=3e-4,
+        head_rate=1e-5,
+        warm_up=0,
+        decay=False,
+        frozen=r"backbone\.model\.encoder\..*",
+    ).model_copy(update=_AS_PUBLISHED),
+)
+
+PRESETS = {"default": DEFAULT, "quick": QUICK, "paper": PAPER}

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from deadpan.models import amif
 from deadpan.models.config import AmifConfig
 from deadpan.models.exmore import CrossModalEncoder
-from deadpan.models.picture_encoder import REGION_WIDTH
+from deadpan.models.training.recipes import DEFAULT
 
 CONFIG = AmifConfig(
     width=8,
@@ -21,6 +21,7 @@ CONFIG = AmifConfig(
     contrastive_weight=0.5,
     ambiguity_weight=0.8,
     dropout=0,
+    without=(),
 )
 
 
@@ -68,7 +69,7 @@ def test_cross_modal_reasoning_follows_equations_8_to_15():
         edges = [torch.stack([step.incoming(u) @ step.outgoing(v) for v in nodes]) for u in nodes]
         nodes = [step.update(edge.softmax(0) @ torch.stack(nodes)).relu() for edge in edges]
 
-    cross, contrastive = module(*whole(words), *whole(regions))
+    cross, contrastive, _ = module(*whole(words), *whole(regions))
     assert_close(cross[0], torch.stack(nodes).mean(0))
     assert_close(contrastive[0], torch.stack(losses).mean())
     assert contrastive[0] > 0
@@ -100,7 +101,8 @@ def test_padding_changes_neither_logit_nor_contrastive_loss():
     network, words, regions = amif.Amif(CONFIG, 6, 7), torch.randn(1, 9, 6), torch.randn(1, 5, 7)
     padded = network(words, torch.arange(9)[None] < 4, regions, torch.arange(5)[None] < 2)
     alone = network(*whole(words[0, :4]), *whole(regions[0, :2]))
-    assert_close(padded, alone)
+    assert_close(padded[:-1], alone[:-1])
+    assert_close(padded.attention[:, :4, :2], alone.attention)
 
 
 def test_the_loss_reaches_every_parameter():
@@ -110,9 +112,52 @@ def test_the_loss_reaches_every_parameter():
     assert [name for name, p in network.named_parameters() if not p.grad.abs().sum() > 0] == []
 
 
-def test_exmores_cross_modal_encoder_reads_the_regions_but_not_their_padding():
-    module = CrossModalEncoder(8, heads=4, feed_forward=16, dropout=0)
-    caption, regions = torch.randn(1, 3, 8), torch.randn(1, 5, REGION_WIDTH)
-    padded = module(caption, regions, torch.arange(5)[None] < 2)
-    assert_close(padded, module(caption, *whole(regions[0, :2])))
-    assert not torch.allclose(padded, module(caption, *whole(regions[0, 2:])))
+def test_fusion_and_loss_follow_equations_19_to_22():
+    network, mask = amif.Amif(CONFIG, 6, 6), torch.ones(4, 5, dtype=torch.bool)
+    output = network(torch.randn(4, 5, 6), mask, torch.randn(4, 5, 6), mask)
+    labels, attention = torch.tensor([0, 1, 0, 1]), network.modality_attention
+    thetas, losses = network.ambiguity(output.levels[:, 0], output.levels[:, 2]), []
+    for post, (text, cross, picture) in enumerate(output.levels):
+        squeezed = torch.stack([text.mean(), cross.mean(), picture.mean()])
+        omega = attention.expand(attention.reduce(squeezed).relu()).sigmoid()
+        fused = torch.cat([omega[0] * text, omega[1] * cross, omega[2] * picture])
+        chances, theta = network.classifier(fused).softmax(0), thetas[post]
+        assert_close(output.logit[post].sigmoid(), chances[1])
+        guidance = amif.jensen_shannon(torch.stack([1 - theta, theta, 1 - theta]), omega)
+        losses.append(
+            -chances[labels[post]].log() + 0.8 * guidance + 0.5 * output.contrastive[post]
+        )
+    assert_close(network.loss(output, labels.float()), torch.stack(losses).mean())
+
+
+@pytest.mark.parametrize(
+    ("ablation", "idle"),
+    [
+        ("ugie", {"text_gating", "picture_gating"}),
+        ("cigr", {"reasoning"}),
+        ("ifcl", set()),
+        ("ag", {"ambiguity"}),
+        ("aif", {"ambiguity", "modality_attention"}),
+    ],
+)
+def test_an_ablation_takes_out_its_modules_and_no_others(ablation, idle):
+    mask, words, regions = torch.ones(4, 5, dtype=torch.bool), *torch.randn(2, 4, 5, 6)
+    losses = []
+    for without in ((), (ablation,)):
+        torch.manual_seed(0)
+        network = amif.Amif(CONFIG.model_copy(update={"without": without}), 6, 6)
+        losses.append(network.loss(network(words, mask, regions, mask), torch.eye(4)[0]))
+    losses[1].backward()
+    assert {name.split(".")[0] for name, p in network.named_parameters() if p.grad is None} == idle
+    assert losses[0] != losses[1]
+
+
+def test_exmores_cross_modal_encoder_follows_sections_4_4_and_4_5_and_skips_padding():
+    module = CrossModalEncoder(8, DEFAULT.explainer).eval()
+    caption, regions = torch.randn(3, 8), torch.randn(5, DEFAULT.explainer.pictures.width)
+    q, k, v = module.query(caption), module.key(regions[:2]), module.value(regions[:2])
+    heads = [slice(start, start + 2) for start in range(0, 8, 2)]
+    z = [(q[:, head] @ k[:, head].T / math.sqrt(2)).softmax(1) @ v[:, head] for head in heads]
+    x = module.attention_norm(caption + module.output(torch.cat(z, dim=1)))
+    expected = module.output_norm(x + module.feed_forward(x))
+    assert_close(module(caption[None], regions[None], torch.arange(5)[None] < 2)[0], expected)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deadpan.models.sentences import NO_WORDS, as_sentence
+from deadpan.models.sentences import NO_WORDS, as_sentence, only_repeats
 from deadpan.models.text import for_detector, for_explainer, has_marker
 
 
@@ -60,3 +60,17 @@ def test_any_text_becomes_valid_single_spaced_unicode(text):
 )
 def test_output_becomes_a_sentence_about_the_real_post(generated, post, sentence):
     assert as_sentence(generated, post) == sentence
+
+
+@pytest.mark.parametrize(
+    ("generated", "repeats"),
+    [
+        ("the author love the long queue.", True),
+        ("love the long queue, not bad", True),
+        ("the author hates the long queue.", False),
+        ("the queue is bad.", False),
+    ],
+)
+def test_an_explanation_with_nothing_of_its_own_only_repeats(generated, repeats):
+    post = "Love the long queue" + (", not bad" if "bad" in generated else "")
+    assert only_repeats(generated, post) == repeats

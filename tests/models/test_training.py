@@ -4,22 +4,25 @@ import json
 import random
 
 import pytest
+import timm
 import torch
 import transformers as hf
 from PIL import Image
+from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from deadpan import Analyzer
+from deadpan import Analyzer, evaluating
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.errors import ModelError
 from deadpan.models.training import run
 from deadpan.models.training.corpus import Corpus, Explained, Labelled
-from deadpan.models.training.detector import balance_pictures
-from deadpan.models.training.explainer import as_live
 from deadpan.models.training.fine_tuning import fine_tune
+from deadpan.models.training.live_pairs import as_live
+from deadpan.models.training.mixture import balance_picture_words, balance_pictures
 from deadpan.models.training.picture_pools import PicturePools
-from deadpan.models.training.recipes import QUICK, Schedule
+from deadpan.models.training.recipes import DEFAULT, PAPER, QUICK
 from deadpan.models.verdicts import Query
+from deadpan.settings import Settings
 
 THINGS = ["rain", "queue", "bus", "tea", "work", "mud", "fog", "soup", "toll", "wind"]
 WORDS = ["<s>", "<pad>", "</s>", "<unk>", "love", "saw", "hate", ".", *THINGS]
@@ -50,6 +53,9 @@ def write_data(folder):
         lines(f"irony/tweeteval_{split}.jsonl", mixed())
         ordinary = posts(10, "saw", chance)
         lines(f"mvsa/{split}.jsonl", [{"text": t, "image": "../images/0.webp"} for t in ordinary])
+        name = {"train": "train", "valid": "valid2", "test": "test2"}[split]
+        published = [[str(row["label"]), row["text"], row["label"]] for row in rows]
+        write(f"mmsd/{name}.txt", "\n".join(map(repr, published)))
     lines("irony/isarcasmeval_train.jsonl", mixed())
     lines("everyday/train.jsonl", [{"text": text} for text in posts(40, "saw", chance)])
     lines("sign/pairs.jsonl", [{"text": t, "meaning": "hate"} for t in posts(20, "love", chance)])
@@ -72,7 +78,9 @@ def write_backbones(folder):
             [("layers", 1), ("attention_heads", 2), ("ffn_dim", 32)]}  # fmt: skip
     for name, network in {
         "text": hf.BertModel(hf.BertConfig(vocab_size=len(WORDS), hidden_size=16, **small)),
-        "picture": hf.SiglipVisionModel(hf.SiglipVisionConfig(image_size=32, **small)),
+        "picture": hf.SiglipVisionModel(
+            hf.SiglipVisionConfig(image_size=32, hidden_size=16, **small)
+        ),
         "bart": hf.BartForConditionalGeneration(
             hf.BartConfig(vocab_size=len(WORDS), d_model=32, init_std=0.2, **bart)
         ),
@@ -81,26 +89,30 @@ def write_backbones(folder):
         tokenizer.save(str(folder / name / "tokenizer.json"))
 
 
+def small(recipe, folder):
+    changes = [f"detector.backbone={folder / 'text'}", f"explainer.backbone={folder / 'bart'}"]
+    changes += ["detector.amif.width=16", "explainer.feed_forward=16"]
+    for part in ("detector", "explainer"):
+        changes += [f"{part}.pictures.pixels=32", f"{part}_schedule.epochs=4"]
+        changes += [f"{part}_schedule.{rate}_rate=0.01" for rate in ("backbone", "head")]
+    return recipe.changed([*changes, "detector_schedule.batch_size=16"])
+
+
+@pytest.fixture(autouse=True)
+def in_torch(monkeypatch):
+    """Models made here are not worth an export in the user's cache."""
+    monkeypatch.setattr("deadpan.models.engines.choose", lambda settings: ("cpu", "fp32"))
+
+
 @pytest.fixture(scope="module")
 def workshop(tmp_path_factory):
     folder = tmp_path_factory.mktemp("training")
     write_data(folder / "data")
     write_backbones(folder)
-    pictures = QUICK.detector.pictures.model_copy(
-        update={"backbone": str(folder / "picture"), "pixels": 32}
-    )
-    amif = QUICK.detector.amif.model_copy(update={"width": 16})
-    detector = {"backbone": str(folder / "text"), "pictures": pictures, "amif": amif}
-    explainer = {"backbone": str(folder / "bart"), "pictures": pictures, "feed_forward": 16}
-    schedule = Schedule(epochs=4, batch_size=16, adapter_rate=1e-2, head_rate=1e-2)
-    recipe = QUICK.model_copy(
-        update={
-            "detector": QUICK.detector.model_copy(update=detector),
-            "explainer": QUICK.explainer.model_copy(update=explainer),
-            "detector_schedule": schedule,
-            "explainer_schedule": schedule,
-        }
-    )
+    changes = [r"detector.lora.layers=.*(query|value|dense)", "amounts.other_posts=40"]
+    for part in ("detector", "explainer"):
+        changes += [f"{part}.pictures.backbone={folder / 'picture'}", f"{part}.pictures.width=16"]
+    recipe = small(DEFAULT, folder).changed(changes)
     figures = run.train(folder / "data", folder / "model", recipe, "cpu", lambda step: None)
     return folder, recipe, figures
 
@@ -113,6 +125,53 @@ def test_trained_models_load_and_have_learned_the_data(workshop):
     assert figures["AUC, MMSD2.0 text"] > 0.95
     assert loved.score > 0.5 > seen.score
     assert loved.explanation.startswith("Hate")
+
+
+def test_the_paper_preset_trains_on_the_published_layouts_and_is_evaluated(workshop, capsys):
+    folder, changes = workshop[0], ["pretraining_schedule.epochs=2"]
+    for part, name, width in (("detector", "test_vit", 64), ("explainer", "vgg11", 512)):
+        (home := folder / name).mkdir()
+        options = {"img_size": 32} if name == "test_vit" else {}
+        network = timm.create_model(name, num_classes=0, **options)
+        description = {"architecture": name, "model_args": options, "pretrained_cfg": {}}
+        (home / "config.json").write_text(json.dumps(description))
+        save_file(network.state_dict(), home / "model.safetensors")
+        changes += [f"{part}.pictures.backbone={home}", f"{part}.pictures.width={width}"]
+    steps, out = [], folder / "paper"
+    figures = run.train(
+        folder / "data", out, small(PAPER, folder).changed(changes), "cpu", steps.append
+    )
+    assert figures["Accuracy, MMSD"] > 0.95
+    stages = list(dict.fromkeys(step.stage for step in steps if step.loss))
+    assert stages == ["detector", "pretraining", "explainer"]
+    assert "backbone.lm_head.weight" in load_file(out / "explainer.safetensors")
+
+    [loved] = Analyzer(out).analyze(["love rain mud"], [folder / "data/images/1.webp"], "all")
+    assert loved.explanation.startswith("Hate")
+    settings = Settings(model=out, precision="fp32", ocr="never")
+    evaluating.evaluate(
+        folder / "data", None, "detector", 30, folder / "a.png", settings, as_json=True
+    )
+    found = {(f["measure"], f["system"]): f for f in json.loads(capsys.readouterr().out)["figures"]}
+    assert found["F1, MMSD test", "model"]["value"] > 95
+    assert found["AUC, MMSD2.0 test text", "TF-IDF"]["low"] > 90
+    assert Image.open(folder / "a.png").format == "PNG"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [("detector.steps=2", "key of the recipe"), ("detector.amif.without=[all]", "'ugie'")],
+)
+def test_a_wrong_change_to_a_recipe_is_named(change, message):
+    with pytest.raises(ModelError, match=message):
+        DEFAULT.changed([change])
+
+
+def test_after_balancing_having_words_in_a_picture_says_nothing_of_the_label():
+    given = [Labelled("a", True, None, "meme")] * 500 + [Labelled("b", False, None, "sign")] * 100
+    balanced = balance_picture_words(given + [Labelled("c", False)] * 900, seed=0)
+    labels = [post.sarcastic for post in balanced if post.picture_words]
+    assert sum(labels) / len(labels) == pytest.approx(1 / 3, abs=0.01)
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(workshop, tmp_path, monkeypatch):
@@ -164,7 +223,7 @@ def test_a_missing_data_file_is_named(tmp_path):
 
 def test_after_balancing_a_pictures_source_says_nothing_of_the_label():
     given = [Labelled("a", True, "meme")] * 100 + [Labelled("b", False)] * 300
-    balanced = balance_pictures(given, PicturePools(["meme"], ["photo"], []), epoch=0)
+    balanced = balance_pictures(given, PicturePools(["meme"], ["photo"], []), seed=0)
     for source in ("meme", "photo", None):
         labels = [post.sarcastic for post in balanced if post.picture == source]
         assert sum(labels) / len(labels) == 0.25

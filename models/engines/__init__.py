@@ -1,0 +1,96 @@
+"""What runs the trained networks: ONNX Runtime in 8 bits on a CPU, or torch anywhere.
+
+Engines take and give numpy arrays. Only the chosen one is imported, so a CPU never loads torch.
+"""
+
+import ctypes
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deadpan.models.checkpoint import Checkpoint, Part
+from deadpan.models.decoding import Decoder
+from deadpan.models.errors import ModelError
+from deadpan.models.pixels import Pixels, Regions
+from deadpan.models.settings import ModelSettings
+
+Tokens = list[int]
+
+
+class PictureEngine(Protocol):
+    def __call__(self, pictures: Sequence[Pixels]) -> list[Regions]: ...
+
+
+class DetectorEngine(Protocol):
+    def __call__(
+        self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]
+    ) -> NDArray[np.float32]:
+        """For each post, its logit and then the three weights of ω."""
+
+
+class ExplainerEngine(Protocol):
+    batch: int
+    """The most posts to decode together."""
+    workers: int
+    """How many batches may be decoded at once."""
+
+    def __call__(self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]) -> Decoder: ...
+
+
+def picture_engine(checkpoint: Checkpoint, part: Part, settings: ModelSettings) -> PictureEngine:
+    device, precision = choose(settings)
+    if precision == "int8":
+        from deadpan.models.engines.onnx import OnnxPictures
+
+        return OnnxPictures(checkpoint, part, settings.cores)
+    from deadpan.models.engines.eager import Placement, TorchPictures
+
+    return TorchPictures(checkpoint.config(part).pictures, Placement(device, precision, settings))
+
+
+def detector_engine(checkpoint: Checkpoint, settings: ModelSettings) -> DetectorEngine:
+    device, precision = choose(settings)
+    if precision == "int8":
+        from deadpan.models.engines.onnx import OnnxDetector
+
+        return OnnxDetector(checkpoint, settings.cores)
+    from deadpan.models.engines.eager import Placement, TorchDetector
+
+    return TorchDetector(checkpoint, Placement(device, precision, settings))
+
+
+def explainer_engine(checkpoint: Checkpoint, settings: ModelSettings) -> ExplainerEngine:
+    device, precision = choose(settings)
+    if precision == "int8":
+        from deadpan.models.engines.onnx import OnnxExplainer
+
+        return OnnxExplainer(checkpoint, settings.cores)
+    from deadpan.models.engines.eager import Placement, TorchExplainer
+
+    return TorchExplainer(checkpoint, Placement(device, precision, settings))
+
+
+def choose(settings: ModelSettings) -> tuple[str, str]:
+    """The device and the precision, with "auto" worked out."""
+    device: str = settings.device
+    if settings.precision == "int8" and device == "cuda":
+        raise ModelError("The precision int8 is for CPUs. On cuda, use bf16 or fp32.")
+    if device == "auto":
+        device = "cuda" if settings.precision != "int8" and _torch_sees_a_gpu() else "cpu"
+    elif device == "cuda" and not _torch_sees_a_gpu():
+        raise ModelError("The device is set to cuda, but torch sees no GPU.")
+    if settings.precision != "auto":
+        return device, settings.precision
+    return device, "bf16" if device == "cuda" else "int8"
+
+
+def _torch_sees_a_gpu() -> bool:
+    try:
+        ctypes.CDLL("libcuda.so.1")  # Without a driver, importing torch would waste seconds.
+    except OSError:
+        return False
+    import torch
+
+    return torch.cuda.is_available()

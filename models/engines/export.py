@@ -1,0 +1,136 @@
+"""Exporting a checkpoint's networks to ONNX in 8 bits. `exported.py` runs this as a program."""
+
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from torch import Tensor, nn
+
+from deadpan.models.checkpoint import Checkpoint
+from deadpan.models.config import PictureConfig
+from deadpan.models.engines import samples
+from deadpan.models.engines.int8_layers import shrink
+from deadpan.models.engines.networks import Verdict, load_detector, load_explainer
+from deadpan.models.engines.stepwise import DecoderStep, Memory
+from deadpan.models.errors import ModelError
+from deadpan.models.picture_encoder import PictureEncoder
+from deadpan.models.text import for_explainer
+
+_POST_AXES = {
+    **dict.fromkeys(("tokens", "mask"), ("posts", "tokens")),
+    **dict.fromkeys(("regions", "region_mask"), ("posts", "regions")),
+}
+
+
+def export_pictures(config: PictureConfig, folder: Path) -> None:
+    network = PictureEncoder(config)
+    pixels = torch.from_numpy(np.stack(samples.pictures(config.pixels)))
+    shrink(network, lambda: network(pixels))
+    _write(network, [pixels[:2]], {"pixels": ("pictures",)}, 1, folder / "pictures.onnx")
+
+
+def export_detector(checkpoint: Checkpoint, folder: Path) -> None:
+    network = load_detector(checkpoint)
+    texts = network.tokenise(samples.POSTS)
+    shrink(network, lambda: [network.read([text], [None]) for text in texts])
+    example = _example(texts[0], checkpoint.detector.pictures)
+    _write(Verdict(network), example, _POST_AXES, 1, folder / "detector.onnx")
+    np.save(folder / "no_picture.npy", network.regions.no_picture.numpy())
+
+
+def export_explainer(checkpoint: Checkpoint, folder: Path) -> None:
+    network, config = load_explainer(checkpoint), checkpoint.explainer
+    texts = [*map(for_explainer, samples.POSTS)]
+    regions = np.random.default_rng(0).normal(size=(8, config.pictures.width)).astype(np.float16)
+    pictures = [regions if number % 2 else None for number in range(len(texts))]
+    posts = zip(texts, pictures, strict=True)
+    shrink(network, lambda: [network.loss([text], [shown], [text]) for text, shown in posts])
+
+    example = _example(network.tokenizer.encode(texts[0]).ids, config.pictures)
+    memory = Memory(network)(*example)
+    _write(Memory(network), example, _POST_AXES, len(memory), folder / "memory.onnx")
+    np.save(folder / "no_picture.npy", network.regions.no_picture.numpy())
+
+    beams = torch.zeros(2, 3, dtype=torch.long)
+    step = [
+        beams,
+        beams.clone(),
+        torch.tensor([4]),
+        torch.ones(memory[0].shape[:2], dtype=torch.bool),
+    ]
+    step += [*memory, *(part[:, :4].clone() for part in memory)]
+    axes = {"tokens": ("posts", "beams"), "parents": ("posts", "beams"), "position": ()}
+    axes |= {"mask": ("posts", "memory")}
+    axes |= {f"memory{number}": ("posts", "memory") for number in range(len(memory))}
+    axes |= {f"past{number}": ("rows", "written") for number in range(len(memory))}
+    _write(DecoderStep(network), step, axes, 2 + len(memory), folder / "step.onnx")
+
+
+def _example(text: list[int], pictures: PictureConfig) -> list[Tensor]:
+    tokens, regions = torch.tensor([text, text]), torch.randn(2, 5, pictures.width)
+    return [tokens, tokens >= 0, regions, torch.ones(2, 5, dtype=torch.bool)]
+
+
+def _write(
+    network: nn.Module,
+    example: Sequence[Tensor],
+    axes: Mapping[str, Sequence[str]],
+    outputs: int,
+    file: Path,
+) -> None:
+    """`axes` names each input, and those of its first axes that vary."""
+    plain = file.with_suffix(".plain")
+    names = [f"output{number}" for number in range(outputs)]
+    # The tracing exporter takes seconds, where the newer one takes minutes.
+    torch.onnx.export(
+        network.eval(),
+        tuple(example),
+        plain,
+        input_names=list(axes),
+        output_names=names,
+        dynamic_axes={name: dict(enumerate(varying)) for name, varying in axes.items()},
+        opset_version=20,
+        custom_opsets={"com.microsoft": 1},
+        dynamo=False,
+    )
+    model = onnx.load(plain)
+    model.graph.ClearField("value_info")  # The tracer's guesses would hold the example's sizes.
+    for output in model.graph.output:
+        output.type.tensor_type.ClearField("shape")
+    plain.unlink()
+    # Optimised once here, and with the weights apart, it opens in a fraction of the time.
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath, options.log_severity_level = str(file), 3
+    options.add_session_config_entry(
+        "session.optimized_model_external_initializers_file_name", f"{file.stem}.data"
+    )
+    onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+
+
+@torch.no_grad()
+def main(model: str, *jobs: str) -> None:
+    """`jobs` alternates what to export with the folder to write it to."""
+    warnings.simplefilter("ignore")
+    checkpoint = Checkpoint.open(Path(model))
+    for graph, folder in zip(jobs[::2], map(Path, jobs[1::2]), strict=True):
+        torch.manual_seed(0)
+        if graph == "detector":
+            export_detector(checkpoint, folder)
+        elif graph == "explainer":
+            export_explainer(checkpoint, folder)
+        else:
+            reader = checkpoint.detector if graph == "detector-pictures" else checkpoint.explainer
+            export_pictures(reader.pictures, folder)
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except ModelError as error:
+        sys.exit(str(error))

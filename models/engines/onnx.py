@@ -1,0 +1,139 @@
+"""The CPU engine: ONNX Runtime, in 8 bits.
+
+Posts run together only when their lengths are equal. No work goes into padding, and a score is
+the same in any batch, which rounding to 8 bits would otherwise upset. Batches are small, so
+each runs on one thread and several run at once.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from deadpan.models.checkpoint import Checkpoint, Part
+from deadpan.models.decoding import Indices, Scores
+from deadpan.models.engines import Tokens, exported
+from deadpan.models.errors import ModelError
+from deadpan.models.pixels import Pixels, Regions
+
+Array = NDArray[Any]
+
+_TOKENS_AT_ONCE = 256  # More would only spill out of the processor's cache.
+_PICTURES_AT_ONCE = 3
+
+
+class _Graph:
+    def __init__(self, file: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_pattern = False  # It keeps a plan for every shape that it has seen.
+        try:
+            self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+        except Exception as error:  # Its exceptions share no narrower base.
+            raise ModelError(
+                f"{file} is damaged. Delete its folder, and it is made anew."
+            ) from error
+        self._names = [wanted.name for wanted in self._session.get_inputs()]
+
+    def __call__(self, *inputs: Array) -> list[Array]:
+        return self._session.run(None, dict(zip(self._names, inputs, strict=True)))
+
+
+class _PostGraph:
+    """A graph that reads tokens and regions."""
+
+    def __init__(self, file: Path) -> None:
+        self._graph, self._no_picture = _Graph(file), np.load(file.with_name("no_picture.npy"))
+
+    def __call__(self, texts: list[Tokens], pictures: list[Regions | None]) -> list[Array]:
+        tokens = np.array(texts, np.int64)
+        shown = [self._no_picture if regions is None else regions for regions in pictures]
+        regions = np.array(shown, np.float32)
+        return self._graph(
+            tokens, np.ones(tokens.shape, bool), regions, np.ones(regions.shape[:2], bool)
+        )
+
+
+def _alike(texts: Sequence[Tokens], pictures: Sequence[Regions | None]) -> Iterator[list[int]]:
+    """Indices of posts with equal numbers of tokens and of regions, longest first."""
+    groups = defaultdict(list)
+    for index, (text, regions) in enumerate(zip(texts, pictures, strict=True)):
+        groups[len(text), 0 if regions is None else len(regions)].append(index)
+    for (length, _), members in sorted(groups.items(), reverse=True):
+        size = max(1, _TOKENS_AT_ONCE // length)
+        yield from (members[start : start + size] for start in range(0, len(members), size))
+
+
+class OnnxPictures:
+    def __init__(self, checkpoint: Checkpoint, part: Part, threads: int) -> None:
+        graph: exported.Graph = "detector-pictures" if part == "detector" else "explainer-pictures"
+        self._graph = _Graph(exported.locate(checkpoint, graph) / "pictures.onnx")
+        self._pool, self._threads = ThreadPoolExecutor(threads, "pictures"), threads
+
+    def __call__(self, pictures: Sequence[Pixels]) -> list[Regions]:
+        size = min(_PICTURES_AT_ONCE, -(-len(pictures) // self._threads))
+        batches = [
+            np.stack(pictures[first : first + size]) for first in range(0, len(pictures), size)
+        ]
+        encoded = self._pool.map(self._graph, batches)
+        return [regions.astype(np.float16) for [batch] in encoded for regions in batch]
+
+
+class OnnxDetector:
+    def __init__(self, checkpoint: Checkpoint, threads: int) -> None:
+        self._graph = _PostGraph(exported.locate(checkpoint, "detector") / "detector.onnx")
+        self._pool = ThreadPoolExecutor(threads, "detector")
+
+    def __call__(
+        self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]
+    ) -> NDArray[np.float32]:
+        verdicts = np.empty((len(texts), 4), np.float32)
+
+        def judge(group: list[int]) -> None:
+            [verdicts[group]] = self._graph([texts[i] for i in group], [pictures[i] for i in group])
+
+        list(self._pool.map(judge, _alike(texts, pictures)))
+        return verdicts
+
+
+class OnnxExplainer:
+    batch = 16
+
+    def __init__(self, checkpoint: Checkpoint, threads: int) -> None:
+        folder, self.workers = exported.locate(checkpoint, "explainer"), threads
+        self._memory, self._step = _PostGraph(folder / "memory.onnx"), _Graph(folder / "step.onnx")
+
+    def __call__(self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]) -> "_Decoder":
+        lengths = 2 * np.array([len(text) for text in texts])
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        memory: list[Array] = []
+        for group in _alike(texts, pictures):
+            parts = self._memory([texts[i] for i in group], [pictures[i] for i in group])
+            memory = memory or [np.zeros((*mask.shape, p.shape[2]), np.float32) for p in parts]
+            for whole, part in zip(memory, parts, strict=True):
+                whole[group, : part.shape[1]] = part
+        return _Decoder(self._step, mask, memory)
+
+
+class _Decoder:
+    def __init__(self, step: _Graph, mask: Array, memory: list[Array]) -> None:
+        self._step, self._mask, self._memory = step, mask, memory
+        self._past = [part[:, :0] for part in memory]
+
+    def step(self, tokens: Indices, parents: Indices) -> tuple[Scores, Indices]:
+        position = np.array([self._past[0].shape[1]])
+        chances, offered, *self._past = self._step(
+            tokens, parents, position, self._mask, *self._memory, *self._past
+        )
+        return chances, offered
+
+    def keep(self, posts: Indices) -> None:
+        longest = self._mask[posts].sum(1).max()
+        self._mask = self._mask[posts, :longest]
+        self._memory = [part[posts, :longest] for part in self._memory]

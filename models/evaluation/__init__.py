@@ -1,0 +1,1 @@
+"""Measuring a checkpoint beside baselines, and plotting what it does."""

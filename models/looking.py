@@ -1,0 +1,46 @@
+"""From a post's picture file to all that the models take of it: its pixels, and its words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PIL import Image
+
+from deadpan.models import ocr, pixels
+from deadpan.models.config import PictureConfig
+from deadpan.models.memo import Memo, fingerprint
+from deadpan.models.settings import Ocr
+from deadpan.models.text import few_words
+from deadpan.models.verdicts import Explain, Query
+
+_KEPT_READINGS = 2_000
+
+
+class Seen(NamedTuple):
+    pixels: pixels.Pixels
+    words: str
+
+
+class Looker:
+    def __init__(self, config: PictureConfig, reading: Ocr) -> None:
+        self.config, self._reading = config, reading
+        self._read = ocr.WordReader()
+        self._memo: Memo[str] = Memo(_KEPT_READINGS)
+
+    def __call__(self, picture: bytes | Image.Image, post_text: str) -> Seen:
+        """Blocks. Raises only `PictureError`."""
+        reads = self._reading == "always" or (self._reading == "auto" and few_words(post_text))
+        if isinstance(picture, Image.Image):
+            flat = pixels.flattened(picture, self.config)
+            return Seen(pixels.resized(flat, self.config), self._read(flat) if reads else "")
+        decoded, words = pixels.decode(picture, self.config), ""
+        if reads:
+            [words] = self._memo.through(
+                [fingerprint([picture])],
+                lambda _: [self._read(pixels.opened(picture, self.config, ocr.SIDE))],
+            )
+        return Seen(decoded, words)
+
+
+def query(text: str, seen: Sequence[Seen], lang: str | None, explain: Explain) -> Query:
+    words = " ".join(filter(None, (picture.words for picture in seen)))
+    return Query(text, tuple(picture.pixels for picture in seen), lang, explain, words or None)

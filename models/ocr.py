@@ -1,0 +1,69 @@
+"""The words in a picture, read with RapidOCR, whose models come in its wheel."""
+
+import threading
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from deadpan.models import language
+
+SIDE = 640
+"""Pictures are read at up to this many pixels on the long side."""
+
+_FINDING_SIDE = 320  # Finding the lines costs by the pixel, and needs less detail.
+_MOST_LINES = 10
+_MOST_WORDS = 40  # The models would not reach more.
+_SURE = 0.8
+
+
+class WordReader:
+    """Safe from any thread. Loaded by the first picture, since that takes a second."""
+
+    def __init__(self) -> None:
+        self._engine: Any = None
+        self._loading = threading.Lock()
+
+    def __call__(self, image: Image.Image) -> str:
+        """In reading order. Empty when there are none, or they are not English."""
+        from rapidocr.ch_ppocr_rec import TextRecInput
+        from rapidocr.utils.process_img import get_rotate_crop_image
+
+        engine = self._load()
+        sharp = _bgr(image, SIDE)
+        small = _bgr(image, _FINDING_SIDE)
+        boxes = engine.text_det(small).boxes
+        if boxes is None or not len(boxes):
+            return ""
+        boxes = boxes * np.divide(sharp.shape[1::-1], small.shape[1::-1]).astype(np.float32)
+        # A meme's caption and a screenshot's message are its largest print.
+        areas = np.ptp(boxes[..., 0], axis=1) * np.ptp(boxes[..., 1], axis=1)
+        largest = np.sort(np.argsort(-areas)[:_MOST_LINES])
+        read = engine.text_rec(
+            TextRecInput([get_rotate_crop_image(sharp, box) for box in boxes[largest]])
+        )
+        lines = [text for text, score in zip(read.txts, read.scores, strict=True) if score >= _SURE]
+        words = " ".join(" ".join(lines).split()[:_MOST_WORDS])
+        return words if language.detect(words) in (None, "en") else ""
+
+    def _load(self) -> Any:
+        with self._loading:
+            if self._engine is None:
+                from rapidocr import RapidOCR
+
+                self._engine = RapidOCR(
+                    params={
+                        "Global.log_level": "critical",
+                        "EngineConfig.onnxruntime.intra_op_num_threads": 1,
+                        "Det.limit_type": "min",
+                        "Det.limit_side_len": 1,  # Never enlarge.
+                        "Rec.rec_batch_num": 1,  # A batch is padded to its longest line.
+                    }
+                )
+        return self._engine
+
+
+def _bgr(image: Image.Image, side: int) -> Any:
+    shrink = min(1.0, side / max(image.size))
+    size = [max(32, round(length * shrink)) for length in image.size]
+    return np.ascontiguousarray(np.asarray(image.resize(size))[..., ::-1])

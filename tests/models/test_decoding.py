@@ -1,0 +1,83 @@
+"""The search against a direct one, on a decoder whose chances depend on all that it has read."""
+
+import zlib
+
+import numpy as np
+import pytest
+
+from deadpan.models.decoding import CANDIDATES, Search
+
+END, START = 0, [9]
+
+
+def chances(post, tokens):
+    chance = np.random.default_rng(zlib.crc32(bytes([post, *tokens])))
+    return np.log(chance.dirichlet(np.full(CANDIDATES, 0.7))).astype(np.float32)
+
+
+class Decoder:
+    def __init__(self, posts, chances=chances):
+        self.posts, self.rows, self.sizes = list(posts), [[] for _ in posts], []
+        self.chances = chances
+
+    def step(self, tokens, parents):
+        self.sizes.append(len(tokens))
+        self.rows = [[*self.rows[p], t] for t, p in zip(tokens.flat, parents.flat, strict=True)]
+        owners = np.repeat(self.posts, tokens.shape[1])
+        offered = np.array([*map(self.chances, owners, self.rows)]).reshape(*tokens.shape, -1)
+        order = np.argsort(-offered, axis=2)
+        return np.take_along_axis(offered, order, 2), order
+
+    def keep(self, posts):
+        self.posts = [self.posts[place] for place in posts]
+
+
+def search(posts, beams, prefix=()):
+    return Search(beams, 12, START, END)(Decoder(posts), len(posts), prefix)
+
+
+def test_one_beam_takes_the_likeliest_token_each_time():
+    for post, found in enumerate(search(range(20), beams=1)):
+        written = []
+        while len(written) < 11:
+            offered = chances(post, START + written)
+            offered[END] -= 1e9 * (len(written) < 3)
+            if offered.argmax() == END:
+                break
+            written.append(offered.argmax())
+        assert found == written
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_a_posts_output_does_not_depend_on_its_batch(beams):
+    assert search(range(12), beams) == [search([post], beams)[0] for post in range(12)]
+
+
+def test_more_beams_find_likelier_sentences():
+    def likelihood(beams):
+        return np.mean(
+            [
+                np.mean([chances(post, START + found[:n])[t] for n, t in enumerate([*found, END])])
+                for post, found in enumerate(search(range(40), beams))
+                if len(found) < 11
+            ]
+        )
+
+    assert likelihood(4) > likelihood(1)
+
+
+def test_finished_posts_cost_no_more_steps():
+    Search(1, 12, START, END)(decoder := Decoder(range(20)), 20)
+    assert decoder.sizes == sorted(decoder.sizes, reverse=True)
+    assert decoder.sizes[-1] < 20
+
+
+def test_an_output_begins_with_the_prefix():
+    assert {tuple(found[:2]) for found in search(range(5), 3, [4, 5])} == {(4, 5)}
+
+
+def test_no_four_tokens_are_written_twice():
+    stuck = Decoder([0], lambda post, tokens: np.array([-9, 0, -1, -2, -3, -4, -5, -6], np.float32))
+    [found] = Search(1, 12, START, END)(stuck, 1)
+    runs = [tuple(found[start : start + 4]) for start in range(len(found) - 3)]
+    assert len(set(runs)) == len(runs) > 4

@@ -1,0 +1,132 @@
+"""The engines against each other, with the shipped weights. The GPU's logic runs on the CPU."""
+
+import numpy as np
+import pytest
+import torch
+
+from deadpan.demo.pictures import PICTURES
+from deadpan.models import engines, looking
+from deadpan.models.checkpoint import Checkpoint
+from deadpan.models.engines import eager
+from deadpan.models.engines.graphs import Graphed
+from deadpan.models.errors import ModelError
+from deadpan.models.inference import Detector, Explainer
+from deadpan.models.memo import Memo
+from deadpan.models.settings import ModelSettings
+from deadpan.models.verdicts import ExplainerQuery, Query
+
+TEXTS = [
+    "I just love waiting 3 hours for a train that never comes",
+    "The library opens at nine",
+    "Thanks a lot for losing my bag, @acme",
+]
+
+
+@pytest.fixture(scope="module")
+def queries():
+    seen = looking.Looker(Checkpoint.open().detector.pictures, "never")(PICTURES["rain"](), "")
+    return [*map(Query, TEXTS), Query("Perfect beach weather", (seen.pixels,))]
+
+
+def settings(precision):
+    return ModelSettings(device="cpu", precision=precision, cache_posts=0)
+
+
+def scores(detector, queries):
+    return [found.result.score for found in detector(queries)]
+
+
+@pytest.fixture(scope="module")
+def reference(queries):
+    return scores(Detector(Checkpoint.open(), settings("fp32")), queries)
+
+
+def test_eight_bits_stay_close_to_fp32(queries, reference):
+    int8 = Detector(Checkpoint.open(), settings("int8"))
+    assert scores(int8, queries) == pytest.approx(reference, abs=0.06)
+
+
+def test_the_gpus_precision_and_padded_shapes_stay_close_to_fp32(queries, reference, monkeypatch):
+    class AsOnGpu(eager.Placement):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.few_shapes, self.batch = True, 3
+
+    monkeypatch.setattr(eager, "Placement", AsOnGpu)
+    bf16 = Detector(Checkpoint.open(), settings("bf16"))
+    assert scores(bf16, queries) == pytest.approx(reference, abs=0.06)
+    [explained] = Explainer(Checkpoint.open(), settings("bf16"))([ExplainerQuery(TEXTS[0], None)])
+    assert "3 hours" in explained.text
+
+
+def test_a_decoder_step_gives_what_barts_own_decoder_does():
+    engine = engines.explainer_engine(Checkpoint.open(), settings("fp32"))
+    network = engine._memory.network
+    decoder = engine([network.tokenizer.encode(text).ids for text in TEXTS], [None] * 3)
+    written = [2, *network.tokenizer.encode("the author").ids[:-1]]
+    for token in written:
+        chances, offered = decoder.step(np.full((3, 1), token), np.arange(3)[:, None])
+
+    memory, mask = network.encode(TEXTS, [None] * 3)
+    whole = network.backbone(
+        encoder_outputs=(memory,),
+        attention_mask=mask,
+        decoder_input_ids=torch.tensor([written] * 3),
+    )
+    expected = whole.logits[:, -1:].log_softmax(-1).gather(2, torch.tensor(offered))
+    np.testing.assert_allclose(chances, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "wanted", "chosen"),
+    [
+        (False, {}, ("cpu", "int8")),
+        (True, {}, ("cuda", "bf16")),
+        (True, {"precision": "int8"}, ("cpu", "int8")),
+        (True, {"device": "cpu"}, ("cpu", "int8")),
+        (True, {"precision": "fp32"}, ("cuda", "fp32")),
+    ],
+)
+def test_the_engine_suits_the_machine(gpu, wanted, chosen, monkeypatch):
+    monkeypatch.setattr(engines, "_torch_sees_a_gpu", lambda: gpu)
+    assert engines.choose(ModelSettings(**wanted)) == chosen
+
+
+def test_cuda_without_a_gpu_is_an_error(monkeypatch):
+    monkeypatch.setattr(engines, "_torch_sees_a_gpu", lambda: False)
+    with pytest.raises(ModelError, match="no GPU"):
+        engines.choose(ModelSettings(device="cuda"))
+
+
+@pytest.mark.parametrize(
+    ("replay_seconds", "used"), [(0.5, "graph"), (1.0, "eager"), (RuntimeError, "eager")]
+)
+def test_a_graph_is_kept_only_for_a_recurring_shape_where_it_pays(replay_seconds, used):
+    captures = []
+
+    def capture(forward, inputs):
+        captures.append(inputs[0].shape)
+        if replay_seconds is RuntimeError:
+            raise RuntimeError("not capturable")
+        return lambda x: "graph"
+
+    def clock(forward, inputs):
+        return replay_seconds if forward(*inputs) == "graph" else 1.0
+
+    graphed = Graphed(lambda x: "eager", capture, clock)
+    assert [graphed(torch.zeros(4)) for _ in range(5)] == ["eager", "eager", used, used, used]
+    assert (graphed(torch.zeros(8)), captures) == ("eager", [(4,)])
+
+
+def test_repeated_content_is_computed_once_and_only_so_much_is_kept():
+    memo, computed = Memo(2), []
+
+    def through(*keys):
+        return memo.through(
+            keys, lambda new: [computed.append(keys[i]) or keys[i] * 2 for i in new]
+        )
+
+    assert through("a", "b", "a") == ["aa", "bb", "aa"]
+    for key in "acab":
+        through(key)
+    assert computed == ["a", "b", "c", "b"]
