@@ -13,14 +13,21 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Protocol
 
-from deadpan.streaming.errors import PictureUnavailable, StreamError
+from deadpan.streaming.errors import PictureUnavailable, StoreUnavailable, StreamError
+from deadpan.streaming.explaining import PENDING
 from deadpan.streaming.post import Item
 from deadpan.streaming.results.schema import Origin, Row
 from deadpan.streaming.results.table import ResultTable, Span
 from deadpan.streaming.settings import StreamSettings
+from deadpan.streaming.timings import Timings
 
 STOP_GRACE_SECONDS = 10.0
 """How long a stop waits for work in flight. What is not ready by then is read again next time."""
+
+GAP = "Kafka no longer holds offset"
+"""How the error of a row begins that stands for records lost to retention."""
+
+_STORE_PAUSE_SECONDS = 2.0
 
 Attached = Mapping[str, bytes | PictureUnavailable]
 """An archive's own pictures, by path. They travel with their post."""
@@ -69,12 +76,25 @@ class _Work:
 
 class Pipeline:
     def __init__(
-        self, source: Source, score: Score, table: ResultTable, settings: StreamSettings
+        self,
+        source: Source,
+        score: Score,
+        table: ResultTable,
+        settings: StreamSettings,
+        timings: Timings | None = None,
     ) -> None:
         self._source, self._score, self._table, self._settings = source, score, table, settings
         self._lanes: dict[str, deque[_Work]] = {}
         self._committed_at = time.monotonic()
         self._stopping = threading.Event()
+        self._timings = timings or Timings()
+        self._unconfirmed: dict[str, list[_Work]] = {}
+        """A commit that failed, and may yet have landed. It is tried again just as it was."""
+        self._retry_at = 0.0
+        self.widening = 1.0
+        """Multiplies the limit on posts in flight, so that added model replicas get work."""
+        self.waiting: str | None = None
+        """Why the store cannot be used, while it cannot."""
         self.tally: Counter[str] = Counter()
         """Rows stored so far: by kind, and how many are sarcastic, unscored or lost a picture."""
 
@@ -97,17 +117,27 @@ class Pipeline:
                 self._drop(lane)
 
     def step(self) -> None:
-        room = self._has_room()
-        for batch in self._source.poll(room):
-            self._start(batch)
+        room, started = self._has_room(), time.monotonic()
+        try:
+            for batch in self._source.poll(room):
+                self._start(batch)
+            self.waiting = self.waiting if self._unconfirmed else None
+        except StoreUnavailable as error:
+            self.waiting = str(error)
+            self._stopping.wait(_STORE_PAUSE_SECONDS)
         if not room:
             self._wait_for_work()
+            self._timings.seconds_full += time.monotonic() - started
         self._commit_if_due()
+
+    @property
+    def _most_posts(self) -> float:
+        return self._settings.max_posts_in_flight * self.widening
 
     def _has_room(self) -> bool:
         batches = [work.batch for lane in self._lanes.values() for work in lane]
         return (
-            sum(len(batch.entries) for batch in batches) < self._settings.max_posts_in_flight
+            sum(len(batch.entries) for batch in batches) < self._most_posts
             and sum(batch.size for batch in batches) < self._settings.max_bytes_in_flight
         )
 
@@ -122,16 +152,19 @@ class Pipeline:
         return [work.rows for lane in self._lanes.values() for work in lane if not work.rows.done()]
 
     def _wait_for_work(self) -> None:
-        wait(self._unfinished(), timeout=0.2, return_when=FIRST_COMPLETED)
+        if unfinished := self._unfinished():
+            wait(unfinished, timeout=0.2, return_when=FIRST_COMPLETED)
+        elif self._unconfirmed:
+            time.sleep(0.2)
 
     def _finish(self) -> None:
         deadline = float("inf")
-        while self._unfinished() and time.monotonic() < deadline:
+        while any(self._lanes.values()) and time.monotonic() < deadline:
             if self._stopping.is_set():
                 deadline = min(deadline, time.monotonic() + STOP_GRACE_SECONDS)
             self._wait_for_work()
-            self._commit_if_due()
-        self._commit(self._ready())
+            self._commit_if_due(at_once=not self._unfinished())
+        self._commit_if_due(at_once=True)
 
     def _ready(self) -> dict[str, list[_Work]]:
         heads = {
@@ -140,13 +173,18 @@ class Pipeline:
         }
         return {lane: works for lane, works in heads.items() if works}
 
-    def _commit_if_due(self) -> None:
+    def _commit_if_due(self, *, at_once: bool = False) -> None:
+        if self._unconfirmed:
+            if time.monotonic() >= self._retry_at:
+                self._commit(self._unconfirmed)
+            return
         ready, limits = self._ready(), self._settings
         batches = [work.batch for works in ready.values() for work in works]
         # Finished work counts against the limits, so it must not wait until they are reached.
         if (
-            time.monotonic() - self._committed_at >= limits.commit_seconds
-            or 2 * sum(len(batch.entries) for batch in batches) >= limits.max_posts_in_flight
+            at_once
+            or time.monotonic() - self._committed_at >= limits.commit_seconds
+            or 2 * sum(len(batch.entries) for batch in batches) >= self._most_posts
             or 2 * sum(batch.size for batch in batches) >= limits.max_bytes_in_flight
         ):
             self._commit(ready)
@@ -162,8 +200,14 @@ class Pipeline:
             )
             for lane, works in ready.items()
         }
-        refused = self._table.commit(spans)
-        self._committed_at = time.monotonic()
+        try:
+            with self._timings.stage("commit"):
+                refused = self._table.commit(spans)
+        except StoreUnavailable as error:
+            self._unconfirmed, self.waiting = ready, str(error)
+            self._retry_at = time.monotonic() + _STORE_PAUSE_SECONDS
+            return
+        self._unconfirmed, self.waiting, self._committed_at = {}, None, time.monotonic()
         for lane in spans.keys() - refused:
             for _ in ready[lane]:
                 self._lanes[lane].popleft()
@@ -174,6 +218,7 @@ class Pipeline:
             self._source.refused(lane)
 
     def _drop(self, lane: str) -> None:
+        self._unconfirmed.pop(lane, None)
         for work in self._lanes.pop(lane):
             work.rows.cancel()
 
@@ -191,4 +236,7 @@ def _count(rows: Sequence[Row]) -> Counter[str]:
             counts["sarcastic"] += bool(row.get("sarcastic"))
             counts["unscored"] += row.get("score") is None
             counts["picture_failed"] += row.get("image_status") not in (None, "skipped")
+            counts["pending"] += row.get("status") == PENDING
+        elif row["kind"] == "rejected":
+            counts["gaps"] += row["error"].startswith(GAP)
     return counts

@@ -76,6 +76,7 @@ class ReplaySource:
         self._selector, self._table, self._pictures_per_post = selector, table, pictures_per_post
         self._salt = f"{scoring}|{selector.fingerprint}|".encode()
         self._chunks = self._cut(records)
+        self._held: _Chunk | None = None
         self._lane: str | None = None
         self._position: int | None = None
         self._stored_before = pl.Series(dtype=pl.Int64)
@@ -97,13 +98,14 @@ class ReplaySource:
             batches, self._waiting = self._waiting, []
             return batches
         try:
-            chunk = next(self._chunks)
+            chunk = self._held or next(self._chunks)
         except StopIteration:
             self.exhausted = True
             return []
         if chunk is None:
             return []
-        lane = self._lane or self._begin(chunk.id)
+        self._held = chunk  # Until the store has answered.
+        lane, self._held = self._lane or self._begin(chunk.id), None
         if self._is_done(chunk.id):
             self.counts["already"] += len(chunk.entries)
             return []
@@ -125,12 +127,13 @@ class ReplaySource:
     def _begin(self, first_chunk: int) -> str:
         # Replays that start alike share a lane, so only one of them can commit. The position is
         # read before the stored ids, so that a commit between the two is noticed.
-        self._lane = f"replay:{first_chunk}"
+        lane = f"replay:{first_chunk}"
         self._table.refresh()
-        self._position = self._table.position(self._lane)
+        self._position = self._table.position(lane)
         ids = raw_rows(self._table.folder).select(pl.col("partition").drop_nulls().unique())
         self._stored_before = ids.collect(engine="streaming").to_series().sort()
-        return self._lane
+        self._lane = lane
+        return lane
 
     def _is_done(self, chunk: int) -> bool:
         place = self._stored_before.search_sorted(chunk)

@@ -1,5 +1,7 @@
 """Settings of the sources, the pipeline loop and the result table."""
 
+import re
+
 from pydantic import Field
 
 from deadpan.streaming.kafka.settings import KafkaSettings
@@ -8,7 +10,9 @@ from deadpan.streaming.results.location import Location
 
 class StreamSettings(KafkaSettings):
     topic: str | None = None
+    topic_pattern: re.Pattern[str] | None = None
     out: Location | None = None
     commit_seconds: float = Field(default=2, gt=0)
+    explain_timeout: float = Field(default=15, gt=0)
     max_posts_in_flight: int = Field(default=256, ge=1)
     max_bytes_in_flight: int = Field(default=128 << 20, ge=1)

@@ -4,8 +4,8 @@ import uuid
 import pytest
 from hypothesis import HealthCheck, settings
 
+from deadpan.streaming.kafka import jars
 from deadpan.streaming.kafka.broker import local_broker
-from deadpan.streaming.kafka.jars import KafkaUnavailable
 from tests.support import SHARED
 
 settings.register_profile(
@@ -20,18 +20,25 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def brokers(tmp_path_factory):
+def kafka_jars():
+    try:
+        jars.java()
+        jars.locate(print)
+    except jars.KafkaUnavailable as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def brokers(request, tmp_path_factory):
     """The address of a real Kafka: the one in TEST_KAFKA, or one started for these tests."""
     if address := os.environ.get("TEST_KAFKA"):
         yield address
         return
-    try:
-        with local_broker(tmp_path_factory.mktemp("kafka")) as broker:
-            yield broker.address
-    except KafkaUnavailable as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(str(error))
+    request.getfixturevalue("kafka_jars")
+    with local_broker(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker.address
 
 
 @pytest.fixture

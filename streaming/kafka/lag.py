@@ -1,44 +1,79 @@
-"""How far a result table is behind its topic."""
+"""How far a result table is behind its topics."""
+
+from collections import Counter
+from dataclasses import dataclass
 
 from kafka import KafkaConsumer, TopicPartition
 from kafka.errors import KafkaError
 
-from deadpan.streaming.errors import StreamError
-from deadpan.streaming.kafka.client import Topic, connect
+from deadpan.streaming.kafka.client import connect
+from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics
 from deadpan.streaming.results.table import ResultTable
 
-Offsets = dict[int, int]
-"""By partition."""
+Offsets = dict[str, int]
+"""By lane."""
+
+
+@dataclass(frozen=True)
+class Lag:
+    stored: Offsets
+    ends: Offsets
+    topics: dict[str, str]
+    """The name of each lane's topic."""
+
+    @property
+    def total(self) -> int:
+        return self.short_of(self.ends)
+
+    @property
+    def by_topic(self) -> dict[str, int]:
+        records = Counter[str]()
+        for lane, topic in self.topics.items():
+            records[topic] += max(0, self.ends[lane] - self.stored[lane])
+        return dict(records)
+
+    def short_of(self, goal: Offsets) -> int:
+        """The records still to store. Those of a deleted topic no longer count."""
+        return sum(max(0, end - self.stored.get(lane, end)) for lane, end in goal.items())
+
+
+def advance(earlier: Offsets, later: Offsets) -> int:
+    return sum(max(0, offset - earlier.get(lane, offset)) for lane, offset in later.items())
 
 
 class LagMeter:
-    def __init__(self, brokers: str, topic: Topic, table: ResultTable) -> None:
-        self._brokers, self._topic, self._table = brokers, topic, table
+    def __init__(self, subscription: Subscription, table: ResultTable) -> None:
+        self._brokers, self._table = subscription.brokers, table
+        self._topics = Topics(subscription)
         # The consumers' isolation level: an open transaction is not lag.
         self._consumer = connect(
-            KafkaConsumer, brokers, isolation_level="read_committed", allow_auto_create_topics=False
+            KafkaConsumer,
+            self._brokers,
+            isolation_level="read_committed",
+            allow_auto_create_topics=False,
         )
 
-    def measure(self) -> tuple[Offsets, Offsets]:
-        """Where the table stands, and where the topic ends."""
-        try:
-            numbers = self._consumer.partitions_for_topic(self._topic.name) or ()
-            count = max(len(numbers), self._topic.partitions)
-            partitions = [TopicPartition(self._topic.name, number) for number in range(count)]
-            first = self._consumer.beginning_offsets(partitions, timeout_ms=5_000)
-            last = self._consumer.end_offsets(partitions, timeout_ms=5_000)
-        except KafkaError as error:
-            raise StreamError(f"Kafka at {self._brokers} does not answer: {error}") from None
+    def measure(self) -> Lag:
+        """Raises `KafkaAway` or `StoreUnavailable`."""
+        lanes = {
+            TopicPartition(name, number): topic.lane(number)
+            for name, topic in self._topics.current().items()
+            for number in range(topic.partitions)
+        }
         self._table.refresh()
-        stored = {}
-        for partition in partitions:
-            position = self._table.position(self._topic.lane(partition.partition))
-            stored[partition.partition] = first[partition] if position is None else position
-        return stored, {partition.partition: last[partition] for partition in partitions}
+        stored = {partition: self._table.position(lane) for partition, lane in lanes.items()}
+        try:
+            if unread := [partition for partition, offset in stored.items() if offset is None]:
+                stored |= self._consumer.beginning_offsets(unread, timeout_ms=5_000)
+            ends = self._consumer.end_offsets(list(lanes), timeout_ms=5_000) if lanes else {}
+        except KafkaError as error:
+            raise KafkaAway(f"Kafka at {self._brokers} does not answer: {error}") from None
+        return Lag(
+            {lane: stored[partition] or 0 for partition, lane in lanes.items()},
+            {lane: ends[partition] for partition, lane in lanes.items()},
+            {lane: partition.topic for partition, lane in lanes.items()},
+        )
 
     def close(self) -> None:
         self._consumer.close(timeout_ms=1_000)
-
-
-def distance(stored: Offsets, ends: Offsets) -> int:
-    return sum(max(0, end - stored.get(partition, 0)) for partition, end in ends.items())
+        self._topics.close()

@@ -1,4 +1,4 @@
-"""A Kafka topic as a pipeline source. The table says where to read; the group only shares out."""
+"""Kafka topics as a pipeline source. The table says where to read; the group only shares out."""
 
 import time
 from collections.abc import Collection, Mapping
@@ -14,16 +14,21 @@ from kafka.errors import (
     OffsetOutOfRangeError,
 )
 
-from deadpan.streaming.errors import StreamError
+from deadpan.streaming.errors import StoreUnavailable, StreamError
 from deadpan.streaming.formats import parse_message
-from deadpan.streaming.kafka.client import Topic, connect, describe_topic
-from deadpan.streaming.pipeline import Batch, Entry
+from deadpan.streaming.kafka.client import Topic, connect
+from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics
+from deadpan.streaming.pipeline import GAP, Batch, Entry
 from deadpan.streaming.post import Rejected
 from deadpan.streaming.results.schema import Origin
 from deadpan.streaming.results.table import ResultTable
 from deadpan.streaming.selection.selector import Selector
 
-_RECORDS_PER_POLL = 32
+SESSION_SECONDS = 10
+"""A member that is silent for this long loses its partitions."""
+
+_RECORDS_PER_POLL = 64
+_GATHER_MS = 500  # On a quiet topic, the broker collects this long, so that posts come in batches.
 _TOPIC_CHECK_SECONDS = 5
 
 
@@ -45,88 +50,113 @@ class KafkaSource:
 
     exhausted = False
 
-    def __init__(self, brokers: str, topic: Topic, selector: Selector, table: ResultTable) -> None:
-        self._brokers, self._topic, self._selector, self._table = brokers, topic, selector, table
+    def __init__(self, subscription: Subscription, selector: Selector, table: ResultTable) -> None:
+        self._subscription, self._selector, self._table = subscription, selector, table
         self._cursors: dict[TopicPartition, int | None] = {}
         """The next offset to read, where the last batch ended. `None` is the beginning."""
         self._assignments = _Assignments()
-        self._checked_at = time.monotonic()
+        self._directory = Topics(subscription)
+        self._topics: dict[str, Topic] = {}
+        self._checked_at = -float("inf")
         self._consumer = connect(
             KafkaConsumer,
-            brokers,
+            subscription.brokers,
             group_id=f"deadpan-{table.id}",
             enable_auto_commit=False,
             auto_offset_reset="none",
             allow_auto_create_topics=False,
             isolation_level="read_committed",
             max_poll_records=_RECORDS_PER_POLL,
-            session_timeout_ms=20_000,
-            metadata_max_age_ms=30_000,
+            fetch_min_bytes=256 << 10,
+            fetch_max_wait_ms=_GATHER_MS,
+            session_timeout_ms=1000 * SESSION_SECONDS,
+            heartbeat_interval_ms=2_000,
+            metadata_max_age_ms=10_000,
         )
-        self._consumer.subscribe([topic.name], listener=self._assignments)
 
     def poll(self, room: bool) -> list[Batch]:
         try:
             return self._poll(room)
-        except IllegalStateError:  # A rebalance took a partition away between two calls.
-            self._cursors.clear()
-            return []
+        except (IllegalStateError, KafkaAway):  # The first: a rebalance between two calls.
+            pass
+        except StoreUnavailable:
+            self._read_again()
+            raise
         except KafkaError as error:
             if not error.retriable:
-                raise StreamError(f"Kafka at {self._brokers} failed: {error}") from error
-            self._cursors.clear()
-            return []
+                raise StreamError(
+                    f"Kafka at {self._subscription.brokers} failed: {error}"
+                ) from error
+        self._read_again()
+        time.sleep(0.2)
+        return []
 
     def stored(self, positions: Mapping[str, int]) -> None:
         offsets = {
             partition: OffsetAndMetadata(positions[lane])
             for partition in self._cursors
-            if (lane := self._topic.lane(partition.partition)) in positions
+            if (lane := self._lane(partition)) in positions
         }
         if offsets:
             with suppress(KafkaError):  # Only lag tools read these.
                 self._consumer.commit_async(offsets)
 
     def refused(self, lane: str) -> None:
-        self._cursors = {
-            partition: cursor
-            for partition, cursor in self._cursors.items()
-            if self._topic.lane(partition.partition) != lane
-        }
+        self._cursors = {p: cursor for p, cursor in self._cursors.items() if self._lane(p) != lane}
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=3_000)
+        self._directory.close()
 
     def _poll(self, room: bool) -> list[Batch]:
+        if time.monotonic() - self._checked_at > _TOPIC_CHECK_SECONDS:
+            self._check_topics()
+        if not self._topics:
+            raise KafkaAway
         # Polling goes on when there is no room, or the group would evict this member.
         (self._consumer.resume if room else self._consumer.pause)(*self._consumer.assignment())
         polled = {}
         try:
-            polled = self._consumer.poll(timeout_ms=200 if room else 0)
+            polled = self._consumer.poll(timeout_ms=250 if room else 0)
         except NoOffsetForPartitionError:
             pass  # A new partition, which is placed next.
         except (OffsetOutOfRangeError, LogTruncationError):
             return self._skip_gaps()
-        if polled and time.monotonic() - self._checked_at > _TOPIC_CHECK_SECONDS:
-            self._check_topic()
+        ends = {p: end for p in self._cursors if (end := self._end(p, polled.get(p))) is not None}
+        if ends:
+            self._check_topics()
         misplaced = self._place()
-        batches = [
-            self._batch(partition, polled.get(partition, []))
-            for partition in self._cursors.keys() - misplaced
-        ]
-        return [batch for batch in batches if batch]
+        placed = (self._cursors.keys() - misplaced) & ends.keys()
+        return [self._batch(p, polled.get(p, []), ends[p]) for p in placed]
+
+    def _check_topics(self) -> None:
+        """The client reads on, unasked, in a new topic of the same name.
+
+        Ids never come back. So what was fetched between two checks that saw one id is that topic's.
+        """
+        topics = self._directory.current()
+        kept = {name for name, old in self._topics.items() if old.id == topics.get(name, old).id}
+        kept &= topics.keys()
+        self._cursors = {p: cursor for p, cursor in self._cursors.items() if p.topic in kept}
+        if topics and topics.keys() != self._consumer.subscription():
+            self._consumer.subscribe(list(topics), listener=self._assignments)
+        self._topics, self._checked_at = topics, time.monotonic()
+
+    def _read_again(self) -> None:
+        """What was fetched but not handed on."""
+        self._assignments.fresh.update(self._cursors)
 
     def _place(self) -> set[TopicPartition]:
         """Seek the partitions that are new or were refused. What was just read of them is void."""
         fresh = set()
         while self._assignments.fresh:
             fresh.add(self._assignments.fresh.pop())
-        assigned = self._consumer.assignment()
+        assigned = {p for p in self._consumer.assignment() if p.topic in self._topics}
         self._cursors = {p: cursor for p, cursor in self._cursors.items() if p in assigned}
         if unknown := assigned - self._cursors.keys():
             self._table.refresh()
         for partition in unknown:
-            self._cursors[partition] = self._table.position(self._topic.lane(partition.partition))
+            self._cursors[partition] = self._table.position(self._lane(partition))
         misplaced = (fresh & assigned) | unknown
         for partition in misplaced:
             if (offset := self._cursors[partition]) is None:
@@ -135,15 +165,17 @@ class KafkaSource:
                 self._consumer.seek(partition, offset)
         return misplaced
 
-    def _batch(self, partition: TopicPartition, records: list[Any]) -> Batch | None:
+    def _end(self, partition: TopicPartition, records: list[Any] | None) -> int | None:
+        """Where reading has got to, if it has moved."""
         if records:
-            end = records[-1].offset + 1
-        else:
-            # Transaction markers and compaction move the position without giving a record.
-            end = self._consumer.position(partition, timeout_ms=0)
-            moved = end is not None and end > (self._cursors[partition] or 0)
-            if not moved or partition in self._assignments.fresh:
-                return None
+            return records[-1].offset + 1
+        if partition in self._assignments.fresh or partition not in self._consumer.assignment():
+            return None
+        # Transaction markers and compaction move the position without giving a record.
+        end = self._consumer.position(partition, timeout_ms=0)
+        return end if end is not None and end > (self._cursors[partition] or 0) else None
+
+    def _batch(self, partition: TopicPartition, records: list[Any], end: int) -> Batch:
         entries = []
         for record in records:
             for number, item in enumerate(parse_message(record.value) if record.value else ()):
@@ -152,30 +184,21 @@ class KafkaSource:
                     entries.append(Entry(kept, origin))
         return self._advance(partition, end, entries, sum(len(r.value or b"") for r in records))
 
-    def _check_topic(self) -> None:
-        """The client reads on, unasked, in a new topic of the same name."""
-        try:
-            same = describe_topic(self._brokers, self._topic.name).id == self._topic.id
-        except StreamError:
-            return  # Away for now. The next records bring another check.
-        if not same:
-            raise StreamError(f"The topic {self._topic.name} was made anew. Start the run again.")
-        self._checked_at = time.monotonic()
-
     def _skip_gaps(self) -> list[Batch]:
         """Go on from where each partition now begins, and store a row about what is missing."""
-        self._check_topic()
+        self._check_topics()
         self._place()
         partitions = list(self._cursors)
-        first = self._consumer.beginning_offsets(partitions)
-        last = self._consumer.end_offsets(partitions)
+        first = self._consumer.beginning_offsets(partitions, timeout_ms=5_000)
+        last = self._consumer.end_offsets(partitions, timeout_ms=5_000)
+        self._check_topics()
+        self._read_again()
         batches = []
         for partition, cursor in list(self._cursors.items()):
             wanted = first[partition] if cursor is None else cursor
             resume = min(max(wanted, first[partition]), last[partition])
-            self._consumer.seek(partition, resume)
             if resume != wanted:
-                error = f"Kafka no longer holds offset {wanted}; reading went on from {resume}"
+                error = f"{GAP} {wanted}; reading went on from {resume}"
                 gap = Entry(Rejected(error=error, raw=b""), self._origin(partition, wanted, 0))
                 batches.append(self._advance(partition, resume, [gap], 0))
         return batches
@@ -184,8 +207,11 @@ class KafkaSource:
         self, partition: TopicPartition, end: int, entries: list[Entry], size: int
     ) -> Batch:
         start, self._cursors[partition] = self._cursors[partition], end
-        return Batch(self._topic.lane(partition.partition), start, end, entries, size)
+        return Batch(self._lane(partition), start, end, entries, size)
+
+    def _lane(self, partition: TopicPartition) -> str:
+        return self._topics[partition.topic].lane(partition.partition)
 
     def _origin(self, partition: TopicPartition, offset: int, item: int) -> Origin:
-        key = f"{self._topic.lane(partition.partition)}:{offset}:{item}"
-        return Origin(self._topic.name, partition.partition, offset, item, key)
+        key = f"{self._lane(partition)}:{offset}:{item}"
+        return Origin(partition.topic, partition.partition, offset, item, key)

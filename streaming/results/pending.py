@@ -79,7 +79,11 @@ class PendingExplanations:
                 for _ in table.races():
                     self._catch_up()
                     # Only the files that it replaces can have changed under a rewrite.
-                    if entry is None or not self._waiting.keys() >= set(entry.removed):
+                    if not (
+                        entry
+                        and self._waiting.keys() >= set(entry.removed)
+                        and table.can_offer_again(entry)
+                    ):
                         table.discard(entry)
                         entry = Entry(datetime.now(UTC), is_append=False)
                         self._prepare(entry, answers)

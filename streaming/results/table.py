@@ -42,8 +42,7 @@ _PROPERTIES = {
 }
 _MOST_RACES = 40
 _RACING_SECONDS = 20
-_UNCOMMITTED_AT_MOST = timedelta(minutes=1)
-"""Older files are written again: while their writer slept, upkeep may have removed them."""
+_UNCOMMITTED_AT_MOST = timedelta(minutes=10)
 _LOOK_BACK = 20
 
 T = TypeVar("T")
@@ -220,6 +219,11 @@ class ResultTable:
                 self._load().create_checkpoint()
         return True
 
+    def can_offer_again(self, entry: Entry) -> bool:
+        """Whether an entry that lost a race still has its files. Upkeep removes old strays."""
+        is_recent = entry.at is not None and datetime.now(UTC) - entry.at < _UNCOMMITTED_AT_MOST
+        return is_recent and all(self.files.stamp(file.name) for file in entry.added)
+
     def discard(self, entry: Entry | None) -> None:
         """Remove the files of an entry that will never be committed."""
         self.files.discard(file.name for file in (entry.added if entry else ()))
@@ -235,21 +239,21 @@ class ResultTable:
         raise StoreUnavailable(f"Other writers to {self.folder} won {attempt} commits in a row.")
 
     def _commit(self, spans: Mapping[str, Span], laneless: Sequence[Row]) -> set[str]:
-        entry, written_at = None, datetime.now(UTC)
+        entry: Entry | None = None
         try:
             for _ in self.races():
                 # A commit takes the number after the entry that this check saw, or fails.
                 self.refresh()
                 due = {lane: s for lane, s in spans.items() if self.position(lane) == s.start}
                 ends = {lane: span.end for lane, span in due.items()}
-                now = datetime.now(UTC)
-                if entry and (entry.positions != ends or now - written_at > _UNCOMMITTED_AT_MOST):
+                if entry and not (entry.positions == ends and self.can_offer_again(entry)):
                     self.discard(entry)
                     entry = None
                 if not due and not laneless:
                     break
                 if entry is None:
-                    entry, written_at = Entry(now, positions=ends), now
+                    now = datetime.now(UTC)
+                    entry = Entry(now, positions=ends)
                     self._write(entry, now, [*laneless, *(r for s in due.values() for r in s.rows)])
                 offered, entry = entry, None
                 if self.try_commit(offered):

@@ -4,7 +4,6 @@ import base64
 import json
 import os
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -13,9 +12,10 @@ from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 from deadpan.streaming.archives import Archives
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.kafka.client import describe_topic, ensure_topic
-from deadpan.streaming.kafka.lag import LagMeter, distance
+from deadpan.streaming.kafka.lag import LagMeter
 from deadpan.streaming.kafka.publish import Publisher
 from deadpan.streaming.kafka.source import KafkaSource
+from deadpan.streaming.kafka.topics import Subscription
 from deadpan.streaming.results.table import ResultTable
 from tests.streaming.pipelines import pipeline, selector, stored
 from tests.support import wait_for
@@ -29,12 +29,12 @@ def out(tmp_path):
 @pytest.fixture
 def consume(brokers, topic, out):
     def until_caught_up(**filters):
-        table, described = ResultTable.create(out), describe_topic(brokers, topic)
+        table, wanted = ResultTable.create(out), Subscription(brokers, (topic,))
         with ExitStack() as stack:
-            source = KafkaSource(brokers, described, selector(**filters), table)
+            source = KafkaSource(wanted, selector(**filters), table)
             loop = pipeline(stack.enter_context(closing(source)), table)
-            lag = stack.enter_context(closing(LagMeter(brokers, described, ResultTable(out))))
-            wait_for(lambda: loop.step() or not distance(*lag.measure()), 120)
+            lag = stack.enter_context(closing(LagMeter(wanted, ResultTable(out))))
+            wait_for(lambda: loop.step() or not lag.measure().total, 120)
 
     return until_caught_up
 
@@ -114,30 +114,52 @@ def test_offsets_lost_to_retention_are_reported(brokers, topic, send, consume, o
     assert "Kafka no longer holds offset 3; reading went on from 8" in stored(out, "error")
 
 
-def test_a_topic_made_anew_is_not_read_under_the_old_id(brokers, topic, send, out, monkeypatch):
-    monkeypatch.setattr("deadpan.streaming.kafka.source._TOPIC_CHECK_SECONDS", 0)
-    send(posts([1]))
-    table, old = ResultTable.create(out), replace(describe_topic(brokers, topic), id="earlier")
-    with closing(KafkaSource(brokers, old, selector(), table)) as source:
-        with pytest.raises(StreamError, match="made anew"):
-            wait_for(pipeline(source, table).step)
-        assert ids(out) == []
+@pytest.mark.parametrize("count", [2, 5, 9], ids=["shorter", "as long", "longer"])
+def test_a_topic_made_anew_is_read_from_its_start(brokers, topic, send, out, count):
+    send(posts(range(5)))
+    table = ResultTable.create(out)
+    with closing(KafkaSource(Subscription(brokers, (topic,)), selector(), table)) as source:
+        loop = pipeline(source, table)
+        wait_for(lambda: loop.step() or loop.tally["post"] == 5)
+        with closing(KafkaAdminClient(bootstrap_servers=brokers)) as admin:
+            admin.delete_topics([topic])
+            wait_for(lambda: topic not in admin.list_topics())
+        send(posts(range(5, 5 + count)))
+        wait_for(lambda: loop.step() or loop.tally["post"] >= 5 + count)
+    assert ids(out) == list(range(5 + count))
+
+
+def test_a_pattern_takes_in_later_topics_but_never_the_hand_off(brokers, topic, out):
+    def send_to(suffix, number):
+        ensure_topic(brokers, topic + suffix, 1)
+        with closing(KafkaProducer(bootstrap_servers=brokers)) as producer:
+            producer.send(topic + suffix, *posts([number])).get(60)
+
+    for number, suffix in enumerate(["-flagged", "-a-b", "-a"]):
+        send_to(suffix, number)
+    wanted = Subscription(brokers, pattern=f"{topic}-[a-z]+", never=f"{topic}-flagged")
+    with closing(KafkaSource(wanted, selector(), table := ResultTable.create(out))) as source:
+        loop = pipeline(source, table)
+        wait_for(lambda: loop.step() or loop.tally["post"])
+        send_to("-b", 3)
+        wait_for(lambda: loop.step() or loop.tally["post"] > 1)
+    assert (ids(out), stored(out, "source")) == ([2, 3], [f"{topic}-a", f"{topic}-b"])
 
 
 def test_a_member_joining_midway_doubles_and_loses_nothing(brokers, topic, send, out):
     send(posts(range(200)), partitions=4)
-    described = describe_topic(brokers, topic)
+    wanted = Subscription(brokers, (topic,))
     with ExitStack() as stack:
 
         def member():
             table = ResultTable.create(out)
-            source = KafkaSource(brokers, described, selector(), table)
+            source = KafkaSource(wanted, selector(), table)
             return pipeline(stack.enter_context(closing(source)), table)
 
         first = member()
         wait_for(lambda: first.step() or first.tally["post"])
         second, sent = member(), 200
-        lag = stack.enter_context(closing(LagMeter(brokers, described, ResultTable(out))))
+        lag = stack.enter_context(closing(LagMeter(wanted, ResultTable(out))))
 
         def both_have_worked():
             nonlocal sent
@@ -145,7 +167,7 @@ def test_a_member_joining_midway_doubles_and_loses_nothing(brokers, topic, send,
             return first.step() or second.step() or second.tally["post"]
 
         wait_for(both_have_worked, 120)
-        wait_for(lambda: first.step() or second.step() or not distance(*lag.measure()), 120)
+        wait_for(lambda: first.step() or second.step() or not lag.measure().total, 120)
     assert ids(out) == list(range(sent))
 
 

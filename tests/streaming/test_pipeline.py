@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deadpan.streaming.errors import StreamError
+from deadpan.streaming.errors import StoreUnavailable
 from deadpan.streaming.pipeline import Batch, Entry
 from deadpan.streaming.post import Post
 from deadpan.streaming.results.schema import Origin
@@ -102,22 +102,25 @@ def test_a_scoring_error_ends_the_run_without_moving_past_its_posts(tmp_path):
     assert member.table.position("a") is None
 
 
-def test_a_commit_that_landed_but_reported_failure_is_not_repeated(tmp_path, monkeypatch):
-    member = Member(tmp_path)
-    commit = member.table.commit
+def test_while_the_store_is_away_the_loop_waits_says_why_and_offers_the_same_commit(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("deadpan.streaming.pipeline._STORE_PAUSE_SECONDS", 0)
+    member, offered = Member(tmp_path), []
 
-    def lands_then_fails(spans):
-        commit(spans)
-        monkeypatch.undo()
-        raise StreamError("timed out")
+    def full(spans):
+        offered.append(spans)
+        raise StoreUnavailable("No space left")
 
-    monkeypatch.setattr(member.table, "commit", lands_then_fails)
-    member.step()
-    member.finish()
+    with monkeypatch.context() as away:
+        away.setattr(member.table, "commit", full)
+        for _ in range(3):
+            member.step()
+            member.finish()
+    assert (member.loop.waiting, offered[0]) == ("No space left", offered[1])
     member.exhausted = True
-    with pytest.raises(StreamError):
-        member.loop.run()
-    assert stored(tmp_path) == ["a0"]
+    member.loop.run()
+    assert (member.loop.waiting, stored(tmp_path)) == (None, ["a0", "a1", "a2"])
 
 
 ACTIONS = st.tuples(

@@ -1,6 +1,7 @@
 import asyncio
 from types import SimpleNamespace
 
+from deadpan.streaming.blame import Blamed
 from deadpan.streaming.errors import PictureUnavailable
 from deadpan.streaming.pictures.settings import PictureSettings
 from deadpan.streaming.pipeline import Entry
@@ -22,7 +23,7 @@ class Recorder:
     def reads(self, lang):
         return lang is None
 
-    def decode(self, picture):
+    async def look(self, picture, post_text):
         if picture == b"bad":
             raise PictureUnavailable("unreadable")
         return picture
@@ -30,11 +31,16 @@ class Recorder:
     async def detect(self, posts):
         self.shown += [pictures for _, pictures in posts]
         flagged = [post.text if "sure" in post.text else None for post, _ in posts]
-        return [SimpleNamespace(columns={"sarcastic": bool(f)}, to_explain=f) for f in flagged]
+        return [
+            Blamed("it died")
+            if post.text == "poison"
+            else SimpleNamespace(columns={"sarcastic": bool(text)}, to_explain=text)
+            for (post, _), text in zip(posts, flagged, strict=True)
+        ]
 
     async def explain(self, queries):
         self.explained += queries
-        return [f"not {query}" for query in queries]
+        return [{"explanation": f"not {query}"} for query in queries]
 
 
 def score(items, attached=None, **settings):
@@ -57,6 +63,13 @@ def test_only_flagged_posts_reach_the_explainer_and_every_entry_gets_its_row():
     ]
     assert [row["kind"] for row in rows] == ["post", "rejected", "post", "delete", "post"]
     assert rows[1]["raw"] == "\\xff{"
+
+
+def test_a_blamed_post_is_rejected_with_its_content_kept():
+    _, [blamed, other] = score([Post(id="1", text="poison"), Post(text="sure")])
+    assert (blamed["kind"], other["explanation"]) == ("rejected", "not sure")
+    assert "it died" in blamed["error"]
+    assert "poison" in blamed["raw"]
 
 
 def test_a_bad_picture_leaves_the_post_scored_on_the_rest_with_the_reason():

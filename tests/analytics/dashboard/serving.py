@@ -21,9 +21,9 @@ VERDICT = {
 
 
 @contextmanager
-def running(results, token=None, api_token=None, **pictures):
+def running(results, token=None, **pictures):
     settings = DashboardSettings(dashboard_port=0, dashboard_token=token)
-    dashboard = Dashboard(results, settings, PictureSettings(**pictures), api_token)
+    dashboard = Dashboard(results, settings, PictureSettings(**pictures))
     thread = threading.Thread(target=dashboard.serve)
     thread.start()
     try:

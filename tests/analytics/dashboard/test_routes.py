@@ -9,12 +9,14 @@ from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
 from deadpan.analytics import feedback
+from deadpan.analytics.dashboard import trial
 from deadpan.analytics.dashboard.access import MAX_BODY_BYTES
 from deadpan.analytics.dashboard.routes import create_app
 from deadpan.cli import app
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.pictures.settings import PictureSettings
 from deadpan.streaming.results.heartbeat import Heartbeat
+from deadpan.streaming.results.pending import PendingExplanations
 from tests.analytics.airline import START, data_uri, picture, post
 from tests.analytics.dashboard.serving import VERDICT, answering
 from tests.support import store
@@ -186,3 +188,28 @@ def test_trying_a_post_says_why_it_failed(client, results):
     with answering(VERDICT) as run:
         Heartbeat(api_url=run.url, lag=0).write(results)
         assert client.post("/analyze", json={"text": "hi"}).json() == VERDICT
+
+
+def test_a_pending_post_gets_its_explanation_on_the_open_page(client, results):
+    waiting = post(9, True, explanation=None, status="explanation_pending", image_text="GATE <9>")
+    store(results, [waiting])
+    before = words(client.get("/?range=24h"))
+    assert "explanation to follow" in before
+    assert "In the picture: GATE <9>" in before
+    pending = PendingExplanations(results)
+    pending.fill(pending.next(1), [{"explanation": "Echo.", "status": "explanation_repeats_post"}])
+    page = client.get("/?range=24h")
+    assert "explanation to follow" not in words(page)
+    assert "Generated explanation (only repeats the post) Echo." in words(page)
+    assert sorted(keys(page)) == ["1", "2", "9"]
+
+
+def test_the_runs_token_goes_only_where_others_cannot_read_it(results, monkeypatch):
+    dashboard = create_app(results, PictureSettings(), api_token=TOKEN)
+    with answering({}, 401) as run, TestClient(dashboard, base_url="http://127.0.0.1") as client:
+        Heartbeat(api_url=run.url, lag=0).write(results)
+        client.post("/analyze", json={"text": "hi"})
+        assert run.authorization == f"Bearer {TOKEN}"
+        monkeypatch.setattr(trial, "is_loopback", lambda host: False)
+        assert "only over https" in client.post("/analyze", json={"text": "hi"}).json()["detail"]
+        assert run.authorization is None

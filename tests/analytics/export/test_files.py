@@ -170,3 +170,11 @@ def test_an_impossible_export_says_why_and_leaves_no_file(
     with pytest.raises(StreamError, match=cause):
         export_posts(tmp_path / "results", tmp_path / name, Filters(), **options)
     assert [path.name for path in tmp_path.iterdir()] == ["results"]
+
+
+def test_the_words_in_a_picture_are_exported_and_disguised_like_text(tmp_path):
+    results = store(tmp_path / "results", [{"key": "1", "image_text": "Thanks @annabel"}]).folder
+    export_posts(results, tmp_path / "plain.csv", Filters())
+    export_posts(results, tmp_path / "coded.jsonl", Filters(), pseudonymous=True)
+    assert "Thanks @annabel" in (tmp_path / "plain.csv").read_text()
+    assert "Thanks @user_" in (tmp_path / "coded.jsonl").read_text()

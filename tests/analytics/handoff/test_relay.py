@@ -1,5 +1,5 @@
 import json
-from contextlib import closing
+from contextlib import closing, nullcontext
 from datetime import UTC, datetime, timedelta
 from itertools import chain, cycle
 
@@ -10,11 +10,13 @@ from pydantic import SecretStr
 from deadpan.analytics.handoff import flagged
 from deadpan.analytics.handoff.outlets import TopicOutlet, WebhookOutlet
 from deadpan.analytics.handoff.relay import Relay
-from deadpan.analytics.handoff.state import Busy
 from deadpan.analytics.handoff.webhook import DeliveryError
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.kafka.client import connect
 from deadpan.streaming.results import table as table_module
+from deadpan.streaming.results.files import Busy
+from deadpan.streaming.results.local import LocalFiles
+from deadpan.streaming.results.pending import PendingExplanations
 from deadpan.streaming.results.table import ResultTable
 from tests.analytics.receiver import SECRET, Receiver
 from tests.support import store, wait_for
@@ -197,3 +199,28 @@ def test_kafka_gets_keyed_messages_that_fit_however_large_the_post(tmp_path, bro
     assert messages[b"x:1"]["images"] == images[1:]
     assert [messages[key]["truncated"] for key in (b"x:1", b"x:2")] == [False, True]
     assert max(len(record.value) for record in records) < 1_000_000
+
+
+def test_an_explanation_that_comes_later_does_not_send_its_post_again(tmp_path, hook):
+    store(tmp_path, [post(1, status="explanation_pending"), post(2)])
+    hand_off(tmp_path, hook)
+    store(tmp_path, [post(3, status="explanation_pending")])
+    pending = PendingExplanations(tmp_path)
+    pending.fill(pending.next(2), [{"explanation": "It is late.", "status": None}] * 2)
+    hand_off(tmp_path, hook)
+    assert hook.keys == ["x:1", "x:2", "x:3"]
+
+
+def test_a_sender_that_lost_its_lock_goes_on_from_its_successors_place(tmp_path, hook, monkeypatch):
+    answers = []  # As on S3, where a lock runs out.
+    monkeypatch.setattr(
+        LocalFiles, "lock", lambda *_: nullcontext(lambda: not answers or answers.pop())
+    )
+    with relay(tmp_path, hook) as frozen:
+        frozen.open()
+        store(tmp_path, [post(1)])
+        hand_off(tmp_path, hook)
+        store(tmp_path, [post(2)])
+        answers.append(False)
+        frozen.finish()
+    assert hook.keys == ["x:1", "x:2"]

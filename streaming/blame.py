@@ -1,0 +1,73 @@
+"""Calling a replica that may die, without losing a post or blaming the wrong one.
+
+A slow or dead replica means waiting. A record is blamed only when it fails while nothing else
+is running there, and a control request then succeeds.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+_FAILURES_BEFORE_SUSPICION = 2
+_FAILURES_BEFORE_BLAME = 2
+_LONGEST_PAUSE_SECONDS = 2.0
+
+
+class Unanswered(Exception):
+    """Nothing says that the request was at fault: no replica took it, or others ran beside it."""
+
+
+class Failed(Exception):
+    """The replica died or raised while it held the request."""
+
+
+@dataclass(frozen=True)
+class Blamed:
+    reason: str
+
+
+class Replicas(Protocol):
+    """Each method may raise `Unanswered` or `Failed`."""
+
+    async def together(self, items: Sequence[Any]) -> Sequence[Any]: ...
+
+    async def alone(self, item: Any) -> Any:
+        """With the replica to itself. `Failed` only once it had started on this item."""
+
+    async def control(self) -> None:
+        """A request that is known to be harmless."""
+
+
+async def answers(replicas: Replicas, items: Sequence[Any]) -> Sequence[Any | Blamed]:
+    failures = 0
+    while failures < _FAILURES_BEFORE_SUSPICION:
+        try:
+            return await replicas.together(items)
+        except (Failed, Unanswered) as error:
+            failures += isinstance(error, Failed)
+        await until_working(replicas)
+    return [await _tried_alone(replicas, item) for item in items]
+
+
+async def until_working(replicas: Replicas) -> None:
+    pause = 0.1
+    while True:
+        await asyncio.sleep(pause)
+        with suppress(Failed, Unanswered):
+            return await replicas.control()
+        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+async def _tried_alone(replicas: Replicas, item: Any) -> Any | Blamed:
+    reasons: list[str] = []
+    while len(reasons) < _FAILURES_BEFORE_BLAME:
+        try:
+            return await replicas.alone(item)
+        except Failed as error:
+            reasons.append(str(error))
+        except Unanswered:
+            pass
+        await until_working(replicas)
+    return Blamed(reasons[-1])
