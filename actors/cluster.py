@@ -25,18 +25,23 @@ _PRIVATE = {
     # On a busy laptop, Serve's defaults kill the HTTP proxy while it is still importing.
     "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
     "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S": "60",
+    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",  # Ten looks a second keep an idle laptop warm.
 }
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[None]:
-    """Be connected to Ray until the block ends. A private cluster ends with it."""
+def connected(address: str | None, cpus: int | None = None) -> Iterator[None]:
+    """Be connected to Ray until the block ends. A private cluster ends with it.
+
+    `cpus` is how many a private cluster offers for reserving; by default, those that there are.
+    """
     with ExitStack() as stack:
         if address:
             stack.enter_context(_session(f"join Ray at {address}", address))
         else:
             stack.enter_context(_private_environment())
             options = {"include_dashboard": False, "object_store_memory": _OBJECT_STORE_BYTES}
+            options |= {"num_cpus": cpus} if cpus else {}
             try:
                 stack.enter_context(_session("start Ray", "local", **options))
             except StreamError:

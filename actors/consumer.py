@@ -4,19 +4,24 @@ import asyncio
 import logging
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import dataclass
 
 from ray import serve
 
+from deadpan.actors.feed import Feed, WrongTable
+from deadpan.actors.load import BACKLOG, ConsumerOccupancy, Load
+from deadpan.actors.model_actors import STARTED_SECONDS
+from deadpan.actors.picture_workers import PictureWorkers
 from deadpan.actors.remote import Handle, RemoteModels
 from deadpan.actors.settings import PipelineSettings
 from deadpan.actors.sockets import bind_to_node_address
+from deadpan.actors.status import ConsumerStatus
 from deadpan.models import language
 from deadpan.models.config import PictureConfig
 from deadpan.streaming.errors import StreamError
-from deadpan.streaming.kafka.client import Feed
+from deadpan.streaming.kafka.credentials import KafkaAccessError
 from deadpan.streaming.kafka.source import KafkaSource
 from deadpan.streaming.pipeline import STOP_GRACE_SECONDS, Entry, Pipeline
 from deadpan.streaming.results.schema import Row
@@ -25,11 +30,22 @@ from deadpan.streaming.scoring import Scorer
 from deadpan.streaming.selection.selector import Selector
 from deadpan.streaming.selection.settings import SelectionSettings
 
+_PICTURE_WORKERS = 2  # The largest pictures take most of a gigabyte each.
+_PAUSE_SECONDS = 2
 
-@dataclass(frozen=True)
-class Status:
-    tally: Counter[str]
-    failure: str | None
+_log = logging.getLogger("ray.serve")
+
+
+def _join(feed: Feed, selector: Selector) -> tuple[KafkaSource, ResultTable] | None:
+    """`None` while Kafka or the store is away, as they may be when a replica is replaced."""
+    try:
+        table = feed.open_table()
+        return KafkaSource(feed.subscription, selector, table), table
+    except (KafkaAccessError, WrongTable):
+        raise
+    except StreamError as error:
+        _log.warning("%s", error)
+        return None
 
 
 @serve.deployment(max_ongoing_requests=64, graceful_shutdown_timeout_s=STOP_GRACE_SECONDS + 10)
@@ -43,26 +59,58 @@ class Consumer:
         feed: Feed | None,
     ) -> None:
         bind_to_node_address()
-        self._scorer = Scorer(
-            RemoteModels(detector, explainer, pictures), settings, patient=feed is None
-        )
+        workers = PictureWorkers(pictures, settings.ocr, _PICTURE_WORKERS)
+        deadline = None if feed is None or feed.patient else settings.explain_timeout
+        models = RemoteModels(detector, explainer, workers)
+        self._scorer = Scorer(models, settings, explain_within=deadline)
+        self._load = Load() if feed else BACKLOG
+        self._occupancy = ConsumerOccupancy(self._scorer.timings)
+        self._name = serve.get_replica_context().replica_id.unique_id
         self._pipeline: Pipeline | None = None
         self._failure: str | None = None
+        self._stopping = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._in_hand, self._turn = 0, asyncio.Lock()
         if feed:
-            self._start_consuming(feed, settings)
+            arguments = (feed, settings, asyncio.get_running_loop())
+            self._thread = threading.Thread(target=self._consume, args=arguments, daemon=True)
+            self._thread.start()
 
-    async def score(self, entries: Sequence[Entry]) -> list[Row]:
-        return await self._scorer.rows(entries)
+    async def together(self, entries: Sequence[Entry]) -> list[Row]:
+        async with self._turn:
+            self._in_hand += 1
+        try:
+            return await self._scorer.rows(entries)
+        finally:
+            self._in_hand -= 1
 
-    async def status(self) -> Status:
-        return Status(self._pipeline.tally if self._pipeline else Counter(), self._failure)
+    async def alone(self, entry: Entry) -> AsyncIterator[Row | None]:
+        """Says when the entry has the replica to itself, and then answers."""
+        async with self._turn:
+            while self._in_hand:
+                await asyncio.sleep(STARTED_SECONDS)
+            yield None
+            await asyncio.sleep(STARTED_SECONDS)
+            [row] = await self._scorer.rows([entry])
+        yield row
 
-    async def stop(self) -> Status:
+    async def note(self, load: Load, widening: float) -> ConsumerStatus:
+        self._load = load
+        if self._pipeline:
+            self._pipeline.widening = widening
+        return self._status()
+
+    async def stop(self) -> ConsumerStatus:
         """Store what is ready and leave the group."""
+        self._stopping.set()
         if self._pipeline:
             self._pipeline.stop()
+        if self._thread:
             await asyncio.to_thread(self._thread.join)
-        return await self.status()
+        return self._status()
+
+    async def record_autoscaling_stats(self) -> dict[str, float]:
+        return self._load.report(self._occupancy.since_last_asked())
 
     async def check_health(self) -> None:
         if self._failure:
@@ -72,29 +120,29 @@ class Consumer:
         await self.stop()
         await self._scorer.aclose()
 
-    def _start_consuming(self, feed: Feed, settings: PipelineSettings) -> None:
-        table = ResultTable(feed.folder)
-        if table.id != feed.table_id:
-            raise StreamError(f"{feed.folder} is another table on this node. Use a shared folder.")
+    def _status(self) -> ConsumerStatus:
+        loop = self._pipeline
+        tally, waiting = (loop.tally, loop.waiting) if loop else (Counter[str](), None)
+        return ConsumerStatus(self._name, tally, self._scorer.timings, waiting, self._failure)
+
+    def _consume(
+        self, feed: Feed, settings: PipelineSettings, loop: asyncio.AbstractEventLoop
+    ) -> None:
         # The other filters are a replay's. Here they would drop posts for good.
         selector = Selector(SelectionSettings(watch=settings.watch), language.detect)
-        source = KafkaSource(feed.brokers, feed.topic, selector, table)
-        loop = asyncio.get_running_loop()
-        self._pipeline = Pipeline(
-            source,
-            lambda entries: asyncio.run_coroutine_threadsafe(self.score(entries), loop),
-            table,
-            settings,
-        )
-        self._thread = threading.Thread(
-            target=self._consume, args=(self._pipeline, source), name="pipeline", daemon=True
-        )
-        self._thread.start()
 
-    def _consume(self, pipeline: Pipeline, source: KafkaSource) -> None:
+        def score(entries: Sequence[Entry]) -> Future[list[Row]]:
+            return asyncio.run_coroutine_threadsafe(self.together(entries), loop)
+
         try:
+            while not (joined := _join(feed, selector)):
+                if self._stopping.wait(_PAUSE_SECONDS):
+                    return
+            source, table = joined
             with closing(source):
-                pipeline.run()
+                self._pipeline = Pipeline(source, score, table, settings, self._scorer.timings)
+                if not self._stopping.is_set():
+                    self._pipeline.run()
         except Exception as error:
-            logging.getLogger("ray.serve").exception("The pipeline stopped")
+            _log.exception("The pipeline stopped")
             self._failure = str(error) if isinstance(error, StreamError) else repr(error)

@@ -1,67 +1,77 @@
 """The Detector and Explainer deployments. Each merges its callers' batches into larger ones."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import Any
 
 from ray import serve
 
+from deadpan.actors.load import Load, Occupancy
 from deadpan.actors.sockets import bind_to_node_address
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.errors import ModelError
 from deadpan.models.settings import ModelSettings
-from deadpan.models.verdicts import Detection, ExplainerQuery, Query
 
-DETECTOR_BATCH = 64
-EXPLAINER_BATCH = 16
-"""A request holds at most this many posts: `serve.batch` refuses a larger one."""
+REQUEST_POSTS = 64
+"""A request holds at most this many posts: `serve.batch` refuses one beyond its batch."""
 
-Question = TypeVar("Question")
-Answer = TypeVar("Answer")
+STARTED_SECONDS = 0.05
+"""Time for the word that an item has started to leave the replica, before the item can kill it."""
+
+_CPU_BATCH = 128
+_GPU_BATCH = 1024
 
 
 def _posts_in(requests: Sequence[Sequence[object]]) -> int:
     return sum(map(len, requests))
 
 
-async def _answer_together(
-    model: Callable[[list[Question]], list[Answer]], requests: Sequence[Sequence[Question]]
-) -> list[list[Answer]]:
-    # In a thread, so that health checks are answered meanwhile.
-    answers = iter(await asyncio.to_thread(model, [q for request in requests for q in request]))
-    return [list(islice(answers, len(request))) for request in requests]
-
-
-def _open_checkpoint(settings: ModelSettings, expected_id: str) -> Checkpoint:
-    checkpoint = Checkpoint.open(settings.model)
-    if checkpoint.id != expected_id:
-        raise ModelError(f"This node's {checkpoint.folder} is not the model that was launched.")
-    return checkpoint
-
-
-@serve.deployment(max_ongoing_requests=64)
-class Detector:
-    def __init__(self, settings: ModelSettings, model_id: str) -> None:
-        from deadpan.models import inference  # Only these replicas pay for torch.
+class _ModelReplica:
+    def __init__(self, settings: ModelSettings, model_id: str, load: Load) -> None:
+        from deadpan.models import engines, inference  # Only these replicas pay for them.
 
         bind_to_node_address()
-        checkpoint = _open_checkpoint(settings, model_id)
-        self._model = inference.Detector(checkpoint, settings.device, settings.threshold)
+        checkpoint = Checkpoint.open(settings.model)
+        if checkpoint.id != model_id:
+            raise ModelError(f"This node's {checkpoint.folder} is not the model that was launched.")
+        kind = getattr(inference, serve.get_replica_context().deployment)
+        self._model: Callable[[list[Any]], list[Any]] = kind(checkpoint, settings)
+        if engines.choose(settings)[0] == "cuda":
+            self.together.set_max_batch_size(_GPU_BATCH)  # type: ignore[attr-defined]
+        self._turn = asyncio.Lock()
+        self._load, self._occupancy = load, Occupancy()
 
-    @serve.batch(max_batch_size=DETECTOR_BATCH, batch_wait_timeout_s=0.01, batch_size_fn=_posts_in)
-    async def __call__(self, requests: list[list[Query]]) -> list[list[Detection]]:
-        return await _answer_together(self._model, requests)
+    @serve.batch(max_batch_size=_CPU_BATCH, batch_wait_timeout_s=0.02, batch_size_fn=_posts_in)
+    async def together(self, requests: list[list[Any]]) -> list[list[Any]]:
+        async with self._turn:
+            answers = iter(await self._answer([item for request in requests for item in request]))
+        return [list(islice(answers, len(request))) for request in requests]
+
+    async def alone(self, item: Any) -> AsyncIterator[Any]:
+        """Says when the item has the replica to itself, and then answers."""
+        async with self._turn:
+            yield None
+            await asyncio.sleep(STARTED_SECONDS)
+            [answer] = await self._answer([item])
+        yield answer
+
+    async def note(self, load: Load) -> None:
+        self._load = load
+
+    async def record_autoscaling_stats(self) -> dict[str, float]:
+        return self._load.report(self._occupancy.since_last_asked())
+
+    async def _answer(self, items: list[Any]) -> list[Any]:
+        with self._occupancy.working():  # In a thread, so that health checks are answered.
+            return await asyncio.to_thread(self._model, items)
 
 
-@serve.deployment(max_ongoing_requests=64)
-class Explainer:
-    def __init__(self, settings: ModelSettings, model_id: str) -> None:
-        from deadpan.models import inference
+@serve.deployment(max_ongoing_requests=32)
+class Detector(_ModelReplica):
+    """From `Query` to `Detection`."""
 
-        bind_to_node_address()
-        self._model = inference.Explainer(_open_checkpoint(settings, model_id), settings.device)
 
-    @serve.batch(max_batch_size=EXPLAINER_BATCH, batch_wait_timeout_s=0.05, batch_size_fn=_posts_in)
-    async def __call__(self, requests: list[list[ExplainerQuery]]) -> list[list[str]]:
-        return await _answer_together(self._model, requests)
+@serve.deployment(max_ongoing_requests=32)
+class Explainer(_ModelReplica):
+    """From `ExplainerQuery` to `Explanation`."""

@@ -1,89 +1,95 @@
-"""The model deployments as their callers see them."""
+"""Calling the deployments through their handles."""
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from ray.exceptions import (
-    NodeDiedError,
-    ObjectLostError,
-    OutOfMemoryError,
-    RayActorError,
-    RayTaskError,
-)
-from ray.serve.exceptions import BackPressureError, DeploymentUnavailableError
+from ray.exceptions import RayError, RayTaskError
+from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
 
-from deadpan.actors.model_actors import DETECTOR_BATCH, EXPLAINER_BATCH
-from deadpan.models import pixels, verdicts
-from deadpan.models.config import PictureConfig
+from deadpan.actors.model_actors import REQUEST_POSTS
+from deadpan.actors.picture_workers import PictureWorkers
+from deadpan.models import looking, verdicts
 from deadpan.models.verdicts import Detection, ExplainerQuery, Query
-from deadpan.streaming.errors import PictureUnavailable, StreamError
+from deadpan.streaming import blame
 from deadpan.streaming.post import Post
+from deadpan.streaming.results.schema import Row
 
 Handle = DeploymentHandle[Any]
 
 _log = logging.getLogger("ray.serve")
-_PASSING = (
-    RayActorError,
-    NodeDiedError,
-    OutOfMemoryError,
-    ObjectLostError,
-    BackPressureError,
-    DeploymentUnavailableError,
-)
-
-
-async def call(handle: Handle, request: Any) -> Any:
-    """A busy or dead replica means waiting for the next one, never a lost post."""
-    delay = 0.2
-    while True:
-        try:
-            return await handle.remote(request)
-        except _PASSING as error:
-            _log.warning("Retrying %s after %s", handle.deployment_name, type(error).__name__)
-        except RayTaskError as error:
-            if isinstance(error.cause, StreamError):
-                raise error.cause from None
-            raise StreamError(f"The {handle.deployment_name} failed: {error.cause!r}") from error
-        await asyncio.sleep(delay)
-        delay = min(2 * delay, 5.0)
-
-
-async def _in_parts(handle: Handle, items: Sequence[Any], size: int) -> list[Any]:
-    parts = [items[start : start + size] for start in range(0, len(items), size)]
-    answers = await asyncio.gather(*(call(handle, part) for part in parts))
-    return [answer for part in answers for answer in part]
 
 
 @dataclass(frozen=True)
+class Deployment:
+    """Gives `blame` its `Replicas`."""
+
+    handle: Handle
+    harmless: Any
+
+    async def __call__(self, items: Sequence[Any]) -> list[Any]:
+        """An answer or `Blamed` for each item, however long that takes."""
+        parts = [items[at : at + REQUEST_POSTS] for at in range(0, len(items), REQUEST_POSTS)]
+        answered = await asyncio.gather(*(blame.answers(self, part) for part in parts))
+        return [answer for part in answered for answer in part]
+
+    async def together(self, items: Sequence[Any]) -> Sequence[Any]:
+        with self._translating(blame.Failed):
+            return await self.handle.together.remote(items)
+
+    async def alone(self, item: Any) -> Any:
+        with self._translating(blame.Unanswered):
+            stream: Any = self.handle.options(method_name="alone", stream=True).remote(item)
+            await anext(stream)
+        with self._translating(blame.Failed):
+            return await anext(stream)
+
+    async def control(self) -> None:
+        await self.together([self.harmless])
+
+    @contextmanager
+    def _translating(self, outcome: type[Exception]) -> Iterator[None]:
+        name = self.handle.deployment_name
+        try:
+            yield
+        except RayServeException as error:  # Full, or with no replica at all.
+            raise blame.Unanswered from error
+        except RayError as error:
+            cause = error.cause if isinstance(error, RayTaskError) else None
+            reason = f"the {name} raised {cause!r:.200}" if cause else f"the {name} died"
+            _log.warning("Trying again, since %s", reason)
+            raise outcome(reason) from error
+
+
 class RemoteModels:
     """Gives `streaming` its `Models`. Pictures are decoded by the caller, off the GPU actors."""
 
-    detector: Handle
-    explainer: Handle | None
-    pictures: PictureConfig
-
-    @property
-    def pictures_per_post(self) -> int:
-        return self.pictures.max_per_post
+    def __init__(self, detector: Handle, explainer: Handle | None, workers: PictureWorkers) -> None:
+        self._detector = Deployment(detector, Query("Good morning", lang="en", explain="none"))
+        self._explainer = explainer and Deployment(explainer, ExplainerQuery("great", None))
+        self._workers = workers
+        self.pictures_per_post = workers.config.max_per_post
 
     def reads(self, lang: str | None) -> bool:
         return verdicts.reads(lang)
 
-    def decode(self, picture: bytes) -> pixels.Pixels:
-        try:
-            return pixels.decode(picture, self.pictures)
-        except pixels.PictureError as error:
-            raise PictureUnavailable(error.status, str(error)) from None
+    async def look(self, picture: bytes, post_text: str) -> looking.Seen:
+        return await self._workers.look(picture, post_text)
 
-    async def detect(self, posts: Sequence[tuple[Post, list[pixels.Pixels]]]) -> list[Detection]:
-        explain: verdicts.Explain = "sarcastic" if self.explainer else "none"
-        queries = [Query(post.text, tuple(shown), post.lang, explain) for post, shown in posts]
-        return await _in_parts(self.detector, queries, DETECTOR_BATCH)
+    async def detect(
+        self, posts: Sequence[tuple[Post, list[looking.Seen]]]
+    ) -> list[Detection | blame.Blamed]:
+        explain: verdicts.Explain = "sarcastic" if self._explainer else "none"
+        return await self._detector(
+            [looking.query(post.text, seen, post.lang, explain) for post, seen in posts]
+        )
 
-    async def explain(self, queries: Sequence[ExplainerQuery]) -> list[str]:
-        assert self.explainer, "without an explainer, the detector hands nothing on"
-        return await _in_parts(self.explainer, queries, EXPLAINER_BATCH)
+    async def explain(self, queries: Sequence[ExplainerQuery]) -> list[Row]:
+        assert self._explainer, "without an explainer, the detector hands nothing on"
+        failed = {"explanation": None, "status": "explanation_failed"}
+        answers = await self._explainer(queries)
+        return [failed if isinstance(one, blame.Blamed) else one.columns for one in answers]

@@ -5,26 +5,30 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import get_args
+from typing import Self, get_args
 
 from PIL import Image
+from pydantic import ValidationError
 
-from deadpan.models import pixels
+from deadpan.models import looking
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.inference import Detector, Explainer
+from deadpan.models.pixels import PictureError
+from deadpan.models.settings import ModelSettings
 from deadpan.models.verdicts import Explain, Query, Result
 
 Picture = str | os.PathLike[str] | bytes | Image.Image
 Pictures = Picture | Sequence[Picture] | None
 
-_POSTS_AT_ONCE = 256
+_POSTS_AT_ONCE = 1024
 
 
 class Analyzer:
     """Scores and explains posts. Keep one: loading the models takes seconds.
 
     `model` is a model folder (by default, the shipped weights), `threshold` replaces the model's
-    own cut, and `device` is "cpu", "cuda" or "auto".
+    own cut, and `device` is "cpu", "cuda" or "auto". `ocr` says when to read the words in a
+    picture: "always", "never", or "auto" for posts with few words of their own.
     """
 
     def __init__(
@@ -33,16 +37,35 @@ class Analyzer:
         *,
         threshold: float | None = None,
         device: str = "auto",
+        ocr: str = "auto",
     ) -> None:
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise ValueError(f"threshold is between 0 and 1, unlike {threshold}")
-        self._checkpoint = Checkpoint.open(Path(model) if model else None)
-        self._device = device
-        self._detector = Detector(self._checkpoint, device, threshold)
+        given = {
+            "model": model and Path(model),
+            "threshold": threshold,
+            "device": device,
+            "ocr": ocr,
+        }
+        try:
+            settings = ModelSettings.model_validate(given)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise ValueError(f"{problem['loc'][0]}: {problem['msg']}") from None
+        self._open(settings)
+
+    @classmethod
+    def _from_settings(cls, settings: ModelSettings) -> Self:
+        analyzer = cls.__new__(cls)
+        analyzer._open(settings)
+        return analyzer
+
+    def _open(self, settings: ModelSettings) -> None:
+        self._settings, self._checkpoint = settings, Checkpoint.open(settings.model)
+        self._look = looking.Looker(self._checkpoint.detector.pictures, settings.ocr)
+        self._detector = Detector(self._checkpoint, settings)
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self._checkpoint, self._device)
+        return Explainer(self._checkpoint, self._settings)
 
     def analyze(
         self,
@@ -69,49 +92,48 @@ class Analyzer:
         posts = list(zip(all_texts, all_images, strict=True))
         results = []
         for start in range(0, len(posts), _POSTS_AT_ONCE):
-            results += self._analyze(posts[start : start + _POSTS_AT_ONCE], explain)
+            some = posts[start : start + _POSTS_AT_ONCE]
+            results += self._analyze([self._query(*post, explain) for post in some])
         return results
 
-    def _analyze(self, posts: list[tuple[str, Pictures]], explain: Explain) -> list[Result]:
-        queries, image_statuses = [], []
-        for text, pictures in posts:
-            if not isinstance(text, str | None):
-                raise TypeError(f"a text is a str, not {type(text).__name__}: {text!r:.40}")
-            decoded, status = self._decode_all(pictures)
-            queries.append(Query(text or "", decoded, explain=explain))
-            image_statuses.append(status)
-        detections = self._detector(queries)
+    def _analyze(self, posts: list[tuple[Query, str | None]]) -> list[Result]:
+        detections = self._detector([query for query, _ in posts])
         wanted = [found.to_explain for found in detections if found.to_explain]
-        sentences = iter(self._explainer(wanted) if wanted else [])
+        explained = iter(self._explainer(wanted) if wanted else [])
         return [
             replace(
                 found.result,
-                explanation=next(sentences) if found.to_explain else None,
                 image_status=status,
+                **(next(explained).columns if found.to_explain else {}),
             )
-            for found, status in zip(detections, image_statuses, strict=True)
+            for found, (_, status) in zip(detections, posts, strict=True)
         ]
 
-    def _decode_all(self, pictures: Pictures) -> tuple[tuple[pixels.Pixels, ...], str | None]:
-        config = self._checkpoint.detector.pictures
+    def _query(self, text: str, pictures: Pictures, explain: Explain) -> tuple[Query, str | None]:
+        """With the reason why a picture is missing, if one is."""
+        if not isinstance(text, str | None):
+            raise TypeError(f"a text is a str, not {type(text).__name__}: {text!r:.40}")
         several = pictures if isinstance(pictures, list | tuple) else [pictures]
-        decoded, status = [], None
-        for picture in [one for one in several if one is not None][: config.max_per_post]:
+        seen, status = [], None
+        for picture in [one for one in several if one is not None][
+            : self._look.config.max_per_post
+        ]:
             try:
-                if isinstance(picture, Image.Image):
-                    decoded.append(pixels.from_image(picture, config))
-                elif isinstance(picture, bytes | bytearray):
-                    decoded.append(pixels.decode(bytes(picture), config))
-                elif isinstance(picture, str | os.PathLike):
-                    decoded.append(pixels.decode(Path(picture).read_bytes(), config))
-                else:
-                    raise TypeError(
-                        f"an image is a path, bytes or a Pillow image, not {type(picture).__name__}"
-                    )
-            except pixels.PictureError as error:
+                seen.append(self._look(_loaded(picture), text or ""))
+            except PictureError as error:
                 status = status or error.status
             except OSError as error:
                 status = status or (
                     "gone" if isinstance(error, FileNotFoundError) else "unreadable"
                 )
-        return tuple(decoded), status
+        return looking.query(text or "", seen, None, explain), status
+
+
+def _loaded(picture: object) -> bytes | Image.Image:
+    if isinstance(picture, Image.Image):
+        return picture
+    if isinstance(picture, bytes | bytearray):
+        return bytes(picture)
+    if isinstance(picture, str | os.PathLike):
+        return Path(picture).read_bytes()
+    raise TypeError(f"an image is a path, bytes or a Pillow image, not {type(picture).__name__}")

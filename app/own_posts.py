@@ -9,8 +9,8 @@ from pathlib import Path
 
 from deadpan.analytics import feedback
 from deadpan.analytics.printable import counted
-from deadpan.models import pixels
-from deadpan.models.config import PictureConfig
+from deadpan.models import looking
+from deadpan.models.pixels import PictureError
 from deadpan.models.verdicts import Query
 from deadpan.streaming.archives import Archives
 from deadpan.streaming.errors import PictureUnavailable, StreamError
@@ -41,7 +41,7 @@ class _Found:
 
 
 def read(
-    path: Path, config: PictureConfig, settings: PictureSettings, *, labelled: bool
+    path: Path, look: looking.Looker, settings: PictureSettings, *, labelled: bool
 ) -> tuple[list[Query], list[bool]]:
     """The posts with their pictures decoded, and their labels (all false unless `labelled`)."""
     answered = labelled and ResultTable.exists(path)
@@ -53,7 +53,7 @@ def read(
                 "labelled posts. Add a column or key `label`, with 1 for sarcastic and 0 for not"
             )
         raise StreamError(f"{path} holds no {wanted}.")
-    return asyncio.run(_as_queries(found, config, settings)), [one.label for one in found]
+    return asyncio.run(_as_queries(found, look, settings)), [one.label for one in found]
 
 
 def _archived(path: Path, settings: PictureSettings, labelled: bool) -> Iterator[_Found]:
@@ -111,19 +111,19 @@ def _sample(found: Iterator[_Found]) -> list[_Found]:
 
 
 async def _as_queries(
-    found: list[_Found], config: PictureConfig, settings: PictureSettings
+    found: list[_Found], look: looking.Looker, settings: PictureSettings
 ) -> list[Query]:
     slots = asyncio.Semaphore(_FETCHES_AT_ONCE)
 
     async def query(one: _Found, fetcher: PictureFetcher) -> Query:
         decoded = []
-        for image in one.post.images[: config.max_per_post] if settings.images else ():
-            with suppress(PictureUnavailable, pixels.PictureError):
+        for image in one.post.images[: look.config.max_per_post] if settings.images else ():
+            with suppress(PictureUnavailable, PictureError):
                 async with slots:
                     data = one.pictures.get(image) or await fetcher.fetch(image)
                 if isinstance(data, bytes):
-                    decoded.append(pixels.decode(data, config))
-        return Query(one.post.text, tuple(decoded), one.post.lang, "none")
+                    decoded.append(look(data, one.post.text))
+        return looking.query(one.post.text, decoded, one.post.lang, "none")
 
     async with aclosing(PictureFetcher(settings)) as fetcher:
         return await asyncio.gather(*(query(one, fetcher) for one in found))

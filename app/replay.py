@@ -10,23 +10,27 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from deadpan.analytics.printable import counted
-from deadpan.launch import launched, say_if_replicas_stopped
+from deadpan.launch import ReplicaNews, launched
 from deadpan.models import language
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.settings import Settings
 from deadpan.streaming.archives import Archives
+from deadpan.streaming.blame import Blamed
 from deadpan.streaming.pipeline import STOP_GRACE_SECONDS, Entry, Pipeline, Score
+from deadpan.streaming.post import Rejected
 from deadpan.streaming.replay import ReplaySource
 from deadpan.streaming.results.heartbeat import Heartbeat
-from deadpan.streaming.results.schema import Row
+from deadpan.streaming.results.schema import Origin, Row
 from deadpan.streaming.results.table import ResultTable
+from deadpan.streaming.scoring import row_of
 from deadpan.streaming.selection.selector import Selector
 from deadpan.terminal import Meter, describe, say, stop_request
 
 if TYPE_CHECKING:
     from deadpan.actors.serving import Deployed
 
-_CHANGE_THE_RESULT = {"threshold", "explain", "images", "image_root", "image_timeout", "allow_host"}
+_CHANGE_THE_RESULT = {"threshold", "explain", "ocr"}
+_CHANGE_THE_RESULT |= {"images", "image_root", "image_timeout", "allow_host"}
 
 
 def replay(archives: Archives, settings: Settings) -> bool:
@@ -56,9 +60,10 @@ def replay(archives: Archives, settings: Settings) -> bool:
                 _scoring(running) as score,
                 Heartbeat.cleared_afterwards(table.folder),
             ):
+                say("Replaying. Ctrl-C stops.")
                 pipeline = Pipeline(source, score, table, settings)
                 try:
-                    finished = _watch(pipeline, running, source, archives, table)
+                    finished = _watch(pipeline, running, source, archives, settings)
                 finally:
                     tally = pipeline.tally
     finally:
@@ -73,14 +78,19 @@ def replay(archives: Archives, settings: Settings) -> bool:
 
 @contextmanager
 def _scoring(running: "Deployed") -> Iterator[Score]:
-    from deadpan.actors.remote import call
+    from deadpan.actors.remote import Deployment
 
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="scoring", daemon=True).start()
-    handle = running.consumers.options(method_name="score")
+    harmless = Entry(Rejected(error="", raw=b""), Origin("control", 0, 0, 0, "control"))
+    consumers = Deployment(running.ingress, harmless)
+
+    async def rows(entries: Sequence[Entry]) -> list[Row]:
+        answers = zip(entries, await consumers(entries), strict=True)
+        return [row_of(entry, row) if isinstance(row, Blamed) else row for entry, row in answers]
 
     def score(entries: Sequence[Entry]) -> Future[list[Row]]:
-        return asyncio.run_coroutine_threadsafe(call(handle, entries), loop)
+        return asyncio.run_coroutine_threadsafe(rows(entries), loop)
 
     try:
         yield score
@@ -93,7 +103,7 @@ def _watch(
     running: "Deployed",
     source: ReplaySource,
     archives: Archives,
-    table: ResultTable,
+    settings: Settings,
 ) -> bool:
     outcome: Future[None] = Future()
 
@@ -106,6 +116,7 @@ def _watch(
 
     # A daemon, because it may be waiting on standard input when the user stops.
     threading.Thread(target=work, name="pipeline", daemon=True).start()
+    replica_news, waiting = ReplicaNews(settings), None
     with stop_request() as stop, Meter("Replaying", "posts") as meter:
         while not wait([outcome], timeout=1).done:
             if stop.is_set():
@@ -114,8 +125,13 @@ def _watch(
                 if wait([outcome], timeout=STOP_GRACE_SECONDS + 10).done:
                     outcome.result()
                 return False
-            Heartbeat(api_url=None, lag=None).write(table.folder)
-            say_if_replicas_stopped(running)
+            replica_news(replicas := running.replicas())
+            pipeline.widening = max(1, replicas.get("Detector", 1))
+            if bool(pipeline.waiting) != bool(waiting):
+                waiting = pipeline.waiting
+                say(f"{waiting.rstrip('.')}. Waiting for it." if waiting else "Storing again.")
+            beat = Heartbeat(api_url=None, lag=None, replicas=replicas, waiting=waiting)
+            beat.write(settings.require("out"))
             tally = pipeline.tally
             done = tally["post"] + tally["delete"] + tally["rejected"]
             meter.update(done, _expected(source, archives), f"{tally['sarcastic']:,} sarcastic")

@@ -15,5 +15,4 @@ def build(args: dict[str, Any]) -> serve.Application:
     settings = compose(args, "the Serve config's args", {})
     checkpoint = Checkpoint.open(settings.model)
     feed = prepare_feed(settings)
-    checkpoint.fetch_backbones(explainer=settings.explain)
     return application.build(settings, checkpoint, feed)

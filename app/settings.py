@@ -15,6 +15,7 @@ from deadpan.analytics.alerts.settings import AlertSettings
 from deadpan.analytics.dashboard.settings import DashboardSettings
 from deadpan.errors import SettingsError
 from deadpan.streaming.bridges.settings import BridgeSettings
+from deadpan.terminal import log_as_json
 
 PREFIX = "DEADPAN_"
 
@@ -34,7 +35,9 @@ class Settings(PipelineSettings, BridgeSettings, AlertSettings, DashboardSetting
 def load(config: Path | None = None, **flags: Any) -> Settings:
     """Flags that were not given are `None` or an empty list."""
     given = {name: value for name, value in flags.items() if value is not None and value != []}
-    return compose(_read_file(config) if config else {}, str(config), given)
+    settings = compose(_read_file(config) if config else {}, str(config), given)
+    log_as_json(settings.log_format == "json")
+    return settings
 
 
 def compose(stored: Mapping[str, Any], origin: str, flags: Mapping[str, Any]) -> Settings:

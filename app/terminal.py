@@ -1,11 +1,14 @@
 """What the long-running commands show while they work. It all goes to standard error."""
 
+import json
 import signal
+import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -15,10 +18,20 @@ from deadpan.analytics.printable import counted, printable
 
 _LOG_EVERY_SECONDS = 15
 _console = Console(stderr=True, highlight=False, soft_wrap=True)
+_json_lines = threading.Event()
 
 
-def say(message: str) -> None:
-    _console.print(Text(printable(message)))
+def log_as_json(wanted: bool) -> None:
+    """From here on, each message is one JSON object on a line."""
+    (_json_lines.set if wanted else _json_lines.clear)()
+
+
+def say(message: str, level: str = "info", **fields: object) -> None:
+    if _json_lines.is_set():
+        line = {"time": datetime.now(UTC).isoformat(), "level": level, "message": message, **fields}
+        sys.stderr.write(json.dumps(line) + "\n")
+    else:
+        _console.print(Text(printable(message)))
 
 
 def describe(tally: Counter[str]) -> str:
@@ -26,6 +39,7 @@ def describe(tally: Counter[str]) -> str:
     parts = [counted(tally["post"], "post"), f"{tally['sarcastic']:,} sarcastic"]
     for name, words in (
         ("unscored", "not scored"),
+        ("pending", "stored before their explanation"),
         ("picture_failed", "with a picture missing"),
         ("delete", "deleted"),
         ("rejected", "rejected"),
@@ -47,7 +61,7 @@ class Meter:
             console=_console,
             transient=True,
             refresh_per_second=2,
-            disable=not _console.is_terminal,
+            disable=_json_lines.is_set() or not _console.is_terminal,
         )
         self._task = self._bar.add_task("", total=None)
         self._first: tuple[float, int] | None = None
@@ -69,16 +83,16 @@ class Meter:
             rate = (done - self._first[1]) / (now - self._first[0])
             parts.append(f"{rate:,.{0 if rate >= 10 else 1}f}/s")
             if total and total > done:
-                parts.append(f"{_duration((total - done) / rate)} left")
+                parts.append(f"{duration((total - done) / rate)} left")
         line = ", ".join([*parts, note] if note else parts)
         self._bar.update(self._task, completed=done, total=total, description=line)
         due = now - self._logged_at >= _LOG_EVERY_SECONDS and (done, note) != self._logged
         if self._bar.disable and due:
-            say(f"{self._title}: {line}")
+            say(f"{self._title}: {line}", done=done, total=total)
             self._logged_at, self._logged = now, (done, note)
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6_000 else f"{seconds / 3_600:.1f} h"

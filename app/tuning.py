@@ -1,33 +1,43 @@
 """`deadpan train` and `deadpan calibrate`: progress on the way, and figures at the end."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from deadpan import own_posts
 from deadpan.analytics.printable import counted
 from deadpan.models import thresholds
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.errors import ModelError
+from deadpan.models.looking import Looker
+from deadpan.models.progress import Progress, Step
+from deadpan.preparing import need_extra, prepare_models
 from deadpan.settings import Settings
 from deadpan.terminal import Meter, say
-
-if TYPE_CHECKING:
-    from deadpan.models.training.fit import Progress, Step
 
 _POSTS_AT_ONCE = 64
 
 
-def train(data: Path, out: Path, limit: int | None, settings: Settings) -> None:
-    _need_training_extra()
-    from deadpan.models.training import run
-    from deadpan.models.training.recipes import QUICK
+def train(
+    data: Path,
+    out: Path,
+    preset: str,
+    changes: Sequence[str],
+    limit: int | None,
+    parts: Collection[str],
+    settings: Settings,
+) -> None:
+    need_extra("Training")
+    from deadpan.models.training.recipes import PRESETS
 
-    with _progress() as progress:
-        recipe = QUICK.limited(limit) if limit else QUICK
-        figures = run.train(data, out, recipe, settings.device, progress)
+    if preset not in PRESETS:
+        raise ModelError(f"There is no preset {preset}. There are: {', '.join(PRESETS)}.")
+    recipe = PRESETS[preset].changed(changes)
+    from deadpan.models.training import run
+
+    with meters() as progress:
+        recipe = recipe.limited(limit) if limit else recipe
+        figures = run.train(data, out, recipe, settings.device, progress, parts)
     print("On validation posts:")
     for name, value in figures.items():
         print(f"  {name:<34}{value:.3f}")
@@ -35,13 +45,14 @@ def train(data: Path, out: Path, limit: int | None, settings: Settings) -> None:
 
 
 def fine_tune(labelled: Path, out: Path, settings: Settings) -> None:
-    _need_training_extra()
+    need_extra("Training")
     start = Checkpoint.open(settings.model)
-    posts, labels = own_posts.read(labelled, start.detector.pictures, settings, labelled=True)
+    look = Looker(start.detector.pictures, settings.ocr)
+    posts, labels = own_posts.read(labelled, look, settings, labelled=True)
     say(f"Read {counted(len(posts), 'labelled post')}, {sum(labels):,} sarcastic.")
     from deadpan.models.training import fine_tuning
 
-    with _progress() as progress:
+    with meters() as progress:
         figures = fine_tuning.fine_tune(start, posts, labels, out, settings.device, progress)
     print(f"{'On the fifth that was held out':<36}before  after")
     for name, (before, after) in figures.items():
@@ -55,10 +66,12 @@ def calibrate(
     start = Checkpoint.open(settings.model)
     start.check_derivable(out)
     labelled = precision is not None
-    posts, given = own_posts.read(source, start.detector.pictures, settings, labelled=labelled)
+    look = Looker(start.detector.pictures, settings.ocr)
+    posts, given = own_posts.read(source, look, settings, labelled=labelled)
+    prepare_models(settings)
     from deadpan.models.inference import Detector
 
-    detect, scores, labels = Detector(start, settings.device), [], []
+    detect, scores, labels = Detector(start, settings), [], []
     with Meter("Scoring", "posts") as meter:
         for first in range(0, len(posts), _POSTS_AT_ONCE):
             meter.update(first, len(posts))
@@ -86,27 +99,19 @@ def calibrate(
     print(f"Use it with --model {out}.")
 
 
-def _need_training_extra() -> None:
-    if not (find_spec("peft") and find_spec("sklearn")):
-        raise ModelError("Training needs the `train` extra. In a checkout: pip install '.[train]'")
-
-
 @contextmanager
-def _progress() -> Iterator["Progress"]:
+def meters() -> Iterator[Progress]:
     """One meter for each stage in turn."""
-    meters: dict[str, Meter] = {}
+    shown: dict[str, Meter] = {}
     with ExitStack() as current:
 
-        def show(step: "Step") -> None:
-            if step.stage not in meters:
+        def show(step: Step) -> None:
+            if step.stage not in shown:
                 current.close()
-                unit = "encoded" if step.loss is None else "steps"
-                meters[step.stage] = current.enter_context(Meter(step.stage.title(), unit))
+                unit = "done" if step.loss is None else "steps"
+                title = step.stage[0].upper() + step.stage[1:]
+                shown[step.stage] = current.enter_context(Meter(title, unit))
             note = "" if step.loss is None else f"loss {step.loss:.3f}"
-            meters[step.stage].update(step.done, step.total, note)
+            shown[step.stage].update(step.done, step.total, note)
 
-        try:
-            yield show
-        except KeyboardInterrupt:
-            say("Interrupted. The same command resumes from the last minute's state.")
-            raise
+        yield show

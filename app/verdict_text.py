@@ -13,7 +13,11 @@ def in_words(result: Result) -> str:
         verdict = "Sarcastic" if result.sarcastic else "Not sarcastic"
         marked = ", as its author marks it" if result.marker else ""
         lines = [f"{verdict}{marked} (score {result.score:.2f}, threshold {result.threshold:.2f})"]
-    if result.explanation:
+    if result.image_text:
+        lines.append(f"Read in the picture: {printable(result.image_text)}")
+    if result.status == "explanation_repeats_post":
+        lines.append("The explainer only repeated the post.")
+    elif result.explanation:
         lines.append(f"Meaning (generated): {printable(result.explanation)}")
     if result.image_status:
         lines.append(f"A picture was left out: {result.image_status.replace('_', ' ')}.")

@@ -9,8 +9,7 @@ import sys
 
 import typer
 
-from deadpan.analytics.printable import printable
-from deadpan.cli import bridge, handoff, inspect, kafka, models, monitor, scoring, upkeep
+from deadpan.cli import bridge, handoff, inspect, kafka, models, monitor, operating, scoring, upkeep
 from deadpan.errors import SettingsError
 from deadpan.models.errors import ModelError
 from deadpan.streaming.errors import StreamError
@@ -22,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (scoring, inspect, kafka, bridge, monitor, handoff, upkeep, models):
+for module in (scoring, operating, inspect, kafka, bridge, monitor, handoff, upkeep, models):
     app.add_typer(module.commands)
 
 
@@ -30,9 +29,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Child processes then end in order.
     try:
         app(prog_name="deadpan")
-    except (ModelError, SettingsError, StreamError) as error:
-        sys.exit(f"deadpan: {printable(str(error))}")
     except BrokenPipeError:  # As in `deadpan inspect … | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        sys.exit(f"deadpan: {printable(str(error))}")
+    except (ModelError, SettingsError, StreamError, OSError) as error:
+        from deadpan.terminal import say
+
+        say(f"deadpan: {error}", "error")
+        sys.exit(1)

@@ -1,4 +1,4 @@
-"""The commands that make model folders."""
+"""The commands that make and measure model folders."""
 
 from pathlib import Path
 from typing import Annotated
@@ -41,6 +41,20 @@ def train(
             metavar="N", min=20, help="With --data: use at most N posts of each set, for a trial."
         ),
     ] = None,
+    preset: Annotated[
+        str | None, Option(metavar="default|quick|paper", help="With --data: the recipe.")
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="With --data: change the recipe, as in detector.amif.reasoning_steps=2.",
+        ),
+    ] = None,
+    only: Annotated[
+        str | None, Option(metavar="detector|explainer", help="With --data: train just one.")
+    ] = None,
     device: Annotated[str | None, Option(metavar="auto|cpu|cuda")] = None,
     config: options.Config = None,
 ) -> None:
@@ -49,12 +63,49 @@ def train(
     from deadpan.errors import SettingsError
 
     chosen = settings.load(config, device=device, model=start)
+    parts = ["detector", "explainer"]
+    if only not in (None, *parts):
+        raise SettingsError(f"--only is detector or explainer, not {only}.")
     if data and not labels and not start:
-        tuning.train(data, out, limit, chosen)
-    elif labels and not data and not limit:
+        parts = [only] if only else parts
+        tuning.train(data, out, preset or "default", changes or [], limit, parts, chosen)
+    elif labels and not (data or limit or preset or changes or only):
         tuning.fine_tune(labels, out, chosen)
     else:
-        raise SettingsError("Give either --data [--limit], or --labels [--from].")
+        raise SettingsError("Give either --data and its options, or --labels [--from].")
+
+
+@commands.command()
+def evaluate(
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="The research data sets, to test on.")
+    ] = None,
+    labels: Labels = None,
+    only: Annotated[
+        str | None, Option(metavar="detector|explainer", help="With --data: test just one.")
+    ] = None,
+    limit: Annotated[
+        int | None, Option(metavar="N", min=20, help="Use at most N posts of each set.")
+    ] = None,
+    tsne: Annotated[
+        Path | None, Option(metavar="FILE", help="Plot the detector's features, as a PNG.")
+    ] = None,
+    as_json: options.Json = False,
+    ocr: options.Ocr = None,
+    model: options.Model = None,
+    threshold: options.Threshold = None,
+    config: options.Config = None,
+) -> None:
+    """Measure a model beside baselines, on the research sets or on your labels."""
+    from deadpan import evaluating, settings
+    from deadpan.errors import SettingsError
+
+    if not data and not labels:
+        raise SettingsError("Give --data, --labels or both.")
+    if only not in (None, "detector", "explainer"):
+        raise SettingsError(f"--only is detector or explainer, not {only}.")
+    chosen = settings.load(config, model=model, threshold=threshold, ocr=ocr)
+    evaluating.evaluate(data, labels, only, limit, tsne, chosen, as_json=as_json)
 
 
 @commands.command()

@@ -20,6 +20,20 @@ Brokers = Annotated[
     str | None, Option(metavar="HOST:PORT", help="Kafka brokers, separated by commas.")
 ]
 Topic = Annotated[str | None, Option(metavar="NAME", help="The Kafka topic of posts.")]
+Topics = Annotated[
+    str | None, Option(metavar="NAME", help="The Kafka topics of posts, separated by commas.")
+]
+TopicPattern = Annotated[
+    str | None, Option(metavar="REGEX", help="Instead, every topic whose whole name matches.")
+]
+Ocr = Annotated[
+    str | None,
+    Option(
+        metavar="auto|always|never",
+        help="When to read the words in a picture. auto does for posts with few of their own.",
+    ),
+]
+LogFormat = Annotated[str | None, Option(metavar="text|json", help="How to write messages.")]
 Out = Annotated[
     Location | None,
     Option(metavar="DIR", parser=_location, help="The results folder, or s3://bucket/prefix."),

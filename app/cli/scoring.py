@@ -39,6 +39,11 @@ def analyze(
         list[Path] | None,
         Option(metavar="FILE", exists=True, dir_okay=False, help="Its picture. May be repeated."),
     ] = None,
+    ocr: options.Ocr = None,
+    plot: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Draw ω, and where in the picture each word looks, as a PNG."),
+    ] = None,
     as_json: options.Json = False,
     model: options.Model = None,
     threshold: options.Threshold = None,
@@ -54,28 +59,44 @@ def analyze(
 
     if not text.strip() and not image:
         raise SettingsError("Give the post's text, a picture with --image, or both.")
-    chosen = settings.load(config, model=model, threshold=threshold)
+    chosen = settings.load(config, model=model, threshold=threshold, ocr=ocr)
 
     from deadpan.analyzer import Analyzer
+    from deadpan.preparing import need_extra, prepare_models
 
-    analyzer = Analyzer(chosen.model, threshold=chosen.threshold, device=chosen.device)
+    if plot:
+        need_extra("--plot")
+    checkpoint = prepare_models(chosen)
+    analyzer = Analyzer._from_settings(chosen)
     [result] = analyzer.analyze([text], [image], "sarcastic" if chosen.explain else "none")
     typer.echo(json.dumps(dataclasses.asdict(result)) if as_json else in_words(result))
+    if plot:
+        from deadpan.models.evaluation.attention_plot import plot_post
+        from deadpan.models.text import with_picture_words
+
+        picture = image[0].read_bytes() if image and not result.image_status else None
+        plot_post(checkpoint, with_picture_words(text, result.image_text), picture, plot)
 
 
 @commands.command()
 def run(
     brokers: options.Brokers = None,
-    topic: options.Topic = None,
+    topic: options.Topics = None,
+    topic_pattern: options.TopicPattern = None,
     out: options.Out = None,
     until_caught_up: Annotated[
         bool, Option("--until-caught-up", help="Stop once what the topic holds now is stored.")
     ] = False,
     watch: options.Watch = None,
+    http_host: Annotated[
+        str | None,
+        Option(metavar="HOST", help="The API's address. Beyond loopback, it needs a token."),
+    ] = None,
     http_port: Annotated[
         int | None, Option(metavar="PORT", help="The API's port. [default: 8000, or a free one]")
     ] = None,
     images: Images = None,
+    ocr: options.Ocr = None,
     explain: Explain = None,
     image_root: options.ImageRoot = None,
     allow_host: AllowHost = None,
@@ -92,9 +113,10 @@ def run(
     model: options.Model = None,
     threshold: options.Threshold = None,
     ray: options.Ray = None,
+    log_format: options.LogFormat = None,
     config: options.Config = None,
 ) -> None:
-    """Monitor a Kafka topic, and serve the HTTP API."""
+    """Monitor Kafka topics, and serve the HTTP API."""
     flags = {name: value for name, value in locals().items() if name != "until_caught_up"}
     from deadpan import live, settings
 
@@ -117,6 +139,7 @@ def replay(
     ] = None,
     seed: Annotated[int | None, Option(help="Chooses the sample.")] = None,
     images: Images = None,
+    ocr: options.Ocr = None,
     explain: Explain = None,
     image_root: options.ImageRoot = None,
     allow_host: AllowHost = None,
@@ -125,6 +148,7 @@ def replay(
     model: options.Model = None,
     threshold: options.Threshold = None,
     ray: options.Ray = None,
+    log_format: options.LogFormat = None,
     config: options.Config = None,
 ) -> None:
     """Score archives, or an earlier results folder. Resumes."""

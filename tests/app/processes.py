@@ -27,6 +27,9 @@ class Running:
         return self
 
     def __exit__(self, *_):
+        self.kill()
+
+    def kill(self):
         for process in self.family():
             with suppress(psutil.Error):
                 process.kill()
@@ -59,6 +62,15 @@ class Running:
                 if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                     living.append(process)
         return living
+
+    def replicas(self, deployment):
+        """Ray names each worker after what it runs."""
+        found = []
+        for process in self.family():
+            with suppress(psutil.Error):
+                if re.match(rf"ray::ServeReplica:\S*:{deployment}\b", " ".join(process.cmdline())):
+                    found.append(process)
+        return sorted(found, key=lambda process: process.pid)
 
     def addresses_beyond_loopback(self):
         pids = {process.pid for process in self.family()}

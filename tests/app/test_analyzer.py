@@ -2,8 +2,10 @@
 
 import io
 import json
+import re
 
 import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 from deadpan import Analyzer
@@ -11,6 +13,7 @@ from deadpan.analytics import feedback
 from deadpan.cli import app
 from deadpan.demo.pictures import PICTURES
 from deadpan.models.checkpoint import Checkpoint
+from tests.app.drawing import screenshot
 from tests.support import store
 
 SARCASTIC = "I just love waiting 3 hours for a train that never comes. Thanks a lot @AcmeRail"
@@ -67,6 +70,38 @@ def test_an_unreadable_picture_leaves_the_post_scored_on_its_text(analyzer, tmp_
     assert [broken.score, lost.score] == pytest.approx([bare.score] * 2, abs=1e-6)
 
 
+def test_case_spacing_links_handles_and_tokenising_leave_the_score_alone(analyzer):
+    forms = [
+        "I can't wait for 3 more hours, @Acme! #delayed",
+        "I  CAN’T WAIT FOR 3 MORE HOURS,\n@other_line! #DELAYED https://t.co/abc",
+        "i ca n't wait for <num> more hours , <user> ! # delayed",
+    ]
+    assert len({result.score for result in analyzer.analyze(forms, explain="none")}) == 1
+
+
+def test_a_screenshot_is_read_when_the_post_says_little(analyzer):
+    meme = screenshot("I just love waiting", "3 hours for a train")
+    bare, wordy = analyzer.analyze(["this @sam", PLAIN], [meme, meme])
+    assert (bare.image_text, wordy.image_text) == ("I just love waiting 3 hours for a train", None)
+    assert bare.sarcastic
+    assert "3 hours" in bare.explanation
+
+
+@pytest.mark.parametrize(
+    ("ocr", "text", "read"), [("always", PLAIN, "Closed"), ("never", "", None)]
+)
+def test_ocr_can_be_forced_either_way(ocr, text, read):
+    [result] = Analyzer(ocr=ocr).analyze([text], [screenshot("Closed")], explain="none")
+    assert result.image_text == read
+
+
+def test_the_plot_has_a_panel_for_each_word(tmp_path):
+    PICTURES["rain"]().save(picture := tmp_path / "rain.png")
+    text = "Perfect beach weather for $5 or $6 today"
+    command("analyze", text, "--image", picture, "--plot", tmp_path / "plot.png")
+    assert Image.open(tmp_path / "plot.png").size == (1040, 840)
+
+
 def test_nothing_to_score_is_no_error(analyzer):
     assert analyzer.analyze([]) == []
     assert analyzer.analyze([" "])[0].status == "nothing_to_score"
@@ -111,6 +146,8 @@ def test_calibrate_and_train_read_the_dashboards_answers(tmp_path):
     report = command("calibrate", tmp_path / "results", "--precision", 1, "--out", tmp_path / "a")
     assert "On 50 scored posts" in report
     assert "precision 100%" in report.splitlines()[2]
+    report = command("evaluate", "--labels", tmp_path / "results")
+    assert re.search(r"AUC +50 +100.0 \[100.0, 100.0\] +\d", report), report
     report = command("train", "--labels", tmp_path / "results", "--out", tmp_path / "b")
     assert "before  after" in report
     assert Checkpoint.open(tmp_path / "b").id != Checkpoint.open().id

@@ -40,11 +40,23 @@ def test_an_unreachable_broker_is_one_line_and_leaves_no_folder(tmp_path):
         (["run", "--brokers", "kafka://a", "--topic", "t", "--out", "o"], "HOST:PORT"),
         (["replay", "missing.jsonl", "--out", "o"], "missing.jsonl"),
         (["analyze", "hello", "--model", "nowhere"], "not a model folder"),
+        (["run", "--http-host", "0.0.0.0"], "needs a token"),
+        (["run", "--log-format", "json"], '"level": "error", "message": "deadpan: No brokers'),
+        (["analyze", "hello", "--ocr", "maybe"], "'auto', 'always' or 'never'"),
+        (["train", "--data", "d", "--out", "o", "--preset", "big"], "default, quick, paper"),
         (["report", "nowhere"], "holds no results"),
     ],
 )
 def test_a_mistake_is_one_line_that_names_it(arguments, words):
     assert words in complaint(*arguments)
+
+
+def test_check_goes_on_past_a_fault_and_says_what_to_fix(brokers, topic, tmp_path):
+    done = deadpan("check", "--brokers", brokers, "--topic", topic, "--out", tmp_path / "out")
+    lines = done.stdout.splitlines()
+    assert (done.returncode, [line.split()[0] for line in lines[:4]]) == (1, ["FIX", *["ok"] * 3])
+    assert "`deadpan publish`" in lines[0]
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_flag_beats_a_variable_which_beats_the_file(tmp_path, monkeypatch):

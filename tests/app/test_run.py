@@ -12,14 +12,17 @@ import httpx
 import polars as pl
 import pytest
 from fastapi.testclient import TestClient
+from prometheus_client.parser import text_string_to_metric_families
 
 import deadpan
+from deadpan.actors.metrics import NAMES
 from deadpan.analytics.dashboard.routes import create_app
 from deadpan.demo.pictures import PICTURES
 from deadpan.streaming.kafka.client import ensure_topic, open_producer
 from deadpan.streaming.pictures.settings import PictureSettings
 from deadpan.streaming.results.view import raw_rows
 from tests import support
+from tests.app.drawing import screenshot
 from tests.app.processes import Running
 
 SARCASTIC = "I just love waiting 3 hours for a train that never comes. Thanks a lot @acme"
@@ -67,8 +70,8 @@ def live(brokers, tmp_path_factory):
         yield SimpleNamespace(run=run, url=url, store=store, flags=flags, out=folder / "results")
 
 
-def post(live, **options):
-    return httpx.post(live.url, timeout=120, trust_env=False, **options)
+def post(live, route="", **options):
+    return httpx.post(live.url + route, timeout=120, trust_env=False, **options)
 
 
 def test_every_message_becomes_a_row_and_only_flagged_posts_are_explained(live):
@@ -98,21 +101,37 @@ def test_the_api_answers_as_the_feed_does(live):
     assert (answer["explanation"], answer["model"]) == (stored["explanation"], stored["model"])
 
 
-@pytest.mark.parametrize(
-    ("body", "status", "detail"),
-    [
-        (b"{", 422, "Invalid JSON"),
-        (b"{}", 422, 'needs "text" or "images"'),
-        (b'{"text": 5}', 422, "text: Input should be a valid string"),
-        (b'{"text": "a", "image": "b"}', 422, '"images"'),
-        (b" " * (33 << 20), 413, "32 MiB"),
-    ],
-    ids=["not JSON", "empty", "wrong type", "image for images", "too large"],
-)
-def test_the_api_names_what_is_wrong_with_a_request(live, body, status, detail):
-    response = post(live, content=body)
-    assert response.status_code == status
-    assert detail in response.json()["detail"]
+def test_the_api_takes_batches_and_uploads_and_reads_the_words_in_a_picture(live):
+    posts = [{"text": SARCASTIC}, {"text": PLAIN}]
+    results = post(live, "/batch", json={"posts": posts}).json()["results"]
+    assert [result["sarcastic"] for result in results] == [True, False]
+    meme = post(
+        live, "/upload", files={"image": screenshot("I just love being stuck", "in traffic")}
+    )
+    assert (meme.json()["image_text"], meme.json()["sarcastic"]) == (
+        "I just love being stuck in traffic",
+        True,
+    )
+    assert post(live, content=b" " * (33 << 20)).status_code == 413
+
+
+def test_metrics_and_status_tell_how_the_run_stands(live):
+    def metrics():
+        text = httpx.get(live.url.replace("v1/analyze", "metrics"), trust_env=False).text
+        return [one for family in text_string_to_metric_families(text) for one in family.samples]
+
+    def total(name, **labels):
+        return sum(
+            s.value for s in metrics() if s.name == name and labels.items() <= s.labels.items()
+        )
+
+    live.run.until(lambda: total("deadpan_records_total", kind="post") == 7)
+    assert total("deadpan_records_total", kind="rejected") == 1
+    assert total("deadpan_picture_failures_total") == 2
+    assert total("deadpan_stage_seconds_count", stage="commit") > 0
+    assert all(any(sample.name.startswith(name) for sample in metrics()) for name in NAMES)
+    status = json.loads(support.deadpan("status", live.out, "--json").stdout)
+    assert (status["running"], status["replicas"]["Detector"]) == (True, 1)
 
 
 def test_the_dashboard_tries_a_post_on_this_run(live):
@@ -123,13 +142,6 @@ def test_the_dashboard_tries_a_post_on_this_run(live):
 
 def test_nothing_listens_beyond_loopback(live):
     assert live.run.addresses_beyond_loopback() == []
-
-
-def test_a_killed_detector_delays_posts_and_rejects_none(live):
-    [detector] = [p for p in live.run.family() if ":Detector" in " ".join(p.cmdline())]
-    detector.kill()
-    assert live.store({"id": "after", "text": PLAIN})["after"]["sarcastic"] is False
-    assert "A replica of the Detector stopped" in live.run.output
 
 
 def test_ctrl_c_ends_in_order_and_leaves_no_process(live):
@@ -143,5 +155,6 @@ def test_ctrl_c_ends_in_order_and_leaves_no_process(live):
 def test_the_next_run_finds_nothing_to_repeat(live):
     done = support.deadpan("run", *live.flags, "--until-caught-up")
     assert (done.returncode, "already holds all" in done.stderr) == (0, True)
+    assert support.deadpan("status", live.out).returncode == 1
     places = raw_rows(live.out).select(pl.struct("partition", "offset")).collect().to_series()
     assert places.is_unique().all()

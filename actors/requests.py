@@ -1,0 +1,103 @@
+"""Reading the API's requests, within limits. By hand, as FastAPI would read a body of any size."""
+
+from collections.abc import AsyncGenerator
+from typing import Any, TypeVar
+
+from fastapi import HTTPException, Request
+from pydantic import BaseModel, Field, ValidationError, model_validator
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from deadpan.streaming.formats.values import language
+from deadpan.streaming.pipeline import Attached
+from deadpan.streaming.post import Post
+
+MAX_BODY_BYTES = 32 << 20
+MAX_POSTS = 256
+_MAX_FILES = 16
+
+Body = TypeVar("Body", bound=BaseModel)
+
+
+class Message(BaseModel):
+    """deadpan's own message. Keys that play no part in scoring are let be."""
+
+    text: str | None = None
+    images: list[str] | None = Field(default=None, description="URLs or data URIs.", fail_fast=True)
+    lang: str | None = Field(
+        default=None,
+        description="Only English is scored. Without this, other languages are detected.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_picture_is_overlooked(cls, body: Any) -> Any:
+        if isinstance(body, dict) and body.get("image") and "images" not in body:
+            raise ValueError('pictures go in "images", a list')
+        return body
+
+    @model_validator(mode="after")
+    def _has_content(self) -> "Message":
+        if not (self.text or "").strip() and not self.images:
+            raise ValueError('a post needs "text" or "images"')
+        return self
+
+    @property
+    def post(self) -> Post:
+        return Post(text=self.text or "", images=tuple(self.images or ()), lang=language(self.lang))
+
+
+class Messages(BaseModel):
+    posts: list[Message] = Field(max_length=MAX_POSTS, fail_fast=True)
+
+
+async def read_json(request: Request, schema: type[Body]) -> Body:
+    body = b"".join([part async for part in _limited(request)])
+    try:
+        return schema.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        raise _refusal(error) from None
+
+
+async def read_upload(request: Request) -> tuple[Post, Attached]:
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise HTTPException(415, "An upload is multipart/form-data, with `text` and `image`.")
+    parser = MultiPartParser(
+        request.headers, _limited(request), max_files=_MAX_FILES, max_fields=16
+    )
+    try:
+        form = await parser.parse()
+    except (MultiPartException, ValueError) as error:
+        raise HTTPException(422, f"body: {error}") from None
+    try:
+        pictures = {}
+        for name, part in form.multi_items():
+            if isinstance(part, UploadFile) != (name == "image"):
+                raise HTTPException(422, f"{name:.40}: `image` is a file, and nothing else is.")
+            if isinstance(part, UploadFile):
+                pictures[f"upload-{len(pictures)}"] = await part.read()
+        fields = {"text": form.get("text"), "lang": form.get("lang"), "images": list(pictures)}
+        return Message.model_validate(fields).post, pictures
+    except ValidationError as error:
+        raise _refusal(error) from None
+    finally:
+        await form.close()
+
+
+async def _limited(request: Request) -> AsyncGenerator[bytes, None]:
+    too_large = HTTPException(413, f"A request holds at most {MAX_BODY_BYTES >> 20} MiB.")
+    declared, size = request.headers.get("content-length", ""), 0
+    if declared.isdecimal() and int(declared) > MAX_BODY_BYTES:
+        raise too_large
+    async for part in request.stream():
+        if (size := size + len(part)) > MAX_BODY_BYTES:
+            raise too_large
+        yield part
+
+
+def _refusal(error: ValidationError) -> HTTPException:
+    problem = error.errors()[0]
+    if problem["type"] == "too_long":
+        return HTTPException(413, f"A batch holds at most {MAX_POSTS} posts.")
+    where = ".".join(map(str, problem["loc"])) or "body"
+    return HTTPException(422, f"{where}: {problem['msg'].removeprefix('Value error, ')}")

@@ -1,0 +1,27 @@
+import asyncio
+import io
+
+import psutil
+import pytest
+from PIL import Image
+
+from deadpan.actors.picture_workers import PictureWorkers
+from deadpan.models.checkpoint import Checkpoint
+from deadpan.streaming.errors import PictureUnavailable
+
+
+def test_a_dead_decoder_is_replaced_and_a_bad_picture_is_only_unreadable():
+    Image.new("RGB", (9, 9), "red").save(file := io.BytesIO(), "PNG")
+    others = set(psutil.Process().children())
+
+    async def story():
+        workers = PictureWorkers(Checkpoint.open().detector.pictures, "never", 1)
+        await workers.look(file.getvalue(), "")
+        for child in set(psutil.Process().children()) - others:
+            if "spawn_main" in " ".join(child.cmdline()):
+                child.kill()
+        with pytest.raises(PictureUnavailable, match="unreadable"):
+            await workers.look(b"junk", "")
+        return await workers.look(file.getvalue(), "")
+
+    assert asyncio.run(story()).pixels[0, 0].tolist() == [255, 0, 0]
