@@ -1,7 +1,7 @@
 """How soon alerts catch a tripled sarcasm rate, and how often they cry wolf, on simulated feeds.
 
-    python benchmarks/alert_quality.py           # the defaults, on seeds kept for reporting
-    python benchmarks/alert_quality.py --tune    # a grid of settings, on other seeds
+    python -m benchmarks.alert_quality           # the defaults, on seeds kept for reporting
+    python -m benchmarks.alert_quality --tune    # a grid of settings, on other seeds
 
 Feeds go through `find_spikes`, as they do in the product. Posts are taken to be stored at once,
 so a real alert comes later by the pipeline's own delay.

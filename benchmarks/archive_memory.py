@@ -1,6 +1,6 @@
 """Peak memory of `deadpan inspect` on an archive, and on one ten times larger.
 
-python benchmarks/archive_memory.py [POSTS]
+python -m benchmarks.archive_memory [POSTS]
 """
 
 import csv

@@ -1,6 +1,6 @@
 """The dashboard's last-day view and the full report, on a month of invented posts.
 
-    python benchmarks/dashboard_scale.py [--rows 10000000]
+    python -m benchmarks.dashboard_scale [--rows 10000000]
 
 Each is measured in a fresh process, beside the plain way to the same figures: read the needed
 columns into memory, keep each post's latest row, and aggregate.

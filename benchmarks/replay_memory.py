@@ -1,6 +1,6 @@
 """Peak memory of a replay's own process on an archive, and on one ten times larger.
 
-    python benchmarks/replay_memory.py [POSTS]
+    python -m benchmarks.replay_memory [POSTS]
 
 That process reads, cuts chunks and commits. The models run in others and see only bounded
 batches, so here each chunk is stored unscored.
@@ -14,8 +14,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
 
-from archive_memory import json_lines, tweets
-
+from benchmarks.archive_memory import json_lines, tweets
 from deadpan.models import language
 from deadpan.settings import Settings
 from deadpan.streaming.archives import Archives

@@ -8,6 +8,8 @@ from deadpan.streaming.kafka import jars
 from deadpan.streaming.kafka.broker import local_broker
 from tests.support import SHARED
 
+pytest_plugins = ["tests.s3"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

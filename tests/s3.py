@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import threading
 import uuid
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -52,8 +52,6 @@ class S3Server:
 
 @contextmanager
 def seaweedfs():
-    if not (weed := shutil.which("weed")):
-        pytest.skip("SeaweedFS's `weed` is not on PATH")
     # Not pytest's folder: the path of a Unix socket has to be short.
     with tempfile.TemporaryDirectory() as name:
         folder, ports = Path(name), iter(_free_ports(2 * len(_SERVICES)))
@@ -79,7 +77,7 @@ def seaweedfs():
             "s3.config": folder / "s3.json",
             "s3.port.iceberg": 0,
         }
-        command = [weed, "server", "-s3", *(f"-{flag}={value}" for flag, value in flags.items())]
+        command = ["weed", "server", "-s3", *(f"-{flag}={value}" for flag, value in flags.items())]
         with (
             (folder / "log").open("wb") as log,
             subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process,
@@ -93,9 +91,14 @@ def seaweedfs():
 
 
 @pytest.fixture(scope="session")
-def s3_server():
-    with seaweedfs() as server:
+def s3_server_if_installed():
+    with seaweedfs() if shutil.which("weed") else nullcontext() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def s3_server(s3_server_if_installed):
+    return s3_server_if_installed or pytest.skip("SeaweedFS's `weed` is not on PATH")
 
 
 @pytest.fixture

@@ -1,51 +1,38 @@
-"""On a Ray cluster that someone else started. It declares a GPU, which torch will not find."""
+"""On a two-node Ray cluster that someone else started. It declares a GPU that torch won't find."""
 
 import json
-import os
-import secrets
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
-from types import SimpleNamespace
+from contextlib import closing
 
 import httpx
 import pytest
 import yaml
 
 import deadpan
+from deadpan.models.training.corpus import invented_ordinary
 from deadpan.streaming.kafka.broker import free_port
+from deadpan.streaming.kafka.client import ensure_topic, open_producer
+from deadpan.streaming.results.heartbeat import Heartbeat
 from deadpan.streaming.results.table import ResultTable
+from deadpan.streaming.results.view import raw_rows
 from tests import support
+from tests.app.clusters import BIN, ray_cluster
 from tests.app.processes import Running
 
-BIN = Path(sys.executable).parent
 POSTS = [{"id": "1", "text": "Oh great, rain again /s"}, {"id": "2", "text": "Tea is at four"}]
+TOKEN = "a-token-for-this-test"
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("cluster"), free_port()
-    (folder / "token").write_text(secrets.token_hex(16))
-    (folder / "posts.jsonl").write_text("\n".join(map(json.dumps, POSTS)))
-    environment = os.environ | {
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN_PATH": str(folder / "token"),
-        "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
-    }
-    head = [BIN / "ray", "start", "--head", "--block", f"--port={port}", "--num-gpus=1"]
-    head += ["--include-dashboard=false", f"--object-store-memory={256 << 20}"]
-    # In Ray's usual folder, its address would mislead a later `serve run`.
-    with (
-        tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as own,
-        Running([*head, f"--temp-dir={own}"], folder / "log", env=environment, cwd=folder) as ray,
-    ):
-        ray.prints("Ray runtime started")
-        address, posts = f"127.0.0.1:{port}", folder / "posts.jsonl"
-        yield SimpleNamespace(address=address, environment=environment, posts=posts, ray=ray)
-        ray.interrupt()
+def cluster(tmp_path_factory, s3_server_if_installed):
+    folder, server = tmp_path_factory.mktemp("cluster"), s3_server_if_installed
+    head, worker = ["--num-cpus=2", "--num-gpus=1"], ["--num-cpus=2"]
+    variables = server.environment if server else {}
+    with ray_cluster(folder, free_port(), head, variables, [worker]) as started:
+        started.posts = folder / "posts.jsonl"
+        started.posts.write_text("\n".join(map(json.dumps, POSTS)))
+        yield started
 
 
 def free_gpus(cluster):
@@ -103,3 +90,49 @@ def test_replay_joins_the_cluster_and_leaves_it_as_it_was(cluster, tmp_path):
     again = support.deadpan(*arguments, env=cluster.environment)
     assert "2 stored before" in again.stderr
     assert ResultTable(tmp_path).delta.version() == version
+
+
+def test_check_tries_every_node_and_says_what_to_fix(cluster, brokers, topic, tmp_path):
+    flags = ["--brokers", brokers, "--topic", topic, "--out", tmp_path, "--ray", cluster.address]
+    exposed = cluster.environment | {"DEADPAN_HTTP_HOST": "0.0.0.0"}
+    done = support.deadpan("check", *flags, env=exposed)
+    verdicts = [line.split()[0] for line in done.stdout.splitlines()]
+    assert (done.returncode, verdicts) == (1, ["FIX", "ok", "ok", "FIX", "ok"]), done.stdout
+    assert "needs a token" in done.stdout
+    assert "Nodes in order: 2" in done.stdout
+
+
+def test_a_run_on_s3_gains_a_detector_in_a_burst_and_gives_it_back(
+    cluster, s3, brokers, topic, tmp_path
+):
+    ensure_topic(brokers, topic, 2)
+    command = [*support.DEADPAN, "run", "--brokers", brokers, "--topic", topic, "--out", s3]
+    command += ["--ray", cluster.address, "--http-port", 0, "--no-explain"]
+    settings = {"max_detectors": "2", "scale_down_seconds": "10", "api_token": TOKEN}
+    settings |= {"device": "cpu", "log_format": "json", "cache_posts": "0"}
+    variables = {f"DEADPAN_{name.upper()}": value for name, value in settings.items()}
+    with (
+        Running(command, tmp_path / "log", env=cluster.environment | variables) as run,
+        closing(open_producer(brokers)) as producer,
+    ):
+        url, sent = run.prints(r"http://\S+/v1/analyze")[0], []
+        client = httpx.Client(timeout=120, trust_env=False)
+        assert client.post(url, json=POSTS[1]).status_code == 401
+        signed = {"Authorization": f"Bearer {TOKEN}"}
+        assert client.post(url, json=POSTS[1], headers=signed).json()["sarcastic"] is False
+
+        def detectors_under_lag():
+            beat = run.until(lambda: Heartbeat.read(s3))
+            if beat.lag is not None and beat.lag < 600 and beat.at not in beats:
+                beats.add(beat.at)
+                for post in invented_ordinary():
+                    sent.append(str(len(sent)))
+                    producer.send(topic, json.dumps({"id": sent[-1], "text": post.text}).encode())
+            return beat.replicas.get("Detector") == 2
+
+        beats = set()
+        run.until(detectors_under_lag)
+        run.prints("Detector replicas: 1")
+        assert sorted(raw_rows(s3).collect()["id"], key=int) == sent
+        assert run.interrupt() == 0
+    assert all("message" in json.loads(line) for line in run.output.splitlines())

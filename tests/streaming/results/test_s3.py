@@ -21,7 +21,7 @@ from deadpan.streaming.results.pending import PendingExplanations
 from deadpan.streaming.results.table import ResultTable, Span
 from deadpan.streaming.results.view import raw_rows
 from tests.analytics.dashboard.serving import answering, running
-from tests.s3 import KEYS, faulty_proxy, s3, s3_server  # noqa: F401
+from tests.s3 import KEYS, faulty_proxy
 from tests.support import store
 
 # ruff: noqa: F811

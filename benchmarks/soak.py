@@ -1,0 +1,70 @@
+"""A long run under random faults: what was lost or doubled, recovery times, and memory.
+
+    python -m benchmarks.soak [--posts 100000] [--faults 50] [--seed 0]
+
+The broker, Ray and the models are real. The faults are those of `tests/faults/rig.py`.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+from benchmarks.usage import memory_gb
+from tests.faults.rig import FAULTS, TEXTS, Rig
+
+
+def soak(rig: Rig, posts: int, faults: int) -> bool:
+    # Every kind at least once. The whole run is killed early, so that a leak has time to show.
+    lasting = [fault for fault in FAULTS if fault is not Rig.kill_run]
+    plan = lasting + rig.chance.choices(lasting, k=max(0, faults - len(FAULTS)))
+    rig.chance.shuffle(plan)
+    plan.insert(2, Rig.kill_run)
+    recoveries, started = defaultdict(list), time.monotonic()
+    rig.recover()
+    print("minute  posts sent  fault               seconds  memory, GB")
+    for fault in plan[:faults]:
+        began = time.monotonic()
+        fault(rig)
+        rig.recover()
+        recoveries[fault.__name__].append(seconds := time.monotonic() - began)
+        print(
+            f"{(time.monotonic() - started) / 60:6.1f}{len(rig.sent):12,}  {fault.__name__:20}"
+            f"{seconds:7.0f}{memory_gb(rig.run.family()):12.2f}",
+            flush=True,
+        )
+    while len(rig.sent) < posts:
+        rig.send(rig.chance.choices(TEXTS, k=1_000))
+    found = rig.audit()
+    print("\nSeconds from a fault's start until all replicas are back and the lag is gone:")
+    for name, seconds in sorted(recoveries.items()):
+        spread = f"median {median(seconds):.0f}, most {max(seconds):.0f}"
+        print(f"  {name:20}{len(seconds):3} times, {spread}")
+    print(
+        f"{len(rig.sent):,} posts, {faults} faults: {found['lost']} lost, "
+        f"{found['duplicated']} duplicated, {found['misjudged']} wrongly blamed. "
+        f"Memory at the end: {memory_gb(rig.run.family()):.2f} GB."
+    )
+    return not found.total()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--posts", type=int, default=100_000)
+    parser.add_argument("--faults", type=int, default=50)
+    parser.add_argument("--per-second", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    asked = parser.parse_args()
+    with (
+        tempfile.TemporaryDirectory() as name,
+        Rig(Path(name), asked.seed, asked.per_second) as rig,
+    ):
+        whole = soak(rig, asked.posts, asked.faults)
+    sys.exit(0 if whole else 1)
+
+
+if __name__ == "__main__":
+    main()
