@@ -43,6 +43,7 @@ class Stage:
     policy: Any = None
     config: Any = None
     starting: list[int] = field(default_factory=list)
+    state: dict[str, Any] = field(default_factory=dict)
     delays: dict[str, Any] = field(default_factory=dict)
     reports: deque[dict[str, float]] = field(default_factory=deque)
     changes: list[int] = field(default_factory=list)
@@ -67,13 +68,16 @@ class Stage:
         replicas = range(self.running)
         context = SimpleNamespace(
             config=self.config,
+            current_time=now,
+            policy_state=self.state,
             target_num_replicas=self.target,
             current_num_replicas=self.running,
             running_replicas=replicas,
             total_num_requests=means.pop("requests"),
             aggregated_metrics={name: dict.fromkeys(replicas, x) for name, x in means.items()},
         )
-        wanted = min(MOST, max(1, math.ceil(self.policy(context)[0])))
+        wanted, self.state = self.policy(context)
+        wanted = min(MOST, max(1, math.ceil(wanted)))
         target, self.delays = _apply_delay_logic(wanted, self.target, self.config, self.delays, now)
         if change := target - self.target:
             self.changes.append(change)

@@ -26,23 +26,21 @@ class WordReader:
 
     def __call__(self, image: Image.Image) -> str:
         """In reading order. Empty when there are none, or they are not English."""
-        from rapidocr.ch_ppocr_rec import TextRecInput
         from rapidocr.utils.process_img import get_rotate_crop_image
 
         engine = self._load()
         sharp = _bgr(image, SIDE)
         small = _bgr(image, _FINDING_SIDE)
-        boxes = engine.text_det(small).boxes
+        boxes = getattr(engine(small), "boxes", None)
         if boxes is None or not len(boxes):
             return ""
         boxes = boxes * np.divide(sharp.shape[1::-1], small.shape[1::-1]).astype(np.float32)
         # A meme's caption and a screenshot's message are its largest print.
         areas = np.ptp(boxes[..., 0], axis=1) * np.ptp(boxes[..., 1], axis=1)
         largest = np.sort(np.argsort(-areas)[:_MOST_LINES])
-        read = engine.text_rec(
-            TextRecInput([get_rotate_crop_image(sharp, box) for box in boxes[largest]])
-        )
+        read = engine.recognize_txt([get_rotate_crop_image(sharp, box) for box in boxes[largest]])
         lines = [text for text, score in zip(read.txts, read.scores, strict=True) if score >= _SURE]
+        lines = [line for line in lines if any(map(str.isalnum, line))]  # Dots read as bullets.
         words = " ".join(" ".join(lines).split()[:_MOST_WORDS])
         return words if language.detect(words) in (None, "en") else ""
 
@@ -54,6 +52,9 @@ class WordReader:
                 self._engine = RapidOCR(
                     params={
                         "Global.log_level": "critical",
+                        "Global.use_cls": False,
+                        "Global.use_rec": False,  # Calling the engine then only finds the lines.
+                        "Global.use_vertical_padding": False,
                         "EngineConfig.onnxruntime.intra_op_num_threads": 1,
                         "Det.limit_type": "min",
                         "Det.limit_side_len": 1,  # Never enlarge.

@@ -7,9 +7,11 @@ from deadpan.actors.policy import by_lag
 from deadpan.streaming.timings import Timings
 
 
-def decide(load, *busy, target=None, gone=()):
+def decide(load, *busy, target=None, gone=(), size_before=None):
     reports = {n: load.report(share) for n, share in enumerate([*busy, *gone])}
     context = SimpleNamespace(
+        current_time=1_000,
+        policy_state={"size": size_before or len(busy), "since": 0},
         target_num_replicas=target or len(busy),
         current_num_replicas=len(busy),
         running_replicas=list(range(len(busy))),
@@ -34,6 +36,10 @@ def test_a_busy_stage_that_keeps_up_is_left_alone():
 
 def test_replicas_that_are_still_starting_are_not_asked_for_again():
     assert decide(BEHIND, 1, 1, target=8) == 8
+
+
+def test_replicas_that_have_just_come_are_not_judged_by_the_rates_before_them():
+    assert decide(BEHIND, *[1] * 8, size_before=2) == 8
 
 
 def test_consumers_never_outnumber_the_partitions():
