@@ -32,6 +32,7 @@ from deadpan.streaming.selection.settings import SelectionSettings
 
 _PICTURE_WORKERS = 2  # The largest pictures take most of a gigabyte each.
 _PAUSE_SECONDS = 2
+_SURPRISES_IN_A_ROW = 5  # With nothing stored between them.
 
 _log = logging.getLogger("ray.serve")
 
@@ -134,15 +135,25 @@ class Consumer:
         def score(entries: Sequence[Entry]) -> Future[list[Row]]:
             return asyncio.run_coroutine_threadsafe(self.together(entries), loop)
 
-        try:
-            while not (joined := _join(feed, selector)):
-                if self._stopping.wait(_PAUSE_SECONDS):
-                    return
-            source, table = joined
+        def run(source: KafkaSource, table: ResultTable) -> None:
             with closing(source):
-                self._pipeline = Pipeline(source, score, table, settings, self._scorer.timings)
+                pipeline = Pipeline(source, score, table, settings, self._scorer.timings)
+                pipeline.tally = self._status().tally
+                self._pipeline = pipeline
                 if not self._stopping.is_set():
-                    self._pipeline.run()
-        except Exception as error:
-            _log.exception("The pipeline stopped")
-            self._failure = str(error) if isinstance(error, StreamError) else repr(error)
+                    pipeline.run()
+
+        # The table is the only record, so starting afresh after a library's surprise is safe.
+        surprises: Counter[int] = Counter()
+        while not self._stopping.is_set():
+            try:
+                if joined := _join(feed, selector):
+                    run(*joined)
+            except Exception as error:
+                _log.exception("The pipeline stopped")
+                stored = self._status().tally.total()
+                surprises = Counter({stored: surprises[stored] + 1})
+                if isinstance(error, StreamError) or surprises[stored] >= _SURPRISES_IN_A_ROW:
+                    self._failure = str(error) if isinstance(error, StreamError) else repr(error)
+                    return
+            self._stopping.wait(_PAUSE_SECONDS)

@@ -38,7 +38,7 @@ class Gateway:
         models = RemoteModels(detector, explainer, PictureWorkers(pictures, settings.ocr, 1))
         handles = {"Consumer": consumer, "Detector": detector}
         handles |= {"Explainer": explainer} if explainer else {}
-        self._keeper = Keeper(feed, handles, models, proxy and proxy.url)
+        self._keeper = Keeper(feed, handles, models, proxy.url if proxy else None)
         scorer = Scorer(models, settings, explain_within=settings.explain_timeout)
         self._api = create_api(settings, scorer, lambda: self._keeper.status)
 

@@ -87,7 +87,7 @@ class Keeper:
             status.lag, status.rate, self._load = None, 0.0, Load(behind=True, demand=0.0)
         beat = Heartbeat(
             api_url=self._api_url,
-            lag=status.lag and status.lag.total,
+            lag=status.lag.total if status.lag else None,
             replicas=status.replicas,
             waiting=" ".join(status.waiting.values()) or None,
         )

@@ -32,8 +32,8 @@ _HISTOGRAMS = {
 }
 NAMES = (*_GAUGES, *_COUNTERS, *_HISTOGRAMS)
 
-Samples = dict[tuple[str, ...], Any]
-"""By label values."""
+Samples = dict[Any, Any]
+"""By a tuple of label values."""
 
 
 def exposition(status: RunStatus, requests: Counter[int]) -> bytes:

@@ -70,7 +70,7 @@ async def read_upload(request: Request) -> tuple[Post, Attached]:
     except (MultiPartException, ValueError) as error:
         raise HTTPException(422, f"body: {error}") from None
     try:
-        pictures = {}
+        pictures: dict[str, bytes] = {}
         for name, part in form.multi_items():
             if isinstance(part, UploadFile) != (name == "image"):
                 raise HTTPException(422, f"{name:.40}: `image` is a file, and nothing else is.")

@@ -52,7 +52,7 @@ def deployed(
         except (RuntimeError, TimeoutError, RayError, RayServeException) as error:
             last_line = re.sub(r"\x1b\[[\d;]*m", "", str(error)).strip().rpartition("\n")[2]
             raise StreamError(f"The deployments did not start: {last_line}") from None
-        yield Deployed(ingress, proxy and proxy.url)
+        yield Deployed(ingress, proxy.url if proxy else None)
     finally:
         if settings.ray:  # A private cluster is about to end as a whole, which is quicker.
             with suppress(RayServeException):

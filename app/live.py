@@ -18,7 +18,7 @@ from deadpan.streaming.kafka.lag import Lag, LagMeter, Offsets, advance
 from deadpan.streaming.pipeline import STOP_GRACE_SECONDS
 from deadpan.streaming.results.heartbeat import Heartbeat
 from deadpan.streaming.results.pending import PendingExplanations
-from deadpan.terminal import Meter, describe, say, stop_request
+from deadpan.terminal import Meter, describe, say, say_waiting, stop_request
 
 if TYPE_CHECKING:
     from deadpan.actors.serving import Deployed
@@ -65,6 +65,7 @@ def _watch(
     settings: Settings, running: "Deployed", start: Lag, goal: Offsets | None, stop: threading.Event
 ) -> None:
     earlier, replica_news = RunStatus(), ReplicaNews(settings)
+    done, stored = 0, start.stored
     with Meter("Reading", "records") as meter:
         while not stop.wait(_LOOK_EVERY_SECONDS):
             if (status := _ask(running, "status", 5)) is None:
@@ -75,7 +76,7 @@ def _watch(
             earlier = status
             if status.lag is None:
                 continue
-            done = advance(start.stored, status.lag.stored)
+            done, stored = done + advance(stored, status.lag.stored), status.lag.stored
             left = status.lag.total if goal is None else status.lag.short_of(goal)
             meter.update(done, done + left, f"{status.tally['sarcastic']:,} sarcastic")
             if goal is not None and not left and (status.pending == 0 or not settings.explain):
@@ -84,7 +85,7 @@ def _watch(
 
 def _say_changes(earlier: RunStatus, now: RunStatus) -> None:
     for cause in now.waiting.keys() - earlier.waiting.keys():
-        say(f"{now.waiting[cause].rstrip('.')}. Waiting for it.", "warning")
+        say_waiting(now.waiting[cause])
     for cause in earlier.waiting.keys() - now.waiting.keys():
         say("Kafka answers again." if cause == "kafka" else "Results can be stored again.")
     if now.tally["gaps"] > earlier.tally["gaps"]:

@@ -24,7 +24,7 @@ from deadpan.streaming.results.schema import Origin, Row
 from deadpan.streaming.results.table import ResultTable
 from deadpan.streaming.scoring import row_of
 from deadpan.streaming.selection.selector import Selector
-from deadpan.terminal import Meter, describe, say, stop_request
+from deadpan.terminal import Meter, describe, say, say_waiting, stop_request
 
 if TYPE_CHECKING:
     from deadpan.actors.serving import Deployed
@@ -128,8 +128,10 @@ def _watch(
             replica_news(replicas := running.replicas())
             pipeline.widening = max(1, replicas.get("Detector", 1))
             if bool(pipeline.waiting) != bool(waiting):
-                waiting = pipeline.waiting
-                say(f"{waiting.rstrip('.')}. Waiting for it." if waiting else "Storing again.")
+                if waiting := pipeline.waiting:
+                    say_waiting(waiting)
+                else:
+                    say("Results can be stored again.")
             beat = Heartbeat(api_url=None, lag=None, replicas=replicas, waiting=waiting)
             beat.write(settings.require("out"))
             tally = pipeline.tally

@@ -34,6 +34,10 @@ def say(message: str, level: str = "info", **fields: object) -> None:
         _console.print(Text(printable(message)))
 
 
+def say_waiting(cause: str) -> None:
+    say(f"{cause}{'' if cause.endswith(('.', '?')) else '.'} Waiting for it.", "warning")
+
+
 def describe(tally: Counter[str]) -> str:
     """A pipeline's tally in words."""
     parts = [counted(tally["post"], "post"), f"{tally['sarcastic']:,} sarcastic"]

@@ -22,9 +22,9 @@ _IGNORED = -100
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, heads: int) -> Tensor:
     """Multi-head attention over batch × tokens × width."""
-    split = (x.unflatten(-1, (heads, -1)).transpose(1, 2) for x in (query, key, value))
+    q, k, v = (x.unflatten(-1, (heads, -1)).transpose(1, 2) for x in (query, key, value))
     seen = None if mask is None else mask[:, None, None]
-    return F.scaled_dot_product_attention(*split, attn_mask=seen).transpose(1, 2).flatten(2)
+    return F.scaled_dot_product_attention(q, k, v, attn_mask=seen).transpose(1, 2).flatten(2)
 
 
 class CrossModalEncoder(nn.Module):

@@ -16,6 +16,7 @@ from deadpan.streaming.archives import Archives
 from deadpan.streaming.kafka.broker import local_broker
 from deadpan.streaming.kafka.jars import KafkaUnavailable
 from deadpan.streaming.kafka.publish import Publisher
+from deadpan.streaming.results.location import Location
 from deadpan.terminal import say
 
 _TOPIC = "demo-posts"
@@ -31,10 +32,10 @@ def run_demo(out: Path) -> bool:
             broker = stack.enter_context(local_broker(scratch / "kafka", say=say))
         except KafkaUnavailable as missing:
             say(f"{missing} Replaying the posts from a file instead.")
-            finished = replay(archives, Settings(out=out))
+            finished = replay(archives, Settings(out=Location(out)))
         else:
             Publisher(broker.address, _TOPIC, partitions=2).publish(archives)
-            settings = Settings(brokers=broker.address, topic=_TOPIC, out=out)
+            settings = Settings(brokers=broker.address, topic=_TOPIC, out=Location(out))
             finished = live.run(settings, until_caught_up=True)
     if finished:
         print_report(out)

@@ -44,7 +44,7 @@ def on_research_sets(model: Model, corpus: Corpus, limit: int | None, found: Fin
         pool[:_BASELINE_PICTURES] for pool in (pools.sarcastic, pools.ordinary, pools.validation)
     )
     for_text: dict[str, System] = {MODEL: model, TF_IDF: words}
-    for_pictures = {MODEL: model, TEXT_ONLY: model.text_only, TF_IDF: words}
+    for_pictures: dict[str, System] = {MODEL: model, TEXT_ONLY: model.text_only, TF_IDF: words}
     for_pictures |= {PICTURE_ONLY: systems.picture_only(model, *few)}
 
     def measure(

@@ -43,9 +43,8 @@ class Findings:
         draws = (chance.integers(count, size=count) for _ in range(_RESAMPLES))
         resampled = [statistic(*(column[draw] for column in columns)) for draw in draws]
         low, high = np.nanpercentile(resampled, [2.5, 97.5])
-        self.figures.append(
-            Figure(*place, *(round(float(x), 2) for x in (value, low, high)), count)
-        )
+        value, low, high = (round(float(x), 2) for x in (value, low, high))
+        self.figures.append(Figure(*place, value, low, high, count))
 
 
 def mean(values: Array) -> float:

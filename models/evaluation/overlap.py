@@ -29,9 +29,8 @@ def bleu_counts(pairs: Pairs) -> Array:
 
 def corpus_bleu(counts: Array, order: int = 4) -> float:
     sums = counts.sum(0).tolist()
-    return BLEU.compute_bleu(
-        sums[:order], sums[4:8][:order], *sums[8:], "exp", None, False, order
-    ).score
+    matched, totals = sums[:order], sums[4:8][:order]
+    return BLEU.compute_bleu(matched, totals, sums[8], sums[9], "exp", max_ngram_order=order).score
 
 
 def bleu(pairs: Pairs) -> Iterator[Measure]:

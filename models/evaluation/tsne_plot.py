@@ -19,10 +19,12 @@ def plot_tsne(features: Mapping[str, Array], labels: Sequence[bool], file: Path)
     figure = Figure(figsize=(4 * columns, 4 * rows), layout="constrained")
     for number, (title, values) in enumerate(features.items(), 1):
         perplexity = min(30, (len(values) - 1) / 3)
-        points = TSNE(perplexity=perplexity, random_state=0).fit_transform(values)
+        x, y = TSNE(perplexity=perplexity, random_state=0).fit_transform(values).T
         axes = figure.add_subplot(rows, columns, number, title=title, xticks=[], yticks=[])
-        axes.scatter(*points[~sarcastic].T, s=8, color="#0072b2", label="not sarcastic")
-        axes.scatter(*points[sarcastic].T, s=8, color="#d55e00", label="sarcastic", marker="^")
+        axes.scatter(x[~sarcastic], y[~sarcastic], s=8, color="#0072b2", label="not sarcastic")
+        axes.scatter(
+            x[sarcastic], y[sarcastic], s=8, color="#d55e00", label="sarcastic", marker="^"
+        )
         if number == 1:
             axes.legend()
     figure.savefig(file, dpi=90, format="png")

@@ -192,7 +192,8 @@ class Corpus:
 
 def invented_pairs() -> list[Explained]:
     """Model-written sarcastic posts of today's kind, which the research sets lack."""
-    return [Explained(*line.split(" | ")) for line in _invented("sarcastic.txt")]
+    pairs = (line.split(" | ") for line in _invented("sarcastic.txt"))
+    return [Explained(text, meaning) for text, meaning in pairs]
 
 
 def invented_ordinary() -> list[Labelled]:

@@ -7,7 +7,7 @@ from kafka import KafkaConsumer, TopicPartition
 from kafka.errors import KafkaError
 
 from deadpan.streaming.kafka.client import connect
-from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics
+from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics, offsets
 from deadpan.streaming.results.table import ResultTable
 
 Offsets = dict[str, int]
@@ -63,11 +63,11 @@ class LagMeter:
         self._table.refresh()
         stored = {partition: self._table.position(lane) for partition, lane in lanes.items()}
         try:
-            if unread := [partition for partition, offset in stored.items() if offset is None]:
-                stored |= self._consumer.beginning_offsets(unread, timeout_ms=5_000)
-            ends = self._consumer.end_offsets(list(lanes), timeout_ms=5_000) if lanes else {}
+            unread = [partition for partition, offset in stored.items() if offset is None]
+            stored |= offsets(self._consumer.beginning_offsets, unread)
+            ends = offsets(self._consumer.end_offsets, list(lanes))
         except KafkaError as error:
-            raise KafkaAway(f"Kafka at {self._brokers} does not answer: {error}") from None
+            raise KafkaAway.at(self._brokers, error) from None
         return Lag(
             {lane: stored[partition] or 0 for partition, lane in lanes.items()},
             {lane: ends[partition] for partition, lane in lanes.items()},

@@ -17,7 +17,7 @@ from kafka.errors import (
 from deadpan.streaming.errors import StoreUnavailable, StreamError
 from deadpan.streaming.formats import parse_message
 from deadpan.streaming.kafka.client import Topic, connect
-from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics
+from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics, offsets
 from deadpan.streaming.pipeline import GAP, Batch, Entry
 from deadpan.streaming.post import Rejected
 from deadpan.streaming.results.schema import Origin
@@ -92,14 +92,14 @@ class KafkaSource:
         return []
 
     def stored(self, positions: Mapping[str, int]) -> None:
-        offsets = {
+        committed = {
             partition: OffsetAndMetadata(positions[lane])
             for partition in self._cursors
             if (lane := self._lane(partition)) in positions
         }
-        if offsets:
+        if committed:
             with suppress(KafkaError):  # Only lag tools read these.
-                self._consumer.commit_async(offsets)
+                self._consumer.commit_async(committed)
 
     def refused(self, lane: str) -> None:
         self._cursors = {p: cursor for p, cursor in self._cursors.items() if self._lane(p) != lane}
@@ -189,8 +189,8 @@ class KafkaSource:
         self._check_topics()
         self._place()
         partitions = list(self._cursors)
-        first = self._consumer.beginning_offsets(partitions, timeout_ms=5_000)
-        last = self._consumer.end_offsets(partitions, timeout_ms=5_000)
+        first = offsets(self._consumer.beginning_offsets, partitions)
+        last = offsets(self._consumer.end_offsets, partitions)
         self._check_topics()
         self._read_again()
         batches = []

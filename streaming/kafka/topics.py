@@ -1,11 +1,13 @@
 """Which topics a run reads, and which incarnation of each the brokers hold now."""
 
 import re
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
-from kafka import KafkaAdminClient
-from kafka.errors import KafkaError, UnknownTopicOrPartitionError, for_code
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.errors import KafkaError, LeaderNotAvailableError, UnknownTopicOrPartitionError, for_code
 
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.kafka.client import Topic, check_topic_name, connect, describe_topic
@@ -14,6 +16,18 @@ from deadpan.streaming.kafka.settings import Brokers
 
 class KafkaAway(StreamError):
     """The brokers do not answer just now."""
+
+    @classmethod
+    def at(cls, brokers: Brokers | str, error: KafkaError) -> "KafkaAway":
+        return cls(f"Kafka at {brokers} does not answer ({type(error).__name__}).")
+
+
+def offsets(ask: Callable[..., Any], partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
+    """`ask` is a consumer's `beginning_offsets` or `end_offsets`."""
+    try:
+        return ask(partitions, timeout_ms=5_000) if partitions else {}
+    except KeyError as error:  # How kafka-python reports a partition that is still being made.
+        raise LeaderNotAvailableError(str(error)) from None
 
 
 @dataclass(frozen=True)
@@ -65,7 +79,7 @@ class Topics:
                     name, str(topic.get("topic_id") or name), len(topic["partitions"])
                 )
         except KafkaError as error:
-            raise KafkaAway(f"Kafka at {subscription.brokers} does not answer: {error}") from None
+            raise KafkaAway.at(subscription.brokers, error) from None
         return found
 
     def close(self) -> None:

@@ -79,7 +79,9 @@ class S3Files(Files):
     def add_line(self, name: str, line: bytes) -> None:
         for attempt in range(_APPEND_ATTEMPTS):
             old = self.get(name)
-            if self.swap(name, (old.content if old else b"") + line + b"\n", old and old.etag):
+            if self.swap(
+                name, (old.content if old else b"") + line + b"\n", old.etag if old else None
+            ):
                 return
             time.sleep(random.uniform(0, 0.02 * attempt))
         raise self._failure("write", f"others keep changing {name}")

@@ -81,6 +81,8 @@ class ResultTable:
         """Commits that reported failure, by the version that each may have become."""
         self._landed: dict[str, int] = {}
         """The positions that such commits did store, until the caller offers them again."""
+        self._last_commit_at: datetime | None = None
+        self._looked_back = False
         self._start_over()
 
     @classmethod
@@ -296,8 +298,7 @@ class ResultTable:
         delta = self._load()
         self._log, self._delta = Log(self.files, delta.version()), delta
         self._positions: dict[str, int | None] = {}
-        self._last_commit_at: datetime | None = None
-        self._looked_back = False
+        self._last_commit_at, self._looked_back = None, False
 
     def _load(self) -> DeltaTable:
         self._delta = None

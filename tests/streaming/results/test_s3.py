@@ -24,8 +24,6 @@ from tests.analytics.dashboard.serving import answering, running
 from tests.s3 import KEYS, faulty_proxy
 from tests.support import store
 
-# ruff: noqa: F811
-
 
 @pytest.fixture
 def proxy(s3, s3_server, monkeypatch):
