@@ -14,6 +14,24 @@ from tests.app.processes import Running
 
 BIN = Path(sys.executable).parent
 
+# `ray start` adds no node while Ray is kept on loopback.
+_WORKER = """
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+
+wanted = RayParams(
+    gcs_address=sys.argv[1],
+    num_cpus=int(sys.argv[2]),
+    object_store_memory=256 << 20,
+    node_manager_port=0,
+    dashboard_agent_listen_port=0,
+)
+node = Node(wanted, head=False)
+print("Ray runtime started")
+signal.pause()
+"""
+
 
 @dataclass
 class Cluster:
@@ -32,7 +50,7 @@ class Cluster:
 
 @contextmanager
 def ray_cluster(folder, port, head, variables, workers=()):
-    """`head` and each of `workers` are a node's flags."""
+    """`head` is the head's flags, and `workers` has each other node's number of CPUs."""
     (folder / "token").write_text(secrets.token_hex(16))
     environment = os.environ | {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -47,25 +65,13 @@ def ray_cluster(folder, port, head, variables, workers=()):
         own = stack.enter_context(
             tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
         )
-        head = ["--head", f"--port={port}", f"--temp-dir={own}", "--include-dashboard=false", *head]
-        for number, flags in enumerate(
-            [head, *([f"--address={cluster.address}", *w] for w in workers)]
-        ):
-            command = [
-                BIN / "ray",
-                "start",
-                "--block",
-                f"--object-store-memory={256 << 20}",
-                *flags,
-            ]
-            command += [
-                "--dashboard-agent-listen-port=0",
-                "--min-worker-port=0",
-                "--max-worker-port=0",
-            ]
-            node = Running(
-                command, folder / f"node{number}.log", env=cluster.environment, cwd=folder
-            )
-            cluster.commands.append(stack.enter_context(node))
+        start = [BIN / "ray", "start", "--block", "--head", f"--port={port}", f"--temp-dir={own}"]
+        start += ["--include-dashboard=false", f"--object-store-memory={256 << 20}", *head]
+        start += ["--dashboard-agent-listen-port=0", "--min-worker-port=0", "--max-worker-port=0"]
+        joins = [[sys.executable, "-uc", _WORKER, cluster.address, cpus] for cpus in workers]
+        for number, command in enumerate([start, *joins]):
+            log = folder / f"node{number}.log"
+            node = stack.enter_context(Running(command, log, env=cluster.environment, cwd=folder))
+            cluster.commands.append(node)
             node.prints("Ray runtime started")
         yield cluster

@@ -27,9 +27,9 @@ TOKEN = "a-token-for-this-test"
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory, s3_server_if_installed):
     folder, server = tmp_path_factory.mktemp("cluster"), s3_server_if_installed
-    head, worker = ["--num-cpus=2", "--num-gpus=1"], ["--num-cpus=2"]
+    head = ["--num-cpus=2", "--num-gpus=1"]
     variables = server.environment if server else {}
-    with ray_cluster(folder, free_port(), head, variables, [worker]) as started:
+    with ray_cluster(folder, free_port(), head, variables, workers=[2]) as started:
         started.posts = folder / "posts.jsonl"
         started.posts.write_text("\n".join(map(json.dumps, POSTS)))
         yield started
