@@ -4,7 +4,7 @@
 proxy_location: HeadOnly
 
 http_options:
-  host: 127.0.0.1  # Serve's own default is every interface, and the API has no authentication.
+  host: 127.0.0.1  # Serve's own default is every interface. Beyond loopback, set a token.
   port: 8000
 
 logging_config:

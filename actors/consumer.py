@@ -20,7 +20,7 @@ from deadpan.actors.sockets import bind_to_node_address
 from deadpan.actors.status import ConsumerStatus
 from deadpan.models import language
 from deadpan.models.config import PictureConfig
-from deadpan.streaming.errors import StreamError
+from deadpan.streaming.errors import StoreUnavailable, StreamError
 from deadpan.streaming.kafka.credentials import KafkaAccessError
 from deadpan.streaming.kafka.source import KafkaSource
 from deadpan.streaming.pipeline import STOP_GRACE_SECONDS, Entry, Pipeline
@@ -35,18 +35,6 @@ _PAUSE_SECONDS = 2
 _SURPRISES_IN_A_ROW = 5  # With nothing stored between them.
 
 _log = logging.getLogger("ray.serve")
-
-
-def _join(feed: Feed, selector: Selector) -> tuple[KafkaSource, ResultTable] | None:
-    """`None` while Kafka or the store is away, as they may be when a replica is replaced."""
-    try:
-        table = feed.open_table()
-        return KafkaSource(feed.subscription, selector, table), table
-    except (KafkaAccessError, WrongTable):
-        raise
-    except StreamError as error:
-        _log.warning("%s", error)
-        return None
 
 
 @serve.deployment(max_ongoing_requests=64, graceful_shutdown_timeout_s=STOP_GRACE_SECONDS + 10)
@@ -69,6 +57,7 @@ class Consumer:
         self._name = serve.get_replica_context().replica_id.unique_id
         self._pipeline: Pipeline | None = None
         self._failure: str | None = None
+        self._without_table: str | None = None
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
         self._in_hand, self._turn = 0, asyncio.Lock()
@@ -124,7 +113,20 @@ class Consumer:
     def _status(self) -> ConsumerStatus:
         loop = self._pipeline
         tally, waiting = (loop.tally, loop.waiting) if loop else (Counter[str](), None)
+        waiting = self._without_table or waiting
         return ConsumerStatus(self._name, tally, self._scorer.timings, waiting, self._failure)
+
+    def _join(self, feed: Feed, selector: Selector) -> tuple[KafkaSource, ResultTable] | None:
+        """`None` while Kafka or the store is away, as they may be when a replica is replaced."""
+        try:
+            table, self._without_table = feed.open_table(), None
+            return KafkaSource(feed.subscription, selector, table), table
+        except (KafkaAccessError, WrongTable):
+            raise
+        except StreamError as error:
+            _log.warning("%s", error)
+            self._without_table = str(error) if isinstance(error, StoreUnavailable) else None
+            return None
 
     def _consume(
         self, feed: Feed, settings: PipelineSettings, loop: asyncio.AbstractEventLoop
@@ -147,7 +149,7 @@ class Consumer:
         surprises: Counter[int] = Counter()
         while not self._stopping.is_set():
             try:
-                if joined := _join(feed, selector):
+                if joined := self._join(feed, selector):
                     run(*joined)
             except Exception as error:
                 _log.exception("The pipeline stopped")

@@ -1,13 +1,13 @@
 from dataclasses import dataclass
 
-from deadpan.streaming.errors import StreamError
+from deadpan.streaming.errors import StoreUnavailable, StreamError
 from deadpan.streaming.kafka.topics import Subscription
 from deadpan.streaming.results.location import Location
 from deadpan.streaming.results.table import ResultTable
 
 
 class WrongTable(StreamError):
-    """A node sees another table than the launcher did, or none."""
+    """A node sees another table than the launcher did."""
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,12 @@ class Feed:
 
     def open_table(self) -> ResultTable:
         """Each node would otherwise write a local table of its own, unnoticed."""
-        table = ResultTable(self.folder) if ResultTable.exists(self.folder) else None
-        if table is None or table.id != self.table_id:
-            raise WrongTable(
-                f"This node does not see the run's table at {self.folder}. "
-                "Use a folder that every node shares, or s3://."
-            )
+        problem = (
+            f"A node does not see the run's table at {self.folder}. "
+            "It must be on a mounted folder that every node shares, or on S3."
+        )
+        if not ResultTable.exists(self.folder):
+            raise StoreUnavailable(problem)
+        if (table := ResultTable(self.folder)).id != self.table_id:
+            raise WrongTable(problem)
         return table

@@ -30,7 +30,7 @@ from deadpan.streaming.results.upkeep import HourlyUpkeep
 _LOOK_SECONDS = 2.0
 _PENDING_SECONDS = 5.0
 _PENDING_AT_ONCE = 256  # Each lot rewrites the files that hold it.
-_PENDING_PER_CALL = 32  # Few enough that live posts, queued behind them, meet their deadline.
+_PENDING_PER_REPLICA = 32  # Few enough that live posts, queued behind them, meet their deadline.
 _UPKEEP_SECONDS = 60.0
 _ANSWER_SECONDS = 3.0
 
@@ -45,6 +45,7 @@ class Keeper:
         self._measuring: tuple[LagMeter, ResultTable] | None = None
         self._throughput, self._load = Throughput(), Load()
         self._pending: PendingExplanations | None = None
+        self._pending_turn = asyncio.Lock()
         self._upkeep = HourlyUpkeep(feed.folder)
         self._tallies: dict[str, Counter[str]] = {}
         self._troubles: dict[str, str] = {}
@@ -53,7 +54,8 @@ class Keeper:
             (lambda: asyncio.to_thread(self._measure), _LOOK_SECONDS),
             (self._tell_replicas, _LOOK_SECONDS),
             (self._explain_pending, _PENDING_SECONDS),
-            (self._keep_up, _UPKEEP_SECONDS),
+            (self._next_pending, _PENDING_SECONDS),
+            (lambda: asyncio.to_thread(self._upkeep.step), _UPKEEP_SECONDS),
         ]
         self._tasks = [asyncio.create_task(_repeat(*duty)) for duty in duties]
 
@@ -85,11 +87,13 @@ class Keeper:
                 "store" if isinstance(error, StoreUnavailable) else "kafka": str(error)
             }
             status.lag, status.rate, self._load = None, 0.0, Load(behind=True, demand=0.0)
+        status.upkeep_failure = self._upkeep.failure
         beat = Heartbeat(
             api_url=self._api_url,
             lag=status.lag.total if status.lag else None,
             replicas=status.replicas,
             waiting=" ".join(status.waiting.values()) or None,
+            upkeep_failure=status.upkeep_failure,
         )
         if not self._tasks[0].done():
             beat.write(self._feed.folder)
@@ -124,28 +128,29 @@ class Keeper:
             self.status.tally += consumer.tally - self._tallies.get(consumer.replica, Counter())
             self._tallies[consumer.replica] = consumer.tally
 
-    async def _explain_pending(self) -> None:
-        if self._pending is None:
-            self._pending = await asyncio.to_thread(PendingExplanations, self._feed.folder)
-        while True:
+    async def _next_pending(self) -> list[Row]:
+        """Also a duty of its own, so that the count goes on while the explainer is dead."""
+        async with self._pending_turn:
+            if self._pending is None:
+                self._pending = await asyncio.to_thread(PendingExplanations, self._feed.folder)
             rows = await asyncio.to_thread(self._pending.next, _PENDING_AT_ONCE)
             self.status.pending = self._pending.count
-            if not rows or "Explainer" not in self._handles:
-                return
+            return rows
+
+    async def _explain_pending(self) -> None:
+        if not self.status.pending or "Explainer" not in self._handles:
+            return
+        while rows := await self._next_pending():
             # The picture's tokens were not stored, so these are explained from their words.
             texts = [with_picture_words(row["text"] or "", row["image_text"]) for row in rows]
+            at_once = _PENDING_PER_REPLICA * max(1, self.status.replicas.get("Explainer", 1))
             explained: list[Row] = []
-            for start in range(0, len(texts), _PENDING_PER_CALL):
-                some = texts[start : start + _PENDING_PER_CALL]
+            for start in range(0, len(texts), at_once):
+                some = texts[start : start + at_once]
                 explained += await self._models.explain([ExplainerQuery(t, None) for t in some])
-            await asyncio.to_thread(self._pending.fill, rows, explained)
-
-    async def _keep_up(self) -> None:
-        try:
-            await asyncio.to_thread(self._upkeep.step)
-        except StreamError as error:
-            self.status.upkeep_failure = str(error)
-            raise
+            async with self._pending_turn:
+                assert self._pending
+                await asyncio.to_thread(self._pending.fill, rows, explained)
 
 
 async def _repeat(duty: Callable[[], Awaitable[Any]], seconds: float) -> None:
@@ -161,8 +166,8 @@ async def _ask_all(handle: Handle, seconds: float, method: str, *arguments: obje
     """The answers of those replicas that give one in time."""
     try:
         asked = handle.broadcast(method, *arguments)
-        answering = asked.results_async(timeout_s=seconds, return_exceptions=True)
-        answers = await asyncio.wait_for(answering, seconds + 1)
+        # The asynchronous form would give up on all of them for one that is slow.
+        answers = await asyncio.to_thread(asked.results, timeout_s=seconds, return_exceptions=True)
     except (RayError, RayServeException, TimeoutError):
         return []
     return [answer for answer in answers if not isinstance(answer, BaseException)]

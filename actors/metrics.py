@@ -17,6 +17,7 @@ _GAUGES = {
     "deadpan_commit_age_seconds": "Time since the last commit.",
     "deadpan_explanations_pending": "Flagged posts stored without their explanation.",
     "deadpan_waiting": "1 while the run waits for Kafka or the store.",
+    "deadpan_upkeep_failed": "1 from a failed upkeep until the next that succeeds.",
     "deadpan_replicas": "Replicas that answer.",
 }
 _COUNTERS = {
@@ -47,6 +48,7 @@ def _families(status: RunStatus, requests: Counter[int]) -> Iterator[Any]:
     yield _family("commit_age_seconds", [], {(): status.commit_age})
     yield _family("explanations_pending", [], {(): status.pending})
     yield _family("waiting", ["on"], {(on,): on in status.waiting for on in ("kafka", "store")})
+    yield _family("upkeep_failed", [], {(): bool(status.upkeep_failure)})
     yield _family("replicas", ["deployment"], {(k,): n for k, n in status.replicas.items()})
     yield _family("http_requests_total", ["code"], {(str(k),): n for k, n in requests.items()})
 

@@ -1,6 +1,7 @@
 """The Detector and Explainer deployments. Each merges its callers' batches into larger ones."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from itertools import islice
 from typing import Any
@@ -21,6 +22,8 @@ STARTED_SECONDS = 0.05
 
 _CPU_BATCH = 128
 _GPU_BATCH = 1024
+_HUNG_SECONDS = 600
+_MOST_REQUESTS = 128  # Beyond what consumers keep in flight, so that a `note` does not queue.
 
 
 def _posts_in(requests: Sequence[Sequence[object]]) -> int:
@@ -41,6 +44,7 @@ class _ModelReplica:
             self.together.set_max_batch_size(_GPU_BATCH)  # type: ignore[attr-defined]
         self._turn = asyncio.Lock()
         self._load, self._occupancy = load, Occupancy()
+        self._batch_began: float | None = None
 
     @serve.batch(max_batch_size=_CPU_BATCH, batch_wait_timeout_s=0.02, batch_size_fn=_posts_in)
     async def together(self, requests: list[list[Any]]) -> list[list[Any]]:
@@ -62,16 +66,24 @@ class _ModelReplica:
     async def record_autoscaling_stats(self) -> dict[str, float]:
         return self._load.report(self._occupancy.since_last_asked())
 
+    async def check_health(self) -> None:
+        if self._batch_began and time.monotonic() - self._batch_began > _HUNG_SECONDS:
+            raise ModelError(f"One batch has taken over {_HUNG_SECONDS} s.")
+
     async def _answer(self, items: list[Any]) -> list[Any]:
-        with self._occupancy.working():  # In a thread, so that health checks are answered.
-            return await asyncio.to_thread(self._model, items)
+        self._batch_began = time.monotonic()
+        try:
+            with self._occupancy.working():  # In a thread, so that health checks are answered.
+                return await asyncio.to_thread(self._model, items)
+        finally:
+            self._batch_began = None
 
 
-@serve.deployment(max_ongoing_requests=32)
+@serve.deployment(max_ongoing_requests=_MOST_REQUESTS)
 class Detector(_ModelReplica):
     """From `Query` to `Detection`."""
 
 
-@serve.deployment(max_ongoing_requests=32)
+@serve.deployment(max_ongoing_requests=_MOST_REQUESTS)
 class Explainer(_ModelReplica):
     """From `ExplainerQuery` to `Explanation`."""

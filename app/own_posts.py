@@ -53,7 +53,12 @@ def read(
                 "labelled posts. Add a column or key `label`, with 1 for sarcastic and 0 for not"
             )
         raise StreamError(f"{path} holds no {wanted}.")
-    return asyncio.run(_as_queries(found, look, settings)), [one.label for one in found]
+    queries = asyncio.run(_as_queries(found, look, settings))
+    pairs = zip(found, queries, strict=True)
+    lost = sum(bool(one.post.images) and not query.pictures for one, query in pairs)
+    if lost and settings.images:
+        say(f"The pictures of {counted(lost, 'post')} could not be had, so only the text is used.")
+    return queries, [one.label for one in found]
 
 
 def _archived(path: Path, settings: PictureSettings, labelled: bool) -> Iterator[_Found]:

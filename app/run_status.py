@@ -27,6 +27,7 @@ def read_status(results: Location) -> dict[str, Any]:
         "api_url": beat and beat.api_url,
         "commit_age_seconds": committed and round((datetime.now(UTC) - committed).total_seconds()),
         "explanations_pending": pending.count,
+        "upkeep_failure": beat and beat.upkeep_failure,
         "files": len(table.data_files()),
     }
 
@@ -42,5 +43,6 @@ def in_words(status: dict[str, Any]) -> str:
         "Last commit": "none yet" if age is None else f"{duration(age)} ago",
         "Pending": counted(status["explanations_pending"], "explanation"),
         "Table": counted(status["files"], "file"),
+        "Upkeep": status["upkeep_failure"],
     }
     return "\n".join(f"{name:<13}{printable(text)}" for name, text in lines.items() if text)

@@ -79,6 +79,9 @@ def _read_file(path: Path) -> Mapping[str, Any]:
             content = content["applications"][0]["args"]
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:  # Its own words quote the line, which may be a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise SettingsError(f"{path} is not valid YAML, at line {line}: {error.problem}.") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     except (LookupError, TypeError):

@@ -95,7 +95,7 @@ class Live:
 
 
 def through_kafka(posts: list[Post], count: int, folder: Path, ratios: Any) -> None:
-    burst, rest = posts[:count], posts[count:]
+    burst, fresh, rest = posts[:count], iter(posts[count : count * 3 // 2]), posts[count * 3 // 2 :]
     with local_broker(folder / "kafka") as broker:
         ensure_topic(broker.address, "posts", 4)
         flags = ["--brokers", broker.address, "--topic", "posts", "--out", folder / "live"]
@@ -115,11 +115,11 @@ def through_kafka(posts: list[Post], count: int, folder: Path, ratios: Any) -> N
             spent = {role: x - before.get(role, 0) for role, x in cpu_seconds(run).items()}
             print(f"   Kafka to committed Parquet: {ratios(rate)}\n   CPU time: {shares(spent)}")
 
-            paced = round(_PACED_SECONDS * rate / 2)
+            paced = min(round(_PACED_SECONDS * rate / 2), len(rest) - WARM_UP_POSTS)
             median, p99 = np.percentile(live.latencies(rest[:paced], rate / 2), [50, 99])
             print(f"   Publish to commit at half load: median {median:.1f} s, p99 {p99:.1f} s")
 
-            chance, fresh = random.Random(0), iter(rest[paced:])
+            chance = random.Random(0)
             storm = [
                 chance.choice(burst) if chance.random() < _REPOST_SHARE else next(fresh)
                 for _ in burst

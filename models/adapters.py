@@ -19,6 +19,15 @@ def trained_weights(network: nn.Module) -> bytes:
     return save({name: p.detach().half().cpu().contiguous() for name, p in trained.items()})
 
 
+def load_unmerged(network: nn.Module, weights: Path) -> None:
+    """To train on: `network` already has its adapters."""
+    tensors = load_file(weights)
+    wanted = {name: p.shape for name, p in network.named_parameters() if p.requires_grad}
+    if odd := wanted.items() ^ {name: tensor.shape for name, tensor in tensors.items()}.items():
+        raise ModelError(f"{weights} does not fit the settings beside it: {min(odd)[0]}.")
+    network.load_state_dict(tensors, strict=False)
+
+
 @torch.no_grad()
 def load_merged(network: nn.Module, weights: Path, lora: LoraConfig | None) -> None:
     """Load the weights, and fold each adapter into its layer so that it costs nothing to run."""

@@ -20,6 +20,7 @@ Seen = Any
 """All that the models take of one picture."""
 
 _FETCHES_PER_HOST = 16
+_PICTURES_IN_HAND = 64  # From fetch to decoding. No other limit counts their bytes.
 
 
 class Detection(Protocol):
@@ -67,6 +68,7 @@ class Scorer:
         if explain_within is not None:
             self._explain = WithDeadline(models.explain, explain_within)
         self._host_slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._in_hand = asyncio.Semaphore(_PICTURES_IN_HAND)
         self._models = models
         self._wants_pictures = settings.images
         self._fetcher = PictureFetcher(settings)
@@ -118,10 +120,11 @@ class Scorer:
 
     async def _picture(self, image: str, post: Post, attached: Attached) -> Seen:
         try:
-            data = attached[image] if image in attached else await self._fetch(image)
-            if isinstance(data, PictureUnavailable):
-                return data
-            return await self._models.look(data, post.text)
+            async with self._in_hand:
+                data = attached[image] if image in attached else await self._fetch(image)
+                if isinstance(data, PictureUnavailable):
+                    return data
+                return await self._models.look(data, post.text)
         except PictureUnavailable as failure:
             return failure
 

@@ -110,3 +110,14 @@ tests:
           - {labels: '{alertname="DeadpanManyRejects"}', value: 1}
           - {labels: '{alertname="DeadpanPicturesFailing"}', value: 1}
           - {labels: '{alertname="DeadpanApiErrors"}', value: 1}
+
+  - name: upkeep that fails twice
+    interval: 1m
+    input_series:
+      - {series: 'deadpan_upkeep_failed{job="deadpan"}', values: 1x120}
+      - {series: 'up{job="deadpan"}', values: 1x120}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 95m
+        exp_samples:
+          - {labels: '{alertname="DeadpanUpkeepFailing"}', value: 1}

@@ -58,6 +58,13 @@ groups:
         annotations:
           summary: Pending explanations are not being worked off.
 
+      - alert: DeadpanUpkeepFailing
+        expr: deadpan_upkeep_failed == 1
+        for: 90m
+        labels: {severity: warning}
+        annotations:
+          summary: Files are not being merged, nor deleted posts erased.
+
       - alert: DeadpanManyRejects
         expr: |
           sum by (job, instance) (rate(deadpan_records_total{kind="rejected"}[15m]))

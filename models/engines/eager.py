@@ -37,6 +37,8 @@ class Placement:
         self.few_shapes = self.on_gpu
         """Pad batches to a few sizes, so that a captured graph is used again."""
         self._transfers = torch.cuda.Stream() if self.on_gpu else None
+        if self.on_gpu:  # cuDNN plans anew for each shape, and decoding has one for each token.
+            torch.backends.cuda.enable_cudnn_sdp(False)
         if settings.threads:
             torch.set_num_threads(settings.threads)
 

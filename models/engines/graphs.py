@@ -46,10 +46,16 @@ class Graphed:
 def on_cuda(forward: Forward) -> Graphed:
     # Replays never overlap, and each result is copied out at once, so graphs can share memory.
     pool = torch.cuda.graph_pool_handle()
+    kept = []  # Even those that do not pay: torch cannot reuse a pool whose last graph is gone.
 
     def capture(forward: Forward, inputs: Sequence[Tensor]) -> Forward:
         fixed, graph = [tensor.clone() for tensor in inputs], torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
+        kept.append(graph)
+        forward(*fixed)  # A thread's first product makes its cuBLAS handle, which a capture cannot.
+        with (
+            torch.cuda.stream(torch.cuda.current_stream()),  # Restored even if the capture fails.
+            torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"),
+        ):
             output = forward(*fixed)
 
         def replay(*inputs: Tensor) -> Tensor:

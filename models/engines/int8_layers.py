@@ -58,7 +58,7 @@ class Int8Linear(nn.Module):
         column = step[:, None]
         extra = [(zero * step)[:, None], column / column, rows.index_select(1, self.outliers)]
         y = torch.addmm(y * column, torch.cat(extra, 1), self.floats)
-        return y.view(x.shape[0], -1, self.outputs) if x.ndim == 3 else y
+        return y if x.ndim == 2 else y.view(*x.shape[:-2], -1, self.outputs)
 
 
 class _HalfEmbedding(nn.Module):

@@ -4,6 +4,7 @@ import random
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
@@ -50,6 +51,9 @@ def on_research_sets(model: Model, corpus: Corpus, limit: int | None, found: Fin
     def measure(
         name: str, judges: dict[str, System], queries: list[Query], labels: Array | None = None
     ) -> None:
+        if not queries:
+            found.notes.append(f"{name} has no posts to measure.")
+            return
         for system, judge in judges.items():
             verdicts, place = judge(queries), ("Detector", name, system)
             if labels is None:
@@ -88,7 +92,13 @@ def on_research_sets(model: Model, corpus: Corpus, limit: int | None, found: Fin
 def on_own_labels(
     model: Model, queries: Sequence[Query], given: Sequence[bool], found: Findings
 ) -> None:
-    labels, section = np.array(given, bool), "Your posts"
+    scored = np.array([found.result.score is not None for found in model.detector(queries)])
+    if not scored.all():
+        found.notes.append(f"Left out {(~scored).sum():,} posts that are empty or not in English.")
+    if not scored.any():
+        return
+    queries, section = list(compress(queries, scored)), "Your posts"
+    labels = np.array(given, bool)[scored]
     pictured = np.array([bool(query.pictures) for query in queries])
     judges = {MODEL: model} | ({TEXT_ONLY: model.text_only} if pictured.any() else {})
     for system, judge in judges.items():

@@ -7,17 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from sklearn.metrics import roc_auc_score
 
-from deadpan.models.adapters import trained_weights
+from deadpan.models.adapters import load_unmerged, trained_weights
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.detector import DetectorNetwork
 from deadpan.models.errors import ModelError
 from deadpan.models.inference import PictureTokens
+from deadpan.models.memo import fingerprint
 from deadpan.models.pretrained import choose_device
 from deadpan.models.progress import Progress
 from deadpan.models.settings import ModelSettings
+from deadpan.models.text import for_detector
 from deadpan.models.training.calibration import Logits, false_alarm_cut, fit_calibration
 from deadpan.models.training.corpus import held_out
 from deadpan.models.training.detector import Example, fit_detector
@@ -39,7 +40,7 @@ def fine_tune(
 ) -> dict[str, tuple[float, float]]:
     """Write the adapted model to `out`. Returns figures before and after, on a held-out fifth."""
     start.check_derivable(out)
-    truth, kept_back = np.array(labels, bool), np.array([held_out(p.text) for p in posts], bool)
+    truth, kept_back = np.array(labels, bool), np.array([*map(_kept_back, posts)], bool)
     shares = [(truth == label) & (kept_back == back) for label in (0, 1) for back in (0, 1)]
     if min(share.sum() for share in shares) < _FEWEST_OF_EACH:
         raise ModelError(
@@ -51,7 +52,7 @@ def fine_tune(
     regions = encode([post.pictures for post in posts])
     network = DetectorNetwork(config)
     make_trainable(network)
-    network.load_state_dict(load_file(start.weights("detector")), strict=False)
+    load_unmerged(network, start.weights("detector"))
     network.to(device).eval()
 
     def held_out_logits() -> tuple[Logits, Logits]:
@@ -85,6 +86,12 @@ def fine_tune(
         "AUC": (_auc(*before), _auc(*after)),
         "Sarcasm found at 4% false alarms": (_found(*before), _found(*after)),
     }
+
+
+def _kept_back(post: Query) -> bool:
+    if for_detector(post.words) or not post.pictures:
+        return held_out(post.words)
+    return fingerprint(post.pictures)[0] % 5 == 0
 
 
 def _auc(sarcastic: Logits, ordinary: Logits) -> float:

@@ -70,7 +70,7 @@ def fit(
     backbone = [p for name, p in trained.items() if name.startswith("backbone.")]
     heads = [p for name, p in trained.items() if not name.startswith("backbone.")]
     optimiser = torch.optim.AdamW([{"params": backbone}, {"params": heads}], fused=True)
-    run = f"{network.config!r}{schedule!r}{len(batches)}"
+    run = f"{network.config!r}{schedule!r}{len(batches)}{batches[:1]}{batches[-1:]}"
     state = _State(state_file, hashlib.sha256(run.encode()).hexdigest(), trained, optimiser)
 
     network.eval()

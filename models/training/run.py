@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import get_args
 
 from deadpan.models import checkpoint
 from deadpan.models.adapters import trained_weights
@@ -37,4 +38,9 @@ def train(
     if "explainer" in parts:
         explainer, report["Explainer loss per token, MORE"] = train_explainer(material, progress)
         checkpoint.write(out, "explainer", recipe.explainer, trained_weights(explainer))
+    for part in get_args(checkpoint.Part):
+        if not (out / f"{part}.json").exists():  # So that the folder can be used.
+            shipped = checkpoint.Checkpoint.open()
+            config = getattr(shipped, part)
+            checkpoint.write(out, part, config, shipped.weights(part).read_bytes())
     return report

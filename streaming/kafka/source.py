@@ -55,6 +55,7 @@ class KafkaSource:
         self._cursors: dict[TopicPartition, int | None] = {}
         """The next offset to read, where the last batch ended. `None` is the beginning."""
         self._assignments = _Assignments()
+        self._placed: set[TopicPartition] = set()
         self._directory = Topics(subscription)
         self._topics: dict[str, Topic] = {}
         self._checked_at = -float("inf")
@@ -117,12 +118,14 @@ class KafkaSource:
         (self._consumer.resume if room else self._consumer.pause)(*self._consumer.assignment())
         polled = {}
         try:
-            polled = self._consumer.poll(timeout_ms=250 if room else 0)
-        except NoOffsetForPartitionError:
-            pass  # A new partition, which is placed next.
-        except (OffsetOutOfRangeError, LogTruncationError):
-            return self._skip_gaps()
-        ends = {p: end for p in self._cursors if (end := self._end(p, polled.get(p))) is not None}
+            with suppress(NoOffsetForPartitionError):  # A new partition, which is placed next.
+                polled = self._consumer.poll(timeout_ms=250 if room else 0)
+            reached = {p: self._end(p, polled.get(p)) for p in self._cursors}
+        except OffsetOutOfRangeError:
+            return self._skip_gaps({})
+        except LogTruncationError as error:
+            return self._skip_gaps(error.divergent_offsets)
+        ends = {partition: end for partition, end in reached.items() if end is not None}
         if ends:
             self._check_topics()
         misplaced = self._place()
@@ -163,6 +166,7 @@ class KafkaSource:
                 self._consumer.seek_to_beginning(partition)
             else:
                 self._consumer.seek(partition, offset)
+        self._placed = misplaced
         return misplaced
 
     def _end(self, partition: TopicPartition, records: list[Any] | None) -> int | None:
@@ -184,10 +188,15 @@ class KafkaSource:
                     entries.append(Entry(kept, origin))
         return self._advance(partition, end, entries, sum(len(r.value or b"") for r in records))
 
-    def _skip_gaps(self) -> list[Batch]:
-        """Go on from where each partition now begins, and store a row about what is missing."""
+    def _skip_gaps(self, diverged: Mapping[TopicPartition, Any]) -> list[Batch]:
+        """Go on from where each partition now begins, and store a row about what is missing.
+
+        A log that `diverged`, after an unclean election, has new records at offsets already read.
+        """
         self._check_topics()
-        self._place()
+        # For a partition that was just placed, the client speaks of where it stood before.
+        moved = self._placed | self._place()
+        forks = {p: at.offset for p, at in diverged.items() if at and p not in moved}
         partitions = list(self._cursors)
         first = offsets(self._consumer.beginning_offsets, partitions)
         last = offsets(self._consumer.end_offsets, partitions)
@@ -196,7 +205,8 @@ class KafkaSource:
         batches = []
         for partition, cursor in list(self._cursors.items()):
             wanted = first[partition] if cursor is None else cursor
-            resume = min(max(wanted, first[partition]), last[partition])
+            resume = min(wanted, forks.get(partition, wanted), last[partition])
+            resume = max(resume, first[partition])
             if resume != wanted:
                 error = f"{GAP} {wanted}; reading went on from {resume}"
                 gap = Entry(Rejected(error=error, raw=b""), self._origin(partition, wanted, 0))

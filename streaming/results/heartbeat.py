@@ -25,6 +25,7 @@ class Heartbeat(BaseModel):
     """Those that are running, by deployment."""
     waiting: str | None = None
     """What holds the run up, in words."""
+    upkeep_failure: str | None = None
 
     def write(self, results: Where) -> None:
         """A store that is full or out of reach misses this beat, and the run goes on."""

@@ -11,7 +11,7 @@ from deadpan.streaming.results.heartbeat import Heartbeat
 from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.rewriting import COMPRESSED, PATIENT, post_predicates, rewrite
 from deadpan.streaming.results.table import ResultTable, brief
-from deadpan.streaming.results.view import current_posts, raw_rows
+from deadpan.streaming.results.view import deleted_posts, raw_rows
 
 RAW_KEPT = timedelta(days=7)
 # Long enough for any query or commit in flight; short enough to keep "within two days".
@@ -78,14 +78,10 @@ def _merge_files(table: ResultTable) -> None:
 
 
 def _erase_deleted_posts(table: ResultTable, last_day: date, now: datetime) -> int:
-    rows = raw_rows(table.folder)
-    if rows.filter(pl.col("kind") == "delete").select(pl.len()).collect().item() == 0:
-        return 0
     deleted = (
-        rows.filter(pl.col("kind") == "post", pl.col("day") <= last_day)
-        .filter(pl.col("status").ne_missing("erased"))
+        deleted_posts(raw_rows(table.folder))
+        .filter(pl.col("day") <= last_day, pl.col("status").ne_missing("erased"))
         .select("day", "key")
-        .join(current_posts(rows).select("key"), on="key", how="anti")
         .unique()
         .collect(engine="streaming")
     )
@@ -111,25 +107,23 @@ def _update(table: ResultTable, values: dict[str, str], predicate: str) -> None:
 
 
 class HourlyUpkeep:
-    """A background job for a live run. It erases once a day, since that rewrites old files."""
-
-    name = "Upkeep"
+    """For a live run. It erases once a day, since that rewrites old files."""
 
     def __init__(self, folder: Where) -> None:
         self._folder = folder
         self._due = datetime.now(UTC) + timedelta(minutes=10)
         self._erased_on: date | None = None
+        self.failure: str | None = None
+        """Why the last one failed, until one succeeds."""
 
-    def step(self) -> bool:
+    def step(self) -> None:
         now = datetime.now(UTC)
-        if now >= self._due:
-            self._due = now + timedelta(hours=1)
+        if now < self._due:
+            return
+        self._due = now + timedelta(hours=1)
+        try:
             keep_up(self._folder, erase=self._erased_on != now.date())
-            self._erased_on = now.date()
-        return False
-
-    def finish(self) -> None:
-        """What is due is left for the next run."""
-
-    def close(self) -> None:
-        """Nothing is held open."""
+        except Exception as error:
+            self.failure = str(error) if isinstance(error, StreamError) else f"Upkeep: {error!r}"
+            raise
+        self._erased_on, self.failure = now.date(), None

@@ -63,18 +63,41 @@ def current_posts(rows: pl.LazyFrame, since: datetime | None = None) -> pl.LazyF
     return pl.concat([current, restored.unique("key", keep="last")])
 
 
+def deleted_posts(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Every row of each deleted post. Memory grows with the deletions, not with the table."""
+    posts, asked = rows.filter(kind="post"), _deletions(rows.filter(kind="delete"))
+    if asked.is_empty():
+        return posts.clear()
+    hashed = posts.select(_KEY, *_matched_on(asked))
+
+    def matching(*tests: pl.Expr) -> pl.DataFrame:
+        return hashed.filter(pl.any_horizontal(tests)).collect(engine="streaming")
+
+    named = (pl.col(name).is_in(asked[name].implode()) for name in ("key", "id"))
+    is_suspect = pl.col("key").is_in(matching(pl.col("account_deleted"), *named)["key"].implode())
+    ids = pl.concat([asked["id"], matching(is_suspect)["id"]])
+    stored = matching(is_suspect, pl.col("repost_of").is_in(ids.implode()))
+    return posts.filter(_KEY.is_in(_deleted_keys(stored, asked).implode()))
+
+
+def _deletions(delete_rows: pl.LazyFrame) -> pl.DataFrame:
+    account = pl.when(pl.col("id").is_null()).then(pl.col("author"))
+    deletes = delete_rows.select(_KEY, _SOURCE, _on_platform("id"), "platform", account=account)
+    return deletes.collect(engine="streaming")
+
+
+def _matched_on(asked: pl.DataFrame) -> list[pl.Expr]:
+    by_account = _in_accounts(asked.drop_nulls("account")).alias("account_deleted")
+    return [_SOURCE, _on_platform("id"), _on_platform("repost_of"), by_account]
+
+
 def _hidden_rows(posts: pl.LazyFrame, delete_rows: pl.LazyFrame) -> tuple[pl.DataFrame, pl.Series]:
     """The key hash and time of each row to hide, and the keys whose latest row shares them.
 
     The latter takes two writers that store one post in the same microsecond.
     """
-    account = pl.when(pl.col("id").is_null()).then(pl.col("author"))
-    deletes = delete_rows.select(_KEY, _SOURCE, _on_platform("id"), "platform", account=account)
-    asked = deletes.collect(engine="streaming")
-    columns = [_KEY, *map(pl.col, _LATEST_LAST)]
-    if not asked.is_empty():
-        columns += [_SOURCE, _on_platform("id"), _on_platform("repost_of")]
-        columns += [_in_accounts(asked.drop_nulls("account")).alias("account_deleted")]
+    asked = _deletions(delete_rows)
+    columns = [_KEY, *map(pl.col, _LATEST_LAST), *([] if asked.is_empty() else _matched_on(asked))]
     stored = posts.select(columns).collect(engine="streaming")
 
     deleted = stored.clear() if asked.is_empty() else _rows_of(stored, _deleted_keys(stored, asked))

@@ -50,8 +50,14 @@ def test_bleu_from_counts_is_sacrebleus_corpus_score():
 def test_copying_mores_posts_scores_as_is_known(shared):
     pairs = [(p.text.lower(), p.meaning.lower()) for p in Corpus(shared / "data").more("test")]
     scores = measured([*overlap.bleu(pairs), *overlap.rouge(pairs)])
-    names = ["BLEU-4, sacrebleu", "ROUGE-L, stemmed", "BLEU-4, the thesis's scorer"]
-    assert [scores[name] for name in names] == pytest.approx([21.4, 42.5, 10.5], abs=0.7)
+    names = ["BLEU-4, sacrebleu", "ROUGE-L, stemmed"]
+    assert [scores[name] for name in names] == pytest.approx([21.4, 42.5], abs=0.7)
+
+
+def test_the_thesiss_scorer_averages_sentences_over_whitespace_tokens():
+    scores = measured(overlap.bleu([("a b c d", "a b c d"), ("a b c d.", "a b c d")]))
+    assert scores["BLEU-1, the thesis's scorer"] == pytest.approx((100 + 75) / 2)
+    assert scores["BLEU-4, the thesis's scorer"] == pytest.approx(50)
 
 
 def test_bertscore_matches_each_token_with_its_nearest():

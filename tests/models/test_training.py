@@ -191,10 +191,11 @@ def test_an_interrupted_run_resumes_to_the_same_weights(workshop, tmp_path, monk
     assert Checkpoint.open(tmp_path).id == Checkpoint.open(folder / "model").id
 
 
-def test_state_from_other_settings_is_not_resumed(workshop):
+@pytest.mark.parametrize("change", ["amounts.mmsd_posts=20", "seed=1"])
+def test_state_from_other_settings_is_not_resumed(workshop, change):
     folder, recipe, _ = workshop
     with pytest.raises(ModelError, match="other settings or data"):
-        run.train(folder / "data", folder / "model", recipe.limited(20), "cpu", print)
+        run.train(folder / "data", folder / "model", recipe.changed([change]), "cpu", print)
 
 
 def test_fine_tuning_starts_from_the_checkpoint_and_writes_a_new_model(workshop, tmp_path):

@@ -102,3 +102,15 @@ def test_a_run_does_its_upkeep_when_it_is_due(tmp_path, later):
         job.step()
         files.append(len(ResultTable(tmp_path).delta.file_uris()))
     assert files == [3, 1]
+
+
+def test_a_failed_upkeep_is_known_until_one_succeeds(tmp_path, later):
+    job = HourlyUpkeep(tmp_path)
+    later(minutes=11)
+    with pytest.raises(StreamError):
+        job.step()
+    assert "holds no results" in job.failure
+    store(tmp_path, [post("a")])
+    later(minutes=72)
+    job.step()
+    assert job.failure is None

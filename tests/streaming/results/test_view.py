@@ -10,7 +10,7 @@ from deltalake import write_deltalake
 
 from deadpan.streaming.results.schema import SCHEMA
 from deadpan.streaming.results.table import ResultTable
-from deadpan.streaming.results.view import raw_rows, scan
+from deadpan.streaming.results.view import deleted_posts, raw_rows, scan
 from tests.support import ROOT, store
 
 NOON = datetime(2026, 3, 10, 12, tzinfo=UTC)
@@ -150,3 +150,9 @@ def test_the_sql_in_the_manual_gives_the_same_view(tmp_path):
         expected = [offset for [offset] in database.sql(sql).select('"offset"').fetchall()]
     assert 300 < len(expected) < 900
     assert sorted(scan(tmp_path).collect()["offset"]) == sorted(expected)
+
+    def keys(posts):
+        return set(posts.collect()["key"])
+
+    stored = raw_rows(tmp_path)
+    assert keys(deleted_posts(stored)) == keys(stored.filter(kind="post")) - keys(scan(tmp_path))
