@@ -50,7 +50,6 @@ class LagMeter:
             KafkaConsumer,
             self._brokers,
             isolation_level="read_committed",
-            allow_auto_create_topics=False,
         )
 
     def measure(self) -> Lag:

@@ -37,6 +37,8 @@ class Network:
         net = NetworkSelector(**options)
         manager = _Connections(net, self._security, **options | self._options)
         self._client = KafkaNetClient(net, manager)
+        # kafka-python drops this option, and would bring a deleted topic back with one partition.
+        self._client.cluster.config["allow_auto_create_topics"] = False
         return self._client
 
     def advertised(self) -> list[Address]:

@@ -65,7 +65,6 @@ class KafkaSource:
             group_id=f"deadpan-{table.id}",
             enable_auto_commit=False,
             auto_offset_reset="none",
-            allow_auto_create_topics=False,
             isolation_level="read_committed",
             max_poll_records=_RECORDS_PER_POLL,
             fetch_min_bytes=256 << 10,

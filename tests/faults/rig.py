@@ -175,7 +175,8 @@ class Rig(ExitStack):
             self.catch_up()  # What is unread goes with its topic.
             with admin(self.brokers, "delete the topic") as client:
                 client.delete_topics([TOPIC])
-                wait_for(lambda: TOPIC not in client.list_topics())
+                time.sleep(2)
+                assert TOPIC not in client.list_topics(), "a client has brought the topic back"
             ensure_topic(self.brokers, TOPIC, 4)
             self._reconnect()
 
