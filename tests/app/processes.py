@@ -54,9 +54,12 @@ class Running:
     def family(self):
         """The living processes that the command has started, and the command itself."""
         living = []
-        for process in list(self._family):
+        searched = set()  # Each search reads every process, so only orphans get their own.
+        for process in sorted(self._family, key=lambda process: process.pid):
             with suppress(psutil.Error):
-                self._family.update(process.children(recursive=True))
+                if process not in searched:
+                    searched.update(process.children(recursive=True))
+        self._family |= searched
         for process in self._family:
             with suppress(psutil.Error):
                 if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
