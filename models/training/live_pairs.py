@@ -13,7 +13,7 @@ _NAME_PARTS = re.split(
 )
 _GENDERED = re.compile(r"\b(?:he|she|his|him|her|himself|herself)\b")
 _NEUTRAL = [
-    (re.compile(rf"\b{pattern}\b"), replacement)
+    (re.compile(rf"\b(?:{pattern})\b"), replacement)
     for pattern, replacement in [
         (r"s?he(?: is|'s)", "they are"),
         (r"s?he (?:isn't)", "they aren't"),

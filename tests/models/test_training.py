@@ -237,3 +237,8 @@ def test_training_pairs_have_no_placeholder_and_no_guessed_gender():
     live = as_live(pair, random.Random(0))
     handle, _, number, _ = live.text.split()
     assert live.meaning == f"the author says they are cross with {handle} over their {number} days."
+
+
+def test_only_whole_pronouns_are_replaced():
+    meaning = "the author hates the weather, the weather in history."
+    assert as_live(Explained("nice day", meaning), random.Random(0)).meaning == meaning
