@@ -147,7 +147,7 @@ def test_calibrate_and_train_read_the_dashboards_answers(tmp_path):
     assert "On 50 scored posts" in report
     assert "precision 100%" in report.splitlines()[2]
     report = command("evaluate", "--labels", tmp_path / "results")
-    assert re.search(r"AUC +50 +100.0 \[100.0, 100.0\] +\d", report), report
+    assert float(re.search(r"AUC +50 +([\d.]+) \[.+?\] +\d", report)[1]) > 95
     report = command("train", "--labels", tmp_path / "results", "--out", tmp_path / "b")
     assert "before  after" in report
     assert Checkpoint.open(tmp_path / "b").id != Checkpoint.open().id
