@@ -9,6 +9,7 @@ from kafka import AsyncConsumerRebalanceListener, KafkaConsumer, OffsetAndMetada
 from kafka.errors import (
     IllegalStateError,
     KafkaError,
+    KafkaTimeoutError,
     LogTruncationError,
     NoOffsetForPartitionError,
     OffsetOutOfRangeError,
@@ -30,6 +31,7 @@ SESSION_SECONDS = 10
 _RECORDS_PER_POLL = 64
 _GATHER_MS = 500  # On a quiet topic, the broker collects this long, so that posts come in batches.
 _TOPIC_CHECK_SECONDS = 5
+_JOIN_MS = 3_000
 
 
 class _Assignments(AsyncConsumerRebalanceListener):  # type: ignore[misc]
@@ -113,6 +115,7 @@ class KafkaSource:
             self._check_topics()
         if not self._topics:
             raise KafkaAway
+        self._finish_joining()
         # Polling goes on when there is no room, or the group would evict this member.
         (self._consumer.resume if room else self._consumer.pause)(*self._consumer.assignment())
         polled = {}
@@ -130,6 +133,15 @@ class KafkaSource:
         misplaced = self._place()
         placed = (self._cursors.keys() - misplaced) & ends.keys()
         return [self._batch(p, polled.get(p, []), ends[p]) for p in placed]
+
+    def _finish_joining(self) -> None:
+        """kafka-python forgets a join that ends between two polls, and then reads nothing again."""
+        coordinator = self._consumer._coordinator
+        if coordinator.rejoining:
+            if not coordinator.need_rejoin():
+                coordinator.request_rejoin()
+            with suppress(KafkaTimeoutError):
+                coordinator.ensure_active_group(timeout_ms=_JOIN_MS)
 
     def _check_topics(self) -> None:
         """The client reads on, unasked, in a new topic of the same name.

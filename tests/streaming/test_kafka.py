@@ -72,6 +72,15 @@ def test_a_second_run_goes_on_from_the_table(send, consume, out):
     assert ids(out) == list(range(80))
 
 
+def test_a_join_that_ends_between_two_polls_is_not_forgotten(send, brokers, topic, out):
+    send(posts(range(3)))
+    table = ResultTable.create(out)
+    with closing(KafkaSource(Subscription(brokers, (topic,)), selector(), table)) as source:
+        # With no room, a poll returns before the broker can answer.
+        wait_for(lambda: source.poll(False) or source._consumer.assignment(), 30)
+        assert len(wait_for(lambda: source.poll(True))[0].entries) == 3
+
+
 def test_garbage_is_rejected_and_tombstones_are_passed(send, consume, out):
     send([b"\xff not json", *posts([1]), None])
     consume()
