@@ -41,7 +41,7 @@ def _real(corpus: Corpus) -> tuple[Iterator[str], Iterator[str], Iterator[Image.
     ordinary = [p for s in splits for p in sample(corpus.mvsa(s) + corpus.everyday(s), None)]
     paths = sample([post.picture for post in sarcastic + ordinary if post.picture], None)
     first, second = (
-        iter({for_detector(post.text): post.text for post in posts}.values())
+        iter({for_detector(post.text): post.text for post in posts if post.text}.values())
         for posts in (sarcastic, ordinary)
     )
     return first, second, map(Image.open, paths)
