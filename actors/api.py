@@ -16,9 +16,9 @@ from deadpan.actors.settings import ApiSettings
 from deadpan.actors.status import RunStatus
 from deadpan.models.verdicts import Result
 from deadpan.streaming.blame import Blamed
-from deadpan.streaming.explaining import PENDING
 from deadpan.streaming.pipeline import Attached
 from deadpan.streaming.post import Post
+from deadpan.streaming.results.schema import EXPLANATION_PENDING
 from deadpan.streaming.scoring import Scorer
 
 MOST_AT_ONCE = 32
@@ -132,6 +132,6 @@ def _body(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
 def _result(columns: dict[str, Any] | Blamed) -> Result:
     if isinstance(columns, Blamed):
         return Result(status="scoring_failed")
-    if columns.get("status") == PENDING:  # Nothing is stored, so none will follow.
+    if columns.get("status") == EXPLANATION_PENDING:  # Nothing is stored, so none will follow.
         columns = columns | {"status": "explanation_failed"}
     return Result(**columns)

@@ -15,8 +15,8 @@ from deadpan.actors.policy import by_lag
 from deadpan.actors.settings import PipelineSettings
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.errors import ModelError
+from deadpan.models.settings import MOST_THREADS
 
-_MOST_THREADS = 8
 # Libraries would each start a thread for every core of the node. Ours are counted by `threads`.
 _VARIABLES = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "2", "OMP_WAIT_POLICY": "PASSIVE"}
 
@@ -95,6 +95,6 @@ def for_replicas(settings: PipelineSettings, cluster: Mapping[str, float]) -> Pi
         values[name] = values[name] and values[name].absolute()
     if settings.threads is None:
         # The explainer is idle most of the time, so the cores are split among the detectors alone.
-        share = min(max(1, int(cluster.get("CPU", 1)) // settings.detectors), _MOST_THREADS)
+        share = min(max(1, int(cluster.get("CPU", 1)) // settings.detectors), MOST_THREADS)
         values["threads"] = 1 if settings.autoscales else share
     return PipelineSettings.model_construct(**values)

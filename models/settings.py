@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Ocr = Literal["auto", "always", "never"]
 
-_MOST_THREADS = 8
+MOST_THREADS = 8
 
 
 class ModelSettings(BaseModel):
@@ -26,4 +26,4 @@ class ModelSettings(BaseModel):
         usable = (
             len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         )
-        return self.threads or min(usable or 1, _MOST_THREADS)
+        return self.threads or min(usable or 1, MOST_THREADS)

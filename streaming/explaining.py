@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from deadpan.streaming.results.schema import Row
+from deadpan.streaming.results.schema import EXPLANATION_PENDING, Row
 
 Explain = Callable[[Sequence[Any]], Awaitable[Sequence[Row]]]
-
-PENDING = "explanation_pending"
 
 
 class WithDeadline:
@@ -29,4 +27,4 @@ class WithDeadline:
             finally:
                 if asked is not self._overdue:
                     asked.cancel()
-        return [{"status": PENDING}] * len(queries)
+        return [{"status": EXPLANATION_PENDING}] * len(queries)

@@ -14,9 +14,8 @@ from itertools import takewhile
 from typing import Protocol
 
 from deadpan.streaming.errors import PictureUnavailable, StoreUnavailable, StreamError
-from deadpan.streaming.explaining import PENDING
 from deadpan.streaming.post import Item
-from deadpan.streaming.results.schema import Origin, Row
+from deadpan.streaming.results.schema import EXPLANATION_PENDING, Origin, Row
 from deadpan.streaming.results.table import ResultTable, Span
 from deadpan.streaming.settings import StreamSettings
 from deadpan.streaming.timings import Timings
@@ -236,7 +235,7 @@ def _count(rows: Sequence[Row]) -> Counter[str]:
             counts["sarcastic"] += bool(row.get("sarcastic"))
             counts["unscored"] += row.get("score") is None
             counts["picture_failed"] += row.get("image_status") not in (None, "skipped")
-            counts["pending"] += row.get("status") == PENDING
+            counts["pending"] += row.get("status") == EXPLANATION_PENDING
         elif row["kind"] == "rejected":
             counts["gaps"] += row["error"].startswith(GAP)
     return counts
