@@ -2,13 +2,13 @@
 
 from datetime import UTC, datetime
 
-import pyarrow.parquet as pq
 from deltalake.exceptions import DeltaError
 from pyarrow import ArrowInvalid
 
 from deadpan.analytics.forget.request import Plan
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.results.location import Where
+from deadpan.streaming.results.parquet import opened
 from deadpan.streaming.results.rewriting import COMPRESSED, PATIENT, post_predicates, rewrite
 from deadpan.streaming.results.table import ResultTable, brief
 
@@ -61,7 +61,7 @@ def _strays(table: ResultTable, keys: set[str]) -> list[str]:
 
 def _holds(table: ResultTable, name: str, keys: set[str]) -> bool:
     try:
-        with table.files.open(name) as content, pq.ParquetFile(content) as file:
+        with opened(table.files, name) as file:
             return not keys.isdisjoint(file.read(["key"], use_threads=False)["key"].to_pylist())
     except (OSError, ArrowInvalid):  # Gone, or still being written.
         return False

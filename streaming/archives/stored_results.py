@@ -10,7 +10,6 @@ from typing import Any
 
 import orjson
 import polars as pl
-import pyarrow.parquet as pq
 
 from deadpan.streaming.archives.disk import Meter
 from deadpan.streaming.archives.folders import DiskFolder, Place
@@ -20,6 +19,7 @@ from deadpan.streaming.errors import PictureUnavailable, StreamError
 from deadpan.streaming.formats import to_message
 from deadpan.streaming.post import Deletion, Item, Post
 from deadpan.streaming.results.location import Where
+from deadpan.streaming.results.parquet import opened
 from deadpan.streaming.results.table import ResultTable
 from deadpan.streaming.results.view import current_posts
 
@@ -43,7 +43,7 @@ def stored_records(folder: Where, image_root: Path | None, meter: Meter) -> Iter
     offset = 0
     with closing(_Origins(image_root)) as origins:
         for kind, name, size in _listed(table):
-            with table.files.open(name) as data, pq.ParquetFile(data, pre_buffer=False) as file:
+            with opened(table.files, name) as file:
                 for batch in file.iter_batches(1000, use_threads=False):
                     rows = pl.DataFrame(batch)
                     for row in (_among(rows, current) if kind == "post" else rows).to_dicts():

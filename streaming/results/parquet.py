@@ -1,7 +1,8 @@
-"""Writing one of the table's Parquet files, with the statistics that the log keeps of it."""
+"""One of the table's Parquet files, and the statistics that the log keeps of it."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date
 
 import orjson
@@ -16,6 +17,16 @@ from deadpan.streaming.results.schema import PARTITIONS, SCHEMA
 FILE_SCHEMA = pa.schema([column for column in SCHEMA if column.name not in PARTITIONS])
 # Statistics go into the log, where text would outlive its post's deletion.
 STATISTICS = ["partition", "offset", "created_at", "processed_at", "score"]
+
+
+@contextmanager
+def opened(files: Files, name: str) -> Iterator[pq.ParquetFile]:
+    """Read it with `use_threads=False`.
+
+    An Arrow thread that still holds Python's bytes at exit aborts the process (apache/arrow#34314).
+    """
+    with files.open(name) as content, pq.ParquetFile(content, pre_buffer=False) as file:
+        yield file
 
 
 def write_file(files: Files, kind: str, day: date, parts: Iterable[pa.Table]) -> list[DataFile]:

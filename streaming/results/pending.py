@@ -7,12 +7,11 @@ from datetime import UTC, datetime
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from deadpan.streaming.errors import StoreUnavailable
 from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.log import MOST_FOLLOWED, DataFile, Entry
-from deadpan.streaming.results.parquet import FILE_SCHEMA, write_file
+from deadpan.streaming.results.parquet import FILE_SCHEMA, opened, write_file
 from deadpan.streaming.results.rewriting import turn_to_rewrite
 from deadpan.streaming.results.schema import EXPLANATION_PENDING, Row
 from deadpan.streaming.results.table import ResultTable, brief
@@ -178,7 +177,7 @@ class PendingExplanations:
         """A large file sheds its other pending rows, so that it is not rewritten for each."""
         files = self._table.files
         shed: list[pa.Table] = []
-        with files.open(source.name) as content, pq.ParquetFile(content) as file:
+        with opened(files, source.name) as file:
             ids = file.read(["key", "processed_at", "status"], use_threads=False)
             if not _answered_rows(ids.cast(_schema_of(ids)), answers):
                 return

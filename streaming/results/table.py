@@ -9,8 +9,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeVar
 
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 from deltalake import DeltaTable
@@ -94,21 +96,11 @@ class ResultTable:
             try:
                 if files.location.is_local:
                     files.location.path.mkdir(parents=True, exist_ok=True)
-                DeltaTable.create(
-                    str(files.location),
-                    SCHEMA,
-                    mode="ignore",
-                    partition_by=PARTITIONS,
-                    name="deadpan",
-                    configuration=_PROPERTIES,
-                    storage_options=files.delta_options(),
-                    raise_if_key_not_exists=False,
-                )
+                files.create(entry_name(0), _first_entry())  # Unless another launcher is first.
             except (OSError, DeltaError) as error:
-                if not _holds_table(files):  # Otherwise another launcher was first.
-                    raise StoreUnavailable(
-                        f"Cannot create results in {folder}: {brief(error)}"
-                    ) from None
+                raise StoreUnavailable(
+                    f"Cannot create results in {folder}: {brief(error)}"
+                ) from None
         return cls(folder)
 
     @staticmethod
@@ -353,6 +345,22 @@ def check_outside(results: Where, file: Path) -> None:
 def brief(error: Exception) -> str:
     """delta-rs's messages run over many lines, in colour."""
     return " ".join(re.sub(r"\x1b\[[0-9;]*m|↳", "", str(error)).split())[:400]
+
+
+def _first_entry() -> bytes:
+    """Made aside: delta-rs, on losing the race for it, would commit a second table after it."""
+    with TemporaryDirectory() as scratch:
+        DeltaTable.create(
+            scratch,
+            SCHEMA,
+            partition_by=PARTITIONS,
+            name="deadpan",
+            configuration=_PROPERTIES,
+            raise_if_key_not_exists=False,
+        )
+        lines = Path(scratch, entry_name(0)).read_bytes().splitlines()
+    # That line only describes the scratch folder.
+    return b"\n".join(line for line in lines if "commitInfo" not in orjson.loads(line))
 
 
 def _holds_table(files: Files) -> bool:

@@ -43,7 +43,7 @@ class Running:
         def met():
             ended = self.process.poll() is not None
             value = condition()
-            assert value or not ended, self.output
+            assert value or not ended, f"{self.output}Exit status {self.process.returncode}"
             return value
 
         return wait_for(met, seconds)

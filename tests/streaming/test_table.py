@@ -67,6 +67,13 @@ def test_writers_racing_on_one_lane_store_each_record_once(tmp_path):
     assert keys(tmp_path) == list(range(10))
 
 
+def test_launchers_that_race_make_one_table(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        for folder in (tmp_path / str(attempt) for attempt in range(10)):
+            ids = {table.id for table in pool.map(ResultTable.create, [folder] * 4)}
+            assert (ids, DeltaTable(folder).version()) == ({ResultTable(folder).id}, 0)
+
+
 def test_no_post_text_reaches_the_log(tmp_path):
     ResultTable.create(tmp_path).commit({"a": span(None, 2)})
     log = "".join(entry.read_text() for entry in tmp_path.glob("_delta_log/*.json"))
