@@ -8,8 +8,9 @@ from collections.abc import Callable
 from fastapi import HTTPException, Request
 
 from deadpan.actors.requests import MAX_POSTS
-from deadpan.actors.settings import ApiSettings, is_loopback
+from deadpan.actors.settings import ApiSettings
 from deadpan.streaming.errors import StreamError
+from deadpan.streaming.hosts import is_loopback
 
 
 def check_token(settings: ApiSettings, request: Request) -> None:

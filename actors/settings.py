@@ -1,4 +1,3 @@
-import ipaddress
 from pathlib import Path
 from typing import Literal, Self
 
@@ -6,19 +5,13 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
 from deadpan.models.settings import ModelSettings
 from deadpan.streaming.errors import StreamError
+from deadpan.streaming.hosts import is_loopback
 from deadpan.streaming.pictures.settings import PictureSettings
 from deadpan.streaming.selection.settings import SelectionSettings
 from deadpan.streaming.settings import StreamSettings
 
 DEPLOYMENTS = ("Consumer", "Detector", "Explainer")
 _SHORTEST_TOKEN = 16
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 class ApiSettings(BaseModel):

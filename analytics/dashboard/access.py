@@ -1,10 +1,11 @@
 """Who may ask: the host name, the token, and where a write comes from."""
 
 import hmac
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
+
+from deadpan.streaming.hosts import is_loopback
 
 MAX_BODY_BYTES = 16 << 20
 SECURITY_HEADERS = {
@@ -17,13 +18,6 @@ SECURITY_HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 COOKIE = "deadpan_dashboard"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 class Access:

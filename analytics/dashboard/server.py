@@ -4,10 +4,10 @@ import socket
 
 import uvicorn
 
-from deadpan.analytics.dashboard.access import is_loopback
 from deadpan.analytics.dashboard.routes import create_app
 from deadpan.analytics.dashboard.settings import DashboardSettings
 from deadpan.streaming.errors import StreamError
+from deadpan.streaming.hosts import is_loopback
 from deadpan.streaming.pictures.settings import PictureSettings
 from deadpan.streaming.results.location import Where
 

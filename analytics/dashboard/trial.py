@@ -7,7 +7,7 @@ import httpx
 from fastapi import HTTPException
 from pydantic import BaseModel, Field
 
-from deadpan.analytics.dashboard.access import is_loopback
+from deadpan.streaming.hosts import is_loopback
 from deadpan.streaming.results.heartbeat import Heartbeat
 from deadpan.streaming.results.location import Where
 

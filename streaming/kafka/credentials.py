@@ -1,11 +1,11 @@
 """Secrets and certificates, read on the node that connects."""
 
-import ipaddress
 import socket
 import ssl
 from pathlib import Path
 
 from deadpan.streaming.errors import StreamError
+from deadpan.streaming.hosts import is_loopback
 from deadpan.streaming.kafka.settings import Security
 
 _MAX_SECRET_BYTES = 1 << 16
@@ -13,13 +13,6 @@ _MAX_SECRET_BYTES = 1 << 16
 
 class KafkaAccessError(StreamError):
     """The security settings do not fit the broker. Unlike an outage, it takes a person to end."""
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def would_expose_secret(security: Security, host: str) -> bool:

@@ -10,7 +10,8 @@ from urllib.parse import quote_plus
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from deadpan.streaming.errors import StreamError
-from deadpan.streaming.kafka.credentials import KafkaAccessError, is_loopback, read_secret, secret
+from deadpan.streaming.hosts import is_loopback
+from deadpan.streaming.kafka.credentials import KafkaAccessError, read_secret, secret
 from deadpan.streaming.kafka.settings import Security
 
 # Before kafka-python re-authenticates, which is after 85% of what is left of a token's life.
