@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Protocol
 
@@ -38,13 +38,12 @@ class Job(Protocol):
     def close(self) -> None: ...
 
 
-@contextmanager
 def following(
     results: Where, settings: AlertSettings, *, brokers: Brokers | None, say: Callable[[str], None]
-) -> Iterator[None]:
-    """Raise alerts, and hand off what is committed, while the block lasts.
+) -> AbstractContextManager[None]:
+    """Raise alerts, and hand off what is committed, while the returned block lasts.
 
-    Unusable settings raise on entry. Any later failure is only said, and retried.
+    Unusable settings raise at once. Any later failure is only said, and retried.
     """
     relays = [Relay(results, outlet, say, history=False) for outlet in outlets(settings, brokers)]
     monitor = Monitor(results, settings, say, listening_since=datetime.now(UTC))
@@ -52,8 +51,7 @@ def following(
         # A new cursor has to be on disk before the first commit. A failure recurs in `step`.
         with suppress(StreamError, OSError):
             relay.open()
-    with in_background([monitor, *relays], say):
-        yield
+    return in_background([monitor, *relays], say)
 
 
 @contextmanager

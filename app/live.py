@@ -35,24 +35,27 @@ def run(settings: Settings, *, until_caught_up: bool) -> bool:
     feed = prepare_feed(settings, patient=until_caught_up)
     with closing(LagMeter(feed.subscription, feed.open_table())) as meter:
         start = meter.measure()
-    with following(feed.folder, settings, brokers=settings.kafka, say=say):
-        if until_caught_up and not start.total and not _explanations_wanted(feed, settings):
+    alerts_and_handoff = following(feed.folder, settings, brokers=settings.kafka, say=say)
+    if until_caught_up and not start.total and not _explanations_wanted(feed, settings):
+        with alerts_and_handoff:
             say(f"{settings.out} already holds all of {feed.subscription}.")
-            return True
-        with (
-            Heartbeat.cleared_afterwards(feed.folder),
-            launched(settings, checkpoint, f"deadpan-{feed.table_id}", feed, port) as running,
-            stop_request() as stop,
-        ):
-            if running.api_url:
-                say(f"The API is at {running.api_url}/v1/analyze")
-            else:
-                say("There is no API: this cluster's Serve has no HTTP proxy.")
-            say(f"Reading {feed.subscription}. Ctrl-C stops.")
-            _watch(settings, running, start, start.ends if until_caught_up else None, stop)
-            if stop.is_set():
-                say("Stopping: storing what is ready.")
-            status = _ask(running, "stop", STOP_GRACE_SECONDS + 25)
+        return True
+    with (
+        Heartbeat.cleared_afterwards(feed.folder),
+        launched(settings, checkpoint, f"deadpan-{feed.table_id}", feed, port) as running,
+        # Starting Ray forks and changes the environment, which is unsafe beside busy threads.
+        alerts_and_handoff,
+        stop_request() as stop,
+    ):
+        if running.api_url:
+            say(f"The API is at {running.api_url}/v1/analyze")
+        else:
+            say("There is no API: this cluster's Serve has no HTTP proxy.")
+        say(f"Reading {feed.subscription}. Ctrl-C stops.")
+        _watch(settings, running, start, start.ends if until_caught_up else None, stop)
+        if stop.is_set():
+            say("Stopping: storing what is ready.")
+        status = _ask(running, "stop", STOP_GRACE_SECONDS + 25)
     say(f"Stored in {settings.out}: {describe(status.tally)}." if status else "Stopped.")
     return not stop.is_set()
 
