@@ -39,7 +39,7 @@ def on_research_sets(model: Model, corpus: Corpus, limit: int | None, found: Fin
 
     recipe = DEFAULT.limited(limit) if limit else DEFAULT
     pools = PicturePools.choose(corpus, recipe)
-    training = mixed_posts(corpus, recipe.amounts, pools)
+    training = mixed_posts(corpus, recipe.amounts, pools, epoch=0)
     words = systems.tf_idf(training, corpus.mvsa("valid") + corpus.everyday("valid"))
     few = (
         pool[:_BASELINE_PICTURES] for pool in (pools.sarcastic, pools.ordinary, pools.validation)

@@ -42,7 +42,8 @@ class Material:
         if self.published:
             return self._mmsd
         seed = 1000 * self.recipe.seed + epoch
-        return balance_picture_words(balance_pictures(self._mixed, self._pools, seed), seed)
+        mixed = mixed_posts(self.corpus, self.recipe.amounts, self._pools, epoch)
+        return balance_picture_words(balance_pictures(mixed, self._pools, seed), seed)
 
     @cached_property
     def detection_validation(self) -> list[Labelled]:
@@ -83,10 +84,6 @@ class Material:
     @cached_property
     def _pools(self) -> PicturePools:
         return PicturePools.choose(self.corpus, self.recipe)
-
-    @cached_property
-    def _mixed(self) -> list[Labelled]:
-        return mixed_posts(self.corpus, self.recipe.amounts, self._pools)
 
     @cached_property
     def _mmsd(self) -> list[Labelled]:

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from itertools import cycle, islice
 
 from deadpan.models.text import few_words
 from deadpan.models.training.corpus import (
@@ -21,7 +22,9 @@ PICTURE_SHARE = 0.15
 _MOST_PICTURE_WORDS = 24
 
 
-def mixed_posts(corpus: Corpus, amounts: Amounts, pools: PicturePools) -> list[Labelled]:
+def mixed_posts(
+    corpus: Corpus, amounts: Amounts, pools: PicturePools, epoch: int
+) -> list[Labelled]:
     def pictured_first(posts: list[Labelled], count: int | None) -> list[Labelled]:
         kept = keep_pictures(sample(posts, None), set(pools.all))
         return sorted(kept, key=lambda post: post.picture is None)[:count]
@@ -29,6 +32,9 @@ def mixed_posts(corpus: Corpus, amounts: Amounts, pools: PicturePools) -> list[L
     def some(posts: list[Labelled]) -> list[Labelled]:
         return sample(posts, amounts.other_posts)
 
+    # Each epoch takes the next everyday posts, for a broader idea of what is ordinary.
+    everyday = sample(corpus.everyday("train"), None)
+    count = min(amounts.everyday_posts or len(everyday), len(everyday))
     # A sarcastic tweet beside its plain reading shows that the topic is not the signal.
     pairs = sample(corpus.sign("train"), amounts.sign_pairs)
     rephrased = [Labelled(pair.meaning, False) for pair in corpus.rephrased("train")]
@@ -38,7 +44,7 @@ def mixed_posts(corpus: Corpus, amounts: Amounts, pools: PicturePools) -> list[L
     return corpus.without_test_texts(
         pictured_first(corpus.mmsd2("train"), amounts.mmsd_posts)
         + pictured_first(corpus.mvsa("train"), amounts.other_posts)
-        + sample(corpus.everyday("train"), amounts.everyday_posts)
+        + list(islice(cycle(everyday), epoch * count, (epoch + 1) * count))
         + [Labelled(pair.text, True) for pair in pairs]
         + [Labelled(pair.meaning, False) for pair in pairs]
         + some(rephrased)

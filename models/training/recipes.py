@@ -127,7 +127,7 @@ DEFAULT = Recipe(
             reasoning_steps=3,
             inverse_temperature=100,
             contrastive_margin=0.1,
-            contrastive_weight=0.5,
+            contrastive_weight=0.1,
             ambiguity_weight=0.8,
             dropout=0.1,
             without=(),
@@ -135,7 +135,7 @@ DEFAULT = Recipe(
         calibration=Calibration(slope=1, intercept=0, picture_shift=0, threshold=0.5),
     ),
     detector_schedule=Schedule(
-        epochs=1, batch_size=32, backbone_rate=4e-4, head_rate=2e-4, warm_up=0.06
+        epochs=2, batch_size=32, backbone_rate=3e-4, head_rate=1.5e-4, warm_up=0.05
     ),
     explainer=ExplainerConfig(
         backbone="facebook/bart-base",
@@ -152,7 +152,7 @@ DEFAULT = Recipe(
     ),
     pretraining_schedule=None,
     explainer_schedule=Schedule(
-        epochs=5, batch_size=16, backbone_rate=6e-4, head_rate=1e-4, warm_up=0.05
+        epochs=8, batch_size=16, backbone_rate=6e-4, head_rate=1e-4, warm_up=0.05
     ),
 )
 
@@ -161,6 +161,7 @@ QUICK = DEFAULT.changed(
         "amounts={pictures_per_class: 300, mmsd_posts: 6000, everyday_posts: 2000,"
         " other_posts: 1000, sign_pairs: 500, validation_posts: 700, validation_pictures: 100}",
         "detector.backbone=sentence-transformers/all-MiniLM-L6-v2",
+        "detector_schedule.epochs=1",
         "detector_schedule.backbone_rate=0.001",
         "detector_schedule.head_rate=0.0004",
         "explainer_schedule.epochs=1",
@@ -187,6 +188,7 @@ PAPER = Recipe(
             "pictures": _SIGLIP.model_copy(update=_TIMM | _VIT),
             "lora": None,
             "tuned": ".*",
+            "amif": DEFAULT.detector.amif.model_copy(update={"contrastive_weight": 0.5}),
         }
     ),
     detector_schedule=Schedule(

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 
 import pytest
 import timm
@@ -13,10 +14,12 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from deadpan import Analyzer, evaluating
 from deadpan.models.checkpoint import Checkpoint
+from deadpan.models.detector import DetectorNetwork
 from deadpan.models.errors import ModelError
-from deadpan.models.training import run
+from deadpan.models.training import int8, run
 from deadpan.models.training.corpus import Corpus, Explained, Labelled
 from deadpan.models.training.fine_tuning import fine_tune
+from deadpan.models.training.fit import make_trainable
 from deadpan.models.training.live_pairs import as_live
 from deadpan.models.training.mixture import balance_picture_words, balance_pictures
 from deadpan.models.training.picture_pools import PicturePools
@@ -51,8 +54,8 @@ def write_data(folder):
         rows = [row | {"image_id": number} for number, row in enumerate(mixed(), first)]
         write(f"mmsd2/{split}.json", json.dumps(rows))
         lines(f"irony/tweeteval_{split}.jsonl", mixed())
-        ordinary = posts(10, "saw", chance)
-        lines(f"mvsa/{split}.jsonl", [{"text": t, "image": "../images/0.webp"} for t in ordinary])
+        ordinary, image = posts(10, "saw", chance), f"../images/{2 if split == 'test' else 0}.webp"
+        lines(f"mvsa/{split}.jsonl", [{"text": text, "image": image} for text in ordinary])
         name = {"train": "train", "valid": "valid2", "test": "test2"}[split]
         published = [[str(row["label"]), row["text"], row["label"]] for row in rows]
         write(f"mmsd/{name}.txt", "\n".join(map(repr, published)))
@@ -63,8 +66,9 @@ def write_data(folder):
         rows = [f"{n}\t{t}\thate" for n, t in enumerate(posts(40, "love", chance), first)]
         write(f"more/{split}_df.tsv", "\n".join([*rows, f"{TEST_ID}\tleaked\thate"]))
     (folder / "images").mkdir()
-    for number in range(2):
-        Image.new("RGB", (40, 40), (200 * number, 90, 90)).save(folder / f"images/{number}.webp")
+    for number in range(3):
+        Image.new("RGB", (40, 40), (120 * number, 90, 90)).save(folder / f"images/{number}.webp")
+    shutil.copy(folder / "images/2.webp", folder / "images/3.webp")
 
 
 def write_backbones(folder):
@@ -215,6 +219,30 @@ def test_a_post_of_any_test_split_is_kept_out_of_training(workshop):
     tested = json.loads((corpus.folder / "mmsd2/test.json").read_text())[0]["text"]
     assert "leaked" not in [pair.text for pair in corpus.more("train")]
     assert corpus.without_test_texts([Labelled(tested.upper(), True)]) == []
+
+
+def test_a_test_picture_is_kept_out_of_training_under_any_name(workshop):
+    pools = PicturePools.choose(Corpus(workshop[0] / "data"), DEFAULT)
+    assert {path.name for path in pools.all} == {"0.webp", "1.webp"}
+
+
+@pytest.mark.skipif(not int8.available(torch.device("cpu")), reason="this CPU trains in floats")
+def test_training_in_8_bits_follows_the_gradient_of_floats(workshop):
+    torch.manual_seed(0)
+    network = DetectorNetwork(workshop[1].detector)
+    make_trainable(network)
+    adapters = [p for p in network.eval().backbone.parameters() if p.requires_grad]
+    for adapter in adapters:
+        torch.nn.init.normal_(adapter, std=0.05)
+    texts = network.tokenise(posts(8, "love", random.Random(0)))
+
+    def loss():
+        return network.amif.loss(network.read(texts, [None] * 8), torch.arange(8.0) % 2)
+
+    with int8.frozen_layers_in_int8(network.backbone, loss):
+        rounded = torch.autograd.grad(loss(), adapters)
+    for got, exact in zip(rounded, torch.autograd.grad(loss(), adapters), strict=True):
+        assert 0 < (got - exact).norm() < 0.15 * exact.norm()
 
 
 def test_a_missing_data_file_is_named(tmp_path):
