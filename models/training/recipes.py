@@ -135,7 +135,7 @@ DEFAULT = Recipe(
         calibration=Calibration(slope=1, intercept=0, picture_shift=0, threshold=0.5),
     ),
     detector_schedule=Schedule(
-        epochs=2, batch_size=32, backbone_rate=3e-4, head_rate=1.5e-4, warm_up=0.05
+        epochs=1, batch_size=32, backbone_rate=4e-4, head_rate=2e-4, warm_up=0.06
     ),
     explainer=ExplainerConfig(
         backbone="facebook/bart-base",
@@ -152,7 +152,7 @@ DEFAULT = Recipe(
     ),
     pretraining_schedule=None,
     explainer_schedule=Schedule(
-        epochs=8, batch_size=16, backbone_rate=6e-4, head_rate=1e-4, warm_up=0.05
+        epochs=5, batch_size=16, backbone_rate=6e-4, head_rate=1e-4, warm_up=0.05
     ),
 )
 
@@ -161,7 +161,6 @@ QUICK = DEFAULT.changed(
         "amounts={pictures_per_class: 300, mmsd_posts: 6000, everyday_posts: 2000,"
         " other_posts: 1000, sign_pairs: 500, validation_posts: 700, validation_pictures: 100}",
         "detector.backbone=sentence-transformers/all-MiniLM-L6-v2",
-        "detector_schedule.epochs=1",
         "detector_schedule.backbone_rate=0.001",
         "detector_schedule.head_rate=0.0004",
         "explainer_schedule.epochs=1",
