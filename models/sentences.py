@@ -2,7 +2,6 @@
 
 import difflib
 import re
-from collections.abc import Callable
 
 from deadpan.models.text import HANDLE, MAX_CHARACTERS, for_explainer
 
@@ -15,9 +14,6 @@ _EMPTY_WORDS = {"a", "an", "the", "is", "are", "was", "it", "it's", "this", "tha
 _EMPTY_WORDS |= {"and", "for", "in", "has", "have", "author", "author's", "they", "their", "them"}
 # MORE's annotators swear where a report should not.
 _COARSE = re.compile(r"\bpissed(?: off)?\b")
-# The shipped weights learned to turn "her" and "his" into "their" inside words: "weattheir".
-_MISSPELT_ENDING = re.compile(r"\b(?!anthem)([a-z]+)(?:their|them)\b")
-_MISSPELT_START = re.compile(r"\btheir(?=[a-z]{2})")
 
 
 def as_sentence(generated: str, post: str) -> str:
@@ -27,7 +23,6 @@ def as_sentence(generated: str, post: str) -> str:
     text = " ".join(text.split())
     if not re.search(r"\w", text):
         return NO_WORDS
-    text = _MISSPELT_START.sub("his", _MISSPELT_ENDING.sub(_respelt(post), text))
     text, names = _COARSE.sub("annoyed", text), _names(post)
     text = _WORD.sub(lambda word: names.get(word[0], word[0]), text)
     text = re.sub(r"(?<![@\w.])i(?![\w.])", "I", text)
@@ -41,10 +36,6 @@ def only_repeats(generated: str, post: str) -> bool:
     written, given = (set(re.findall(r"[\w']+", for_explainer(text))) for text in (generated, post))
     dropped_negation = any(_NEGATION.fullmatch(word) for word in given - written)
     return written <= given | _EMPTY_WORDS and not dropped_negation
-
-
-def _respelt(post: str) -> Callable[[re.Match[str]], str]:
-    return lambda word: word[0] if word[0] in post.lower() else f"{word[1]}her"
 
 
 def _names(post: str) -> dict[str, str]:

@@ -74,8 +74,3 @@ def test_output_becomes_a_sentence_about_the_real_post(generated, post, sentence
 def test_an_explanation_with_nothing_of_its_own_only_repeats(generated, repeats):
     post = "Love the long queue" + (", not bad" if "bad" in generated else "")
     assert only_repeats(generated, post) == repeats
-
-
-def test_words_that_the_shipped_explainer_misspells_are_mended():
-    written = "anottheir anthem in theirtory for their weatthem"
-    assert as_sentence(written, "nice") == "Another anthem in history for their weather."
