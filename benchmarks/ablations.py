@@ -30,7 +30,7 @@ SEEDS = (0, 1, 2)
 ABLATIONS = [f"without=[{module}]" for module in ("ugie", "cigr", "ifcl", "ag", "aif")]
 SWEEPS = [
     *(f"ambiguity_weight={value}" for value in (0.2, 0.5, 1.0)),
-    *(f"contrastive_weight={value}" for value in (0.5, 1.0)),
+    *(f"contrastive_weight={value}" for value in (0.1, 1.0)),
     *(f"reasoning_steps={value}" for value in (1, 2, 4)),
 ]
 _CPU = torch.device("cpu")

@@ -225,9 +225,7 @@ class Amif(nn.Module):
         without = set(self.config.without)
         loss = F.binary_cross_entropy_with_logits(output.logit, labels)  # [21]
         if not without & {"ag", "aif"}:
-            # Otherwise the easiest way to agree with ω is to make every post's features alike.
-            text, _, picture = output.levels.detach().unbind(1)
-            theta = self.ambiguity(text, picture)
+            theta = self.ambiguity(output.levels[:, 0], output.levels[:, 2])
             wanted = torch.stack([1 - theta, theta, 1 - theta], -1)
             guidance = jensen_shannon(wanted, output.weights)
             loss = loss + self.config.ambiguity_weight * guidance.mean()

@@ -127,7 +127,7 @@ DEFAULT = Recipe(
             reasoning_steps=3,
             inverse_temperature=100,
             contrastive_margin=0.1,
-            contrastive_weight=0.1,
+            contrastive_weight=0.5,
             ambiguity_weight=0.8,
             dropout=0.1,
             without=(),
@@ -187,7 +187,6 @@ PAPER = Recipe(
             "pictures": _SIGLIP.model_copy(update=_TIMM | _VIT),
             "lora": None,
             "tuned": ".*",
-            "amif": DEFAULT.detector.amif.model_copy(update={"contrastive_weight": 0.5}),
         }
     ),
     detector_schedule=Schedule(

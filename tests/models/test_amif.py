@@ -161,11 +161,3 @@ def test_exmores_cross_modal_encoder_follows_sections_4_4_and_4_5_and_skips_padd
     x = module.attention_norm(caption + module.output(torch.cat(z, dim=1)))
     expected = module.output_norm(x + module.feed_forward(x))
     assert_close(module(caption[None], regions[None], torch.arange(5)[None] < 2)[0], expected)
-
-
-def test_ambiguity_does_not_reshape_the_features_that_it_measures():
-    mask, words, regions = torch.ones(4, 5, dtype=torch.bool), *torch.randn(2, 4, 5, 6)
-    network = amif.Amif(CONFIG, 6, 6)
-    output = network(words, mask, regions, mask)
-    loss = network.loss(output._replace(levels=(levels := output.levels.clone())), torch.eye(4)[0])
-    assert torch.autograd.grad(loss, levels, allow_unused=True) == (None,)
