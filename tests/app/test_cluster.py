@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from contextlib import closing
+from itertools import cycle, islice
 
 import httpx
 import pytest
@@ -123,14 +124,15 @@ def test_a_run_on_s3_gains_a_detector_in_a_burst_and_gives_it_back(
 
         def detectors_under_lag():
             beat = run.until(lambda: Heartbeat.read(s3))
-            if beat.lag is not None and beat.lag < 600 and beat.at not in beats:
+            if beat.lag is not None and beat.at not in beats:
                 beats.add(beat.at)
-                for post in invented_ordinary():
+                # Lag counts in seconds of work, so it grows until any machine is behind.
+                for post in islice(posts, max(0, 600 + 20 * len(beats) - beat.lag)):
                     sent.append(str(len(sent)))
                     producer.send(topic, json.dumps({"id": sent[-1], "text": post.text}).encode())
             return beat.replicas.get("Detector") == 2
 
-        beats = set()
+        beats, posts = set(), cycle(invented_ordinary())
         run.until(detectors_under_lag)
         run.prints("Detector replicas: 1")
         assert sorted(raw_rows(s3).collect()["id"], key=int) == sent
