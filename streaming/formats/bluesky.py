@@ -23,8 +23,6 @@ PLATFORM = "bluesky"
 
 _POSTS = "app.bsky.feed.post"
 _REPOSTS = "app.bsky.feed.repost"
-# A deactivated or suspended account may come back.
-_GONE = ("deleted", "takendown")
 # Jetstream's first release abbreviated these.
 _EARLY_NAMES = {"com": "commit", "acc": "account", "c": "create", "u": "update", "d": "delete"}
 _POST_URI = re.compile(rf"at://([\w:.%-]+)/{re.escape(_POSTS)}/([\w:.~-]+)")
@@ -55,8 +53,11 @@ def read_event(frame: Json, context: Context) -> list[Item]:
         return _read_commit(object_at(event, "commit") or event, did, time, context)
     account = object_at(event, "account") or event
     did = did or text_at(account, "did")
-    if kind == "account" and did and not account.get("active") and account.get("status") in _GONE:
-        return [Deletion(platform=PLATFORM, author=did, created_at=time)]
+    # An account that is deactivated, suspended or taken down may come back.
+    is_gone = not account.get("active") and account.get("status") == "deleted"
+    if kind == "account" and did and is_gone:
+        key = make_key(PLATFORM, f"account:{did}")
+        return [Deletion(platform=PLATFORM, key=key, author=did, created_at=time)]
     return context.skip(NOTICES)
 
 

@@ -141,11 +141,12 @@ def test_a_bluesky_repost_without_a_uri_does_not_take_its_originals_key():
 
 
 @pytest.mark.parametrize(
-    ("status", "is_gone"), [("deleted", True), ("takendown", True), ("deactivated", False)]
+    ("status", "is_gone"), [("deleted", True), ("takendown", False), ("deactivated", False)]
 )
 def test_only_an_account_that_is_gone_for_good_is_a_deletion(status, is_gone):
     event = {"did": DID, "kind": "account", "account": {"active": False, "status": status}}
-    assert parse(event) == [Deletion(platform="bluesky", author=DID)] * is_gone
+    deletion = Deletion(platform="bluesky", key=f"bluesky:account:{DID}", author=DID)
+    assert parse(event) == [deletion] * is_gone
 
 
 def test_a_status_from_an_imitation_server_is_plain_text():
