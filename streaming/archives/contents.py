@@ -11,6 +11,7 @@ from deadpan.streaming.archives.chunks import CHUNK_BYTES, Damaged, peek
 from deadpan.streaming.archives.delimited import delimited_rows, find_separator, likeliest_separator
 from deadpan.streaming.archives.encodings import as_utf8
 from deadpan.streaming.archives.json_values import json_records
+from deadpan.streaming.archives.keys import FileKeys
 from deadpan.streaming.archives.lines import event_records
 from deadpan.streaming.archives.record import Found, Record
 from deadpan.streaming.archives.tables import NoPosts, Row, table_records
@@ -37,7 +38,7 @@ _UNSUPPORTED = {
 
 def records_of(entry: Entry, context: Context) -> Iterator[Record]:
     """Raises `NoPosts` for what is plainly something else. Damage is a last, rejected record."""
-    offset = 0
+    offset, keys = 0, FileKeys()
     try:
         finds, context = _find(entry, replace(context, has_file=entry.place.has))
         options = [context.columns, context.date_order]
@@ -45,12 +46,12 @@ def records_of(entry: Entry, context: Context) -> Iterator[Record]:
             # Row numbers start again on each sheet of a workbook.
             offset = max(found.offset, offset + 1)
             meaning = found.meaning or (dump_json(options) if any(options) else b"")
-            parse = partial(_parse, found, context)
+            parse = partial(_parse, found, context, keys)
             yield Record(entry.source, offset, meaning + found.raw, parse, entry.place.load_picture)
     except Damaged as damage:
         error = f"the file cannot be read {'to its end' if offset else 'at all'}: {damage}"
         found = Found(offset + 1, entry.source.encode(), error)
-        parse = partial(_parse, found, context)
+        parse = partial(_parse, found, context, keys)
         yield DamageRecord(entry.source, found.offset, found.raw, parse, entry.place.load_picture)
 
 
@@ -58,10 +59,11 @@ class DamageRecord(Record):
     """Stands for the part of a file that could not be read."""
 
 
-def _parse(found: Found, context: Context) -> list[Item]:
+def _parse(found: Found, context: Context, keys: FileKeys) -> list[Item]:
     if found.error:
         return [Rejected(error=found.error, raw=found.raw)]
-    return or_rejected(found.read, found.raw) if found.read else parse_message(found.raw, context)
+    items = or_rejected(found.read, found.raw) if found.read else parse_message(found.raw, context)
+    return [keys.scoped(item) for item in items]
 
 
 def _find(entry: Entry, context: Context) -> tuple[Iterator[Found], Context]:

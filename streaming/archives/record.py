@@ -14,7 +14,7 @@ class Record:
     offset: int
     """Its line or row in `source`, from 1. Records that share a line are counted instead."""
     raw: bytes
-    """Its content. Equal `raw` means equal items, so a replay can skip it without parsing."""
+    """Its content, with a digest of whatever else decides how it is read."""
     parse: Callable[[], list[Item]]
     """Never raises: what is unreadable comes back `Rejected`."""
     load_picture: Callable[[str], bytes]
