@@ -4,39 +4,11 @@ Engines take and give numpy arrays. Only the chosen one is imported, so a CPU ne
 """
 
 import ctypes
-from collections.abc import Sequence
-from typing import Protocol
-
-import numpy as np
-from numpy.typing import NDArray
 
 from deadpan.models.checkpoint import Checkpoint, Part
-from deadpan.models.decoding import Decoder
+from deadpan.models.engines.interfaces import DetectorEngine, ExplainerEngine, PictureEngine
 from deadpan.models.errors import ModelError
-from deadpan.models.pixels import Pixels, Regions
 from deadpan.models.settings import ModelSettings
-
-Tokens = list[int]
-
-
-class PictureEngine(Protocol):
-    def __call__(self, pictures: Sequence[Pixels]) -> list[Regions]: ...
-
-
-class DetectorEngine(Protocol):
-    def __call__(
-        self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]
-    ) -> NDArray[np.float32]:
-        """For each post, its logit and then the three weights of ω."""
-
-
-class ExplainerEngine(Protocol):
-    batch: int
-    """The most posts to decode together."""
-    workers: int
-    """How many batches may be decoded at once."""
-
-    def __call__(self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]) -> Decoder: ...
 
 
 def picture_engine(checkpoint: Checkpoint, part: Part, settings: ModelSettings) -> PictureEngine:
@@ -81,9 +53,13 @@ def choose(settings: ModelSettings) -> tuple[str, str]:
         device = "cuda" if settings.precision != "int8" and _torch_sees_a_gpu() else "cpu"
     elif device == "cuda" and not _torch_sees_a_gpu():
         raise ModelError("The device is set to cuda, but torch sees no GPU.")
-    if settings.precision != "auto":
-        return device, settings.precision
-    return device, "bf16" if device == "cuda" else "int8"
+    if device == "cpu":
+        return device, "int8" if settings.precision == "auto" else settings.precision
+    if settings.precision != "fp32" and _gpu_has_bf16():
+        return device, "bf16"
+    if settings.precision == "bf16":
+        raise ModelError("The precision is set to bf16, which this GPU lacks. Use auto or fp32.")
+    return device, "fp32"
 
 
 def _torch_sees_a_gpu() -> bool:
@@ -94,3 +70,10 @@ def _torch_sees_a_gpu() -> bool:
     import torch
 
     return torch.cuda.is_available()
+
+
+def _gpu_has_bf16() -> bool:
+    """Cards before Ampere, such as the T4 and V100, only emulate it."""
+    import torch
+
+    return bool(torch.cuda.is_bf16_supported(including_emulation=False))

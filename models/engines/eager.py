@@ -1,4 +1,4 @@
-"""The torch engine: bf16 on a GPU, and the fp32 reference on a CPU.
+"""The torch engine: bf16 on a GPU that has it, and the fp32 reference on a CPU.
 
 On a GPU nothing waits for a result until every batch is queued, and input travels from pinned
 memory on a stream of its own. Preparing and sending one batch thus overlaps the one before.
@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.config import PictureConfig
 from deadpan.models.decoding import Indices, Scores
-from deadpan.models.engines import Tokens, graphs
+from deadpan.models.engines import graphs
+from deadpan.models.engines.interfaces import Tokens
 from deadpan.models.engines.networks import Verdict, load_detector, load_explainer
 from deadpan.models.engines.stepwise import DecoderStep, Memory
 from deadpan.models.picture_encoder import PictureEncoder

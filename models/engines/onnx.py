@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from deadpan.models.checkpoint import Checkpoint, Part
 from deadpan.models.decoding import Indices, Scores
-from deadpan.models.engines import Tokens, exported
+from deadpan.models.engines import exported
+from deadpan.models.engines.interfaces import Tokens
 from deadpan.models.errors import ModelError
 from deadpan.models.pixels import Pixels, Regions
 
@@ -36,9 +37,7 @@ class _Graph:
         try:
             self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
         except Exception as error:  # Its exceptions share no narrower base.
-            raise ModelError(
-                f"{file} is damaged. Delete its folder, and it is made anew."
-            ) from error
+            raise ModelError(f"ONNX Runtime cannot open {file}: {error}") from error
         self._names = [wanted.name for wanted in self._session.get_inputs()]
 
     def __call__(self, *inputs: Array) -> list[Array]:

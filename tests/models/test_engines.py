@@ -80,16 +80,25 @@ def test_a_decoder_step_gives_what_barts_own_decoder_does():
 @pytest.mark.parametrize(
     ("gpu", "wanted", "chosen"),
     [
-        (False, {}, ("cpu", "int8")),
-        (True, {}, ("cuda", "bf16")),
-        (True, {"precision": "int8"}, ("cpu", "int8")),
-        (True, {"device": "cpu"}, ("cpu", "int8")),
-        (True, {"precision": "fp32"}, ("cuda", "fp32")),
+        (None, {}, ("cpu", "int8")),
+        ("H100", {}, ("cuda", "bf16")),
+        ("T4", {}, ("cuda", "fp32")),
+        ("H100", {"precision": "int8"}, ("cpu", "int8")),
+        ("H100", {"device": "cpu"}, ("cpu", "int8")),
+        ("H100", {"precision": "fp32"}, ("cuda", "fp32")),
     ],
 )
 def test_the_engine_suits_the_machine(gpu, wanted, chosen, monkeypatch):
-    monkeypatch.setattr(engines, "_torch_sees_a_gpu", lambda: gpu)
+    monkeypatch.setattr(engines, "_torch_sees_a_gpu", lambda: gpu is not None)
+    monkeypatch.setattr(engines, "_gpu_has_bf16", lambda: gpu == "H100")
     assert engines.choose(ModelSettings(**wanted)) == chosen
+
+
+def test_bf16_on_a_card_without_it_is_an_error(monkeypatch):
+    monkeypatch.setattr(engines, "_torch_sees_a_gpu", lambda: True)
+    monkeypatch.setattr(engines, "_gpu_has_bf16", lambda: False)
+    with pytest.raises(ModelError, match="this GPU lacks"):
+        engines.choose(ModelSettings(precision="bf16"))
 
 
 def test_cuda_without_a_gpu_is_an_error(monkeypatch):

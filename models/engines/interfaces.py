@@ -1,0 +1,32 @@
+"""What every engine takes and gives."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deadpan.models.decoding import Decoder
+from deadpan.models.pixels import Pixels, Regions
+
+Tokens = list[int]
+
+
+class PictureEngine(Protocol):
+    def __call__(self, pictures: Sequence[Pixels]) -> list[Regions]: ...
+
+
+class DetectorEngine(Protocol):
+    def __call__(
+        self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]
+    ) -> NDArray[np.float32]:
+        """For each post, its logit and then the three weights of ω."""
+
+
+class ExplainerEngine(Protocol):
+    batch: int
+    """The most posts to decode together."""
+    workers: int
+    """How many batches may be decoded at once."""
+
+    def __call__(self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]) -> Decoder: ...
