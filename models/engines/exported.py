@@ -1,9 +1,14 @@
-"""The user's cache of 8-bit ONNX exports. Each is made once, by whoever first needs it."""
+"""The user's cache of 8-bit ONNX exports. Each is made once, by whoever first needs it.
+
+Damaged weights would still load, and give wrong scores. So an export is checked against its
+checksums whenever it is opened, and made anew if they differ.
+"""
 
 import hashlib
 import shutil
 import subprocess
 import sys
+import zlib
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -20,6 +25,8 @@ Graph = Literal["detector", "explainer", "detector-pictures", "explainer-picture
 _EXPORT_VERSION = 1
 """Raise it when exports change, so that cached ones are made anew."""
 
+_CHECKSUMS = "checksums"
+
 
 def prepare(
     checkpoint: Checkpoint, *, explainer: bool = True, say: Callable[[str], None] = lambda _: None
@@ -30,15 +37,47 @@ def prepare(
         graphs += (
             ["explainer"] if checkpoint.shares_pictures else ["explainer", "explainer-pictures"]
         )
-    if not all(_folder(checkpoint, graph).is_dir() for graph in graphs):
+    if missing := _missing(checkpoint, graphs):
+        for folder in (_folder(checkpoint, graph) for graph in missing):
+            if (folder / _CHECKSUMS).exists():
+                say(f"The converted model in {folder} is damaged, and is made anew.")
         say("Converting the models for this CPU. That happens once, and takes about a minute.")
-        _export(checkpoint, graphs)
+        _export(checkpoint, missing)
 
 
 def locate(checkpoint: Checkpoint, graph: Graph) -> Path:
-    if not (folder := _folder(checkpoint, graph)).is_dir():
+    if _missing(checkpoint, [graph]):
         _export(checkpoint, [graph])
-    return folder
+    return _folder(checkpoint, graph)
+
+
+def _missing(checkpoint: Checkpoint, graphs: list[Graph]) -> list[Graph]:
+    return [graph for graph in graphs if not _is_whole(_folder(checkpoint, graph))]
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        listed = (folder / _CHECKSUMS).read_bytes()
+        return listed == _checksums(folder)
+    except OSError:
+        return False
+
+
+def _seal(folder: Path) -> None:
+    (folder / _CHECKSUMS).write_bytes(_checksums(folder))
+
+
+def _checksums(folder: Path) -> bytes:
+    """CRC-32, which finds accidents at a fraction of a hash's cost."""
+    lines = [f"export {_EXPORT_VERSION}\n"]
+    for file in sorted(folder.iterdir()):
+        if file.suffix in (".onnx", ".data", ".npy"):
+            checksum = 0
+            with file.open("rb") as stream:
+                while block := stream.read(2**18):
+                    checksum = zlib.crc32(block, checksum)
+            lines.append(f"{checksum:08x} {file.stat().st_size} {file.name}\n")
+    return "".join(lines).encode()
 
 
 def _folder(checkpoint: Checkpoint, graph: Graph) -> Path:
@@ -59,8 +98,7 @@ def _export(checkpoint: Checkpoint, graphs: list[Graph]) -> None:
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with FileLock(cache / "lock"):
-            missing = [graph for graph in graphs if not _folder(checkpoint, graph).is_dir()]
-            if not missing:
+            if not (missing := _missing(checkpoint, graphs)):  # Another process has made them.
                 return
             shutil.rmtree(partial := cache / "partial", ignore_errors=True)
             command = [
@@ -80,8 +118,11 @@ def _export(checkpoint: Checkpoint, graphs: list[Graph]) -> None:
                     "The setting precision=fp32 runs them as they are."
                 )
             for graph in missing:
-                (partial / graph).rename(_folder(checkpoint, graph))
+                _seal(partial / graph)
+                shutil.rmtree(folder := _folder(checkpoint, graph), ignore_errors=True)
+                (partial / graph).rename(folder)
     except OSError as error:
         raise ModelError(
-            f"Cannot write to {cache}: {error.strerror}. Point XDG_CACHE_HOME at another folder."
+            f"The converted models in {cache} are missing or damaged, and cannot be written "
+            f"there: {error.strerror}. Point XDG_CACHE_HOME at another folder."
         ) from None
