@@ -5,6 +5,8 @@ import unicodedata
 
 import pycld2
 
+from deadpan.unicode import nfkc
+
 _MAX_CHARACTERS = 2_000
 _NOT_PROSE = re.compile(
     r"https?://\S+|www\.\S+|@[\w.@-]+|#\w+|&#?\w+;|\bRT\b|<\w+>|emoji_\d+",
@@ -42,7 +44,7 @@ def detect(text: str) -> str | None:
 
 
 def _prose(text: str) -> str:
-    text = _NOT_PROSE.sub(" ", unicodedata.normalize("NFKC", text[:_MAX_CHARACTERS]))
+    text = _NOT_PROSE.sub(" ", nfkc(text[:_MAX_CHARACTERS]))
     # CLD2 raises on control codes and unassigned code points.
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 

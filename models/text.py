@@ -6,9 +6,10 @@ correlate with their labels. Whatever differs only by habit is removed here.
 
 import html
 import re
-import unicodedata
 
 import emoji
+
+from deadpan.unicode import nfkc
 
 NORMALISER_VERSION = 1
 """Recorded in checkpoints. Raise it when a change here would alter what trained weights see."""
@@ -49,7 +50,7 @@ def normalise(text: str) -> str:
     """Lower case and ordinary spacing, with no links, markers or repost prefix."""
     text = text[:MAX_CHARACTERS].encode(errors="replace").decode()
     text = _LITERAL_ESCAPE.sub(lambda match: chr(int(match[1], 16)), html.unescape(text))
-    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).lower()
+    text = nfkc(text).translate(_TYPOGRAPHY).lower()
     text = _MARKER.sub(" ", _LINK.sub(" ", _REPOST_PREFIX.sub("", text)))
     for pattern, replacement in _UNDO_TOKENISING:
         text = pattern.sub(replacement, text)

@@ -5,6 +5,7 @@ import unicodedata
 from functools import cached_property
 
 from deadpan.streaming.post import Post
+from deadpan.unicode import nfkc
 
 # NFKC would turn "Acme™" into one word, and phones type curly apostrophes.
 _PLAIN = str.maketrans({"™": " ", "℠": " ", "’": "'", "İ": "i", "\ufe0f": None})
@@ -20,7 +21,7 @@ _HASHTAG = re.compile(r"(?<![\w&])#(\w+)")
 def fold(text: str) -> str:
     """The form in which terms and posts are compared."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text.translate(_PLAIN))
+        text = nfkc(text.translate(_PLAIN))
     return " ".join(text.casefold().split())
 
 
