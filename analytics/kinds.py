@@ -1,0 +1,17 @@
+"""The kinds of post that are counted, each as a test of a row."""
+
+import polars as pl
+
+IS_ORIGINAL = pl.col("repost_of").is_null() & ~pl.col("text").fill_null("").str.starts_with("RT @")
+"""A thousand reposts are one opinion. Some archives mark a repost only in its text."""
+
+IS_SARCASTIC = pl.col("sarcastic").fill_null(False)
+IS_COMPLAINT = pl.col("sentiment").eq_missing("negative")
+
+KINDS = {
+    "complaints": IS_COMPLAINT,
+    "as_praise": IS_COMPLAINT & IS_SARCASTIC,
+    "sarcastic": IS_SARCASTIC,
+    "neutral": pl.col("sentiment").eq_missing("neutral"),
+    "positive": pl.col("sentiment").eq_missing("positive"),
+}
