@@ -9,11 +9,11 @@ from typing import Protocol
 
 from deadpan.analytics.alerts.monitor import Monitor
 from deadpan.analytics.alerts.settings import AlertSettings
-from deadpan.analytics.handoff.backoff import Backoff
 from deadpan.analytics.handoff.outlets import outlets
 from deadpan.analytics.handoff.relay import Relay
 from deadpan.analytics.handoff.webhook import DeliveryError
 from deadpan.analytics.printable import printable
+from deadpan.backoff import Backoff
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.kafka.settings import Brokers
 from deadpan.streaming.results.location import Where

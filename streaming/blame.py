@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from deadpan.backoff import Backoff
+
 _FAILURES_BEFORE_SUSPICION = 2
 _FAILURES_BEFORE_BLAME = 2
 _LONGEST_PAUSE_SECONDS = 2.0
@@ -52,12 +54,11 @@ async def answers(replicas: Replicas, items: Sequence[Any]) -> Sequence[Any | Bl
 
 
 async def until_working(replicas: Replicas) -> None:
-    pause = 0.1
+    backoff = Backoff(0.1, _LONGEST_PAUSE_SECONDS)
     while True:
-        await asyncio.sleep(pause)
+        await asyncio.sleep(backoff.failed())
         with suppress(Failed, Unanswered):
             return await replicas.control()
-        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
 
 async def _tried_alone(replicas: Replicas, item: Any) -> Any | Blamed:

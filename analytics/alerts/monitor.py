@@ -15,9 +15,9 @@ from deadpan.analytics.alerts.ledger import Entry, Ledger
 from deadpan.analytics.alerts.messages import Message
 from deadpan.analytics.alerts.rules import to_minute
 from deadpan.analytics.alerts.settings import AlertSettings
-from deadpan.analytics.handoff.backoff import Backoff
 from deadpan.analytics.handoff.state import StateFile
 from deadpan.analytics.handoff.webhook import DeliveryError, Refused, Webhook
+from deadpan.backoff import Backoff
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.results.files import Busy
 from deadpan.streaming.results.location import Where

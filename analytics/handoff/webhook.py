@@ -5,6 +5,7 @@ import logging
 import httpx
 from pydantic import SecretStr
 
+from deadpan.backoff import retry_after
 from deadpan.streaming.errors import StreamError
 
 _TIMEOUT_SECONDS = 10
@@ -47,11 +48,10 @@ class Webhook:
         except (httpx.HTTPError, UnicodeError) as error:  # Their texts can quote the URL.
             raise DeliveryError(f"Cannot reach {self.name} ({type(error).__name__}).") from None
         if not reply.is_success:
-            pause = reply.headers.get("Retry-After", "")
             failure = Refused if reply.status_code in _REFUSALS else DeliveryError
             raise failure(
                 f"Got HTTP {reply.status_code} from {self.name}.",
-                min(float(pause), _LONGEST_RETRY_AFTER) if pause.isdecimal() else 0,
+                min(retry_after(reply.headers.get("Retry-After")), _LONGEST_RETRY_AFTER),
             )
 
     def close(self) -> None:

@@ -14,7 +14,7 @@ from platformdirs import user_state_path
 from deadpan.streaming.bridges.connection import Frame, Note, Platform
 from deadpan.streaming.bridges.outbox import Outbox
 from deadpan.streaming.bridges.position import Position, PositionFile, describe_gap
-from deadpan.streaming.bridges.retry import Backoff, Interrupted, Refused
+from deadpan.streaming.bridges.retry import Interrupted, Refused, Waits
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.formats import parse_message
 from deadpan.streaming.kafka.client import describe_topic, ensure_topic
@@ -83,7 +83,7 @@ class Bridge:
             on_progress(self._outbox.counts)
 
     async def _stay_connected(self) -> None:
-        backoff = Backoff()
+        waits = Waits()
         while True:
             self._connected_at = None
             try:
@@ -91,8 +91,8 @@ class Bridge:
             except Interrupted as error:
                 self._fail_if_hopeless(error)
                 if self._connected_at and time.monotonic() - self._connected_at > _STABLE_SECONDS:
-                    backoff.reset()
-                seconds = backoff.seconds_after(error)
+                    waits = Waits()
+                seconds = waits.seconds_after(error)
                 self._note(
                     f"No connection to {self._platform.name}, next try in {seconds:.1f} s: {error}"
                 )

@@ -1,13 +1,8 @@
 """Why a connection ended, and how long to wait before the next."""
 
-import random
-from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
-from deadpan.streaming.moments import as_utc
+from deadpan.backoff import Backoff, retry_after, seconds_until
 
 # The first and the longest wait in seconds, after X's guidance, which suits the others too.
 WAITS = {"network": (0.25, 30.0), "server": (5.0, 320.0), "rate limit": (60.0, 960.0)}
@@ -32,47 +27,26 @@ class Refused(Interrupted):
     def blames_request(self) -> bool:
         return self.status < 500 and self.status not in _PASSING_CLIENT_ERRORS
 
+    @property
+    def asked_wait(self) -> float:
+        if after := retry_after(self.headers.get("retry-after")):
+            return after
+        for prefix in ("x-rate-limit", "x-ratelimit", "ratelimit"):  # X, Mastodon, Bluesky.
+            # X also answers 429 to a second connection, with a window that is not used up.
+            is_used_up = self.headers.get(f"{prefix}-remaining", "0") == "0"
+            if self.status in _RATE_LIMITED and is_used_up and f"{prefix}-reset" in self.headers:
+                return seconds_until(self.headers[f"{prefix}-reset"])
+        return 0
 
-class Backoff:
+
+class Waits:
+    """Each cause of failure backs off by itself."""
+
     def __init__(self) -> None:
-        self._failures: Counter[str] = Counter()
-
-    def reset(self) -> None:
-        self._failures.clear()
+        self._backoffs = {cause: Backoff(*limits) for cause, limits in WAITS.items()}
 
     def seconds_after(self, error: Interrupted) -> float:
-        cause, asked = "network", None
-        if isinstance(error, Refused):
-            asked = _asked_wait(error)
-            if asked is None:
-                cause = "rate limit" if error.status in _RATE_LIMITED else "server"
-        first, longest = WAITS[cause]
-        own = min(longest, first * 2 ** min(self._failures[cause], 20))
-        self._failures[cause] += 1
-        # Jitter keeps bridges that fell together from returning together.
-        return max(own * random.uniform(1, 1.25), min(asked or 0, _LONGEST_ASKED_WAIT))
-
-
-def _asked_wait(error: Refused) -> float | None:
-    headers = error.headers
-    if after := headers.get("retry-after", "").strip():
-        return float(after) if after.isdecimal() else _seconds_until(after)
-    for prefix in ("x-rate-limit", "x-ratelimit", "ratelimit"):  # X, Mastodon, Bluesky.
-        # X also answers 429 to a second connection, with a window that is not used up.
-        is_used_up = headers.get(f"{prefix}-remaining", "0") == "0"
-        if error.status in _RATE_LIMITED and is_used_up and f"{prefix}-reset" in headers:
-            return _seconds_until(headers[f"{prefix}-reset"])
-    return None
-
-
-def _seconds_until(moment: str) -> float | None:
-    """`None` for a time that is unreadable or, by this machine's clock, past."""
-    for parse in (_from_epoch, datetime.fromisoformat, parsedate_to_datetime):
-        with suppress(ValueError, OverflowError, OSError):
-            seconds = (as_utc(parse(moment)) - datetime.now(UTC)).total_seconds()
-            return seconds if seconds > 0 else None
-    return None
-
-
-def _from_epoch(seconds: str) -> datetime:
-    return datetime.fromtimestamp(float(seconds), UTC)
+        cause, asked = "network", 0.0
+        if isinstance(error, Refused) and not (asked := error.asked_wait):
+            cause = "rate limit" if error.status in _RATE_LIMITED else "server"
+        return self._backoffs[cause].failed(min(asked, _LONGEST_ASKED_WAIT))

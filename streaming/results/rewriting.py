@@ -9,6 +9,7 @@ from itertools import count
 from deltalake import CommitProperties, WriterProperties
 from deltalake.exceptions import DeltaError
 
+from deadpan.backoff import Backoff
 from deadpan.streaming.errors import StoreUnavailable
 from deadpan.streaming.results.files import STATE_FOLDER, Busy
 from deadpan.streaming.results.table import ResultTable
@@ -19,7 +20,6 @@ PATIENT = CommitProperties(max_commit_retries=200)
 
 _KEYS_AT_ONCE = 10_000
 _ATTEMPTS = 3
-_PAUSE_SECONDS = 1
 _TURN_SECONDS = 20
 
 
@@ -63,6 +63,7 @@ def turn_to_rewrite(table: ResultTable, *, insist: bool) -> Iterator[None]:
 
 def rewrite(table: ResultTable, change: Callable[[], object]) -> None:
     """Make a change to `table.delta`, again if another rewrite got in its way."""
+    backoff = Backoff()
     for attempt in count(1):
         try:
             with turn_to_rewrite(table, insist=True):
@@ -72,4 +73,4 @@ def rewrite(table: ResultTable, change: Callable[[], object]) -> None:
         except (OSError, DeltaError):
             if attempt == _ATTEMPTS:
                 raise
-            time.sleep(attempt * _PAUSE_SECONDS)
+            time.sleep(backoff.failed())

@@ -5,7 +5,7 @@ import pytest
 
 from deadpan.errors import SettingsError
 from deadpan.settings import load
-from deadpan.streaming.bridges.retry import Backoff, Interrupted, Refused
+from deadpan.streaming.bridges.retry import Interrupted, Refused, Waits
 from deadpan.streaming.bridges.tokens import Token
 from deadpan.streaming.bridges.x_rules import to_rule
 from deadpan.streaming.errors import StreamError
@@ -21,12 +21,10 @@ from deadpan.streaming.selection.watch import parse_watch
         (Refused(429, {"x-rate-limit-remaining": "9", "x-rate-limit-reset": "9e9"}, ""), 60, 960),
     ],
 )
-def test_waits_double_up_to_a_limit_until_they_are_reset(error, first, longest):
-    backoff = Backoff()
+def test_waits_double_up_to_a_limit(error, first, longest):
+    waits = Waits()
     for attempt in range(12):
-        assert 1 <= backoff.seconds_after(error) / min(longest, first * 2**attempt) <= 1.25
-    backoff.reset()
-    assert backoff.seconds_after(error) <= 1.25 * first
+        assert 1 <= waits.seconds_after(error) / min(longest, first * 2**attempt) <= 1.25
 
 
 def test_a_wait_that_the_server_asks_for_is_kept_however_it_is_written():
@@ -37,7 +35,7 @@ def test_a_wait_that_the_server_asks_for_is_kept_however_it_is_written():
         {"x-rate-limit-reset": str(int(later.timestamp()))},
         {"X-RateLimit-Reset": later.isoformat(), "X-RateLimit-Remaining": "0"},
     ):
-        assert 3500 < Backoff().seconds_after(Refused(429, headers, "")) <= 3600
+        assert 3500 < Waits().seconds_after(Refused(429, headers, "")) <= 3600
 
 
 def test_a_watch_becomes_a_rule_in_which_text_is_never_an_operator():
