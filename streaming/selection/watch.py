@@ -47,8 +47,8 @@ def parse_watch(text: str) -> Watch:
         written = _split(terms)
         if not written:
             raise ValueError("it has no terms")
-        included = {_parse_term(term) for term in written if not term.startswith("-")}
-        excluded = {_parse_term(term[1:].strip()) for term in written if term.startswith("-")}
+        included = {parse_term(term) for term in written if not term.startswith("-")}
+        excluded = {parse_term(term[1:].strip()) for term in written if term.startswith("-")}
         if both := included & excluded:
             raise ValueError(f"{min(both).text!r} is both wanted and excluded")
     except ValueError as error:
@@ -103,7 +103,7 @@ def _split(terms: str) -> list[str]:
     return [term for term in found if term]
 
 
-def _parse_term(written: str) -> Term:
+def parse_term(written: str) -> Term:
     spelling = written.strip('" ')
     text = fold(spelling)
     if not text:

@@ -10,9 +10,8 @@ from deadpan.unicode import nfkc
 # NFKC would turn "Acme™" into one word, and phones type curly apostrophes.
 _PLAIN = str.maketrans({"™": " ", "℠": " ", "’": "'", "İ": "i", "\ufe0f": None})
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words; Korean attaches particles.
-_UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
-)
+UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
+_UNSPACED = re.compile(UNSPACED)
 _LINK = re.compile(r"https?://\S+")
 _MENTION = re.compile(r"(?<![\w@])@(\w+(?:[.@-]\w+)*)", re.ASCII)
 _HASHTAG = re.compile(r"(?<![\w&])#(\w+)")
