@@ -1,4 +1,5 @@
 import os
+import shutil
 import uuid
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from deadpan.streaming.kafka import jars
 from deadpan.streaming.kafka.broker import local_broker
-from tests.support import SHARED
+from tests.support import ROOT, SHARED
 
 pytest_plugins = ["tests.s3"]
 
@@ -55,3 +56,9 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("../shared is not beside this checkout")
     return SHARED
+
+
+@pytest.fixture
+def released(tmp_path):
+    """A copy of what the last release stored. Its README lists the files."""
+    return shutil.copytree(ROOT / "tests/fixtures/v0.1", tmp_path / "released")
