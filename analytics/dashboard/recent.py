@@ -6,7 +6,7 @@ query. Files never change, so each is read here once.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from deadpan.analytics.summary import COLUMNS
 from deadpan.streaming.results.log import DataFile
 from deadpan.streaming.results.schema import SCHEMA
 from deadpan.streaming.results.table import ResultTable
+from deadpan.streaming.results.view import deleted_posts
 
 _COLUMNS = [*COLUMNS, "kind", "day", "source", "edited_at", "watches", "error"]
 _SCHEMA = pl.Schema({name: pl.Schema(SCHEMA)[name] for name in _COLUMNS} | {"file": pl.Int64()})
@@ -30,13 +31,16 @@ class RecentRows:
     def __init__(self) -> None:
         self._rows: pl.DataFrame | None = None
         self._files: set[str] = set()
+        self._related = pl.DataFrame(schema=_SCHEMA)
         self._since = datetime.max.replace(tzinfo=UTC)
         self._retry_at = datetime.now(UTC)
 
     def covering(self, since: datetime | None) -> pl.LazyFrame | None:
         """Raw rows that give the same view from `since` on as the whole table, if held."""
         covers = since is not None and since >= self._since
-        return self._rows.lazy() if covers and self._rows is not None else None
+        if not covers or self._rows is None:
+            return None
+        return pl.concat([self._rows.lazy(), self._related.lazy()])
 
     def update(self, table: ResultTable, newest: datetime | None) -> None:
         if newest is None or datetime.now(UTC) < self._retry_at:
@@ -60,16 +64,17 @@ class RecentRows:
         if len(rows) > _MOST_ROWS:
             self._rows, self._retry_at = None, datetime.now(UTC) + _RETRY_AFTER
             return
+        if self._rows is not None and paths == self._files:
+            return
         if rows.n_chunks() > _MOST_CHUNKS:
             self._since = max(self._since, since)
             rows = rows.filter(_needed(self._since)).rechunk()
-        self._rows, self._files = rows, paths
+        self._rows, self._files, self._related = rows, paths, _related(table, rows)
 
     def _read(self, table: ResultTable, files: Sequence[DataFile]) -> Iterator[pl.DataFrame]:
         groups = defaultdict(list)
         for file in files:
-            if file.kind != "post" or file.day >= _first_day(self._since):
-                groups[file.kind, file.day].append(file.name)
+            groups[file.kind, file.day].append(file.name)
         for (kind, day), names in groups.items():
             ids = {name.rpartition("/")[2]: _file_id(name) for name in names}
             file_id = pl.col("file").str.extract("([^/]*)$").replace_strict(ids)
@@ -89,16 +94,23 @@ def _file_id(path: str) -> int:
     return hash(path.rpartition("/")[2])
 
 
-def _first_day(since: datetime) -> date:
-    return since.date() - timedelta(days=1)
+def _related(table: ResultTable, held: pl.DataFrame) -> pl.DataFrame:
+    """The other rows that decide which held ones show: their versions, and deleted posts."""
+    versions = table.rows().filter(pl.col("key").is_in(held["key"].implode()), kind="post")
+    return (
+        pl.concat([versions, deleted_posts(table)])
+        .select(*_COLUMNS, file=None)
+        .cast(_SCHEMA)
+        .join(held.lazy(), on=["kind", "key", "processed_at"], how="anti")
+        .unique(["key", "processed_at"])
+        .collect(engine="streaming")
+    )
 
 
 def _needed(since: datetime) -> pl.Expr:
-    """What `current_posts` reads for that period, and what the pipeline's health does."""
-    is_post = pl.col("kind") == "post"
-    return (~is_post | (pl.col("day") >= _first_day(since))) & (
-        ~is_post
+    """The posts of that period, and what the pipeline's health reads."""
+    return (
+        (pl.col("kind") != "post")
         | (pl.col("created_at") >= since)
-        | pl.col("edited_at").is_not_null()
         | (pl.col("processed_at") >= datetime.now(UTC) - _JUST_STORED)
     )

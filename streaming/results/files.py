@@ -53,6 +53,10 @@ class Files(ABC):
         except OSError as error:
             raise self._failure("read", error.strerror or error) from error
 
+    def mapped(self, name: str) -> bytes | memoryview | None:
+        """`read`, for a large file that never changes and of which little is needed."""
+        return self.read(name)
+
     def discard(self, names: Iterable[str]) -> None:
         """Remove what nothing refers to. What a failing store keeps is left for upkeep."""
         with suppress(StoreUnavailable):

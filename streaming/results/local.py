@@ -1,6 +1,7 @@
 """Results in a local or mounted folder."""
 
 import errno
+import mmap
 import os
 import uuid
 from collections.abc import Callable, Iterator
@@ -24,6 +25,11 @@ class LocalFiles(Files):
 
     def open(self, name: str) -> BinaryIO:
         return (self._root / name).open("rb")
+
+    def mapped(self, name: str) -> memoryview | None:
+        with suppress(OSError, ValueError), self.open(name) as file:  # An empty one cannot be.
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return None
 
     def stamp(self, name: str) -> str | None:
         with self._trying_to("read"), suppress(FileNotFoundError):

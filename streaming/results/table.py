@@ -364,7 +364,7 @@ def _first_entry() -> bytes:
 
 
 def _holds_table(files: Files) -> bool:
-    """Raises if it holds something else, since upkeep removes the files that it does not know."""
+    """Raises if it holds something else: that is most likely a mistyped folder."""
     names = files.children()
     # A launcher that died, or is a moment ahead of us, has made the log's folder and no entry.
     if any(files.stamp(name) for name in (entry_name(0), f"{LOG_FOLDER}/_last_checkpoint")):

@@ -1,5 +1,6 @@
 """Keeping a table small and its deleted posts off the disk."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
@@ -10,13 +11,20 @@ from deadpan.streaming.errors import StoreUnavailable, StreamError
 from deadpan.streaming.results.heartbeat import Heartbeat
 from deadpan.streaming.results.location import Where
 from deadpan.streaming.results.rewriting import COMPRESSED, PATIENT, post_predicates, rewrite
+from deadpan.streaming.results.sieve import sift
 from deadpan.streaming.results.table import ResultTable, brief
-from deadpan.streaming.results.view import deleted_posts, raw_rows
+from deadpan.streaming.results.view import deleted_posts
 
 RAW_KEPT = timedelta(days=7)
 # Long enough for any query or commit in flight; short enough to keep "within two days".
 _OLD_FILES_KEPT_HOURS = 12
 _FILE_BYTES = 64 << 20
+# As we and delta-rs name data files, whole or half written. Any other file is the user's.
+_UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_OUR_FILE = re.compile(
+    rf"kind=\w+/day=[\d-]+/({_UUID}|part-\d+-{_UUID}-c\d+(\.zstd|\.snappy)?)\.parquet"
+    r"(\.[0-9a-f]{32}\.tmp|#\d+)?"
+)
 
 # An erased row keeps what says where it came from and why it is hidden.
 _ERASED = dict.fromkeys(
@@ -43,10 +51,14 @@ def keep_up(folder: Where, *, erase: bool = True, at_once: bool = False) -> Upke
     try:
         try:
             rewrite(table, lambda: _merge_files(table))
+            table.refresh()
+            sift(table)
             if erase:
                 last_day = now.date() if at_once else now.date() - timedelta(days=1)
                 erased = _erase_deleted_posts(table, last_day, now)
                 _expire_raw(table, now.date() if at_once else now.date() - RAW_KEPT)
+                table.refresh()
+                sift(table)
         finally:  # On a disk too full for a rewrite, this is what makes room.
             _clean(table, 0 if at_once else _OLD_FILES_KEPT_HOURS)
     except (OSError, DeltaError, pl.exceptions.PolarsError) as error:
@@ -56,14 +68,10 @@ def keep_up(folder: Where, *, erase: bool = True, at_once: bool = False) -> Upke
 
 def _clean(table: ResultTable, hours: int) -> None:
     table.refresh()
-    table.delta.vacuum(
-        hours,
-        dry_run=False,
-        enforce_retention_duration=False,
-        full=True,  # Also the files that a crash left uncommitted.
-        commit_properties=PATIENT,
-    )
-    table.refresh()
+    # `full` also lists what a crash left uncommitted, and with that every file of the user's.
+    unused = table.delta.vacuum(hours, dry_run=True, enforce_retention_duration=False, full=True)
+    for name in filter(_OUR_FILE.fullmatch, unused):
+        table.files.delete(name)
     table.delta.create_checkpoint()
     table.delta.cleanup_metadata()
 
@@ -79,7 +87,7 @@ def _merge_files(table: ResultTable) -> None:
 
 def _erase_deleted_posts(table: ResultTable, last_day: date, now: datetime) -> int:
     deleted = (
-        deleted_posts(raw_rows(table.folder))
+        deleted_posts(table)
         .filter(pl.col("day") <= last_day, pl.col("status").ne_missing("erased"))
         .select("day", "key")
         .unique()

@@ -6,16 +6,15 @@ docs/results.md gives the same rules in SQL.
 """
 
 import secrets
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import polars as pl
 
 from deadpan.streaming.moments import as_utc
 from deadpan.streaming.results.location import Where
+from deadpan.streaming.results.sieve import did, relevant_deletions
 from deadpan.streaming.results.table import ResultTable
 
-# How far ahead of its processing an author's clock may date a post, and `since` still find it.
-_CLOCK_LEAD = timedelta(days=1)
 # Unknown to authors, who could otherwise choose an id whose hash hides someone else's post.
 _SEED = secrets.randbits(63)
 
@@ -35,37 +34,34 @@ def scan(folder: Where, since: datetime | None = None) -> pl.LazyFrame:
 
     The call itself reads the table's ids, so reuse its result. Rows come in no set order.
     """
-    return current_posts(raw_rows(folder), since)
+    table = ResultTable(folder)
+    return _current(table.rows(), relevant_deletions(table), since)
 
 
 def current_posts(rows: pl.LazyFrame, since: datetime | None = None) -> pl.LazyFrame:
     """`scan`, for raw rows that the caller already holds."""
-    posts = versions = rows.filter(pl.col("kind") == "post")
-    if since is not None:
-        since = as_utc(since)
-        first_day = max(since, as_utc(datetime.min) + _CLOCK_LEAD) - _CLOCK_LEAD
-        recent = posts.filter(pl.col("day") >= first_day.date())
-        posts = recent.filter(pl.col("created_at") >= since)
-        # An edit may have moved its post out of the period.
-        versions = recent.filter(
-            (pl.col("created_at") >= since) | pl.col("edited_at").is_not_null()
-        )
+    return _current(rows, rows.filter(kind="delete"), since)
 
-    hidden, tied = _hidden_rows(versions, rows.filter(pl.col("kind") == "delete"))
+
+def _current(rows: pl.LazyFrame, deletions: pl.LazyFrame, since: datetime | None) -> pl.LazyFrame:
+    posts = rows.filter(kind="post")
+    # Posts of any time count: an old one tells whose words a recent repost repeats.
+    hidden, tied = _hidden_rows(posts, deletions)
+    in_period = pl.lit(True) if since is None else pl.col("created_at") >= as_utc(since)
     if hidden.is_empty():
-        return posts
-    current = posts.join(
+        return posts.filter(in_period)
+    current = posts.filter(in_period).join(
         hidden.lazy(), left_on=[_KEY, "processed_at"], right_on=_ROW, how="anti", nulls_equal=True
     )
     if tied.is_empty():
         return current
     restored = posts.filter(_KEY.is_in(tied.implode())).sort(_LATEST_LAST, maintain_order=True)
-    return pl.concat([current, restored.unique("key", keep="last")])
+    return pl.concat([current, restored.unique("key", keep="last").filter(in_period)])
 
 
-def deleted_posts(rows: pl.LazyFrame) -> pl.LazyFrame:
+def deleted_posts(table: ResultTable) -> pl.LazyFrame:
     """Every row of each deleted post. Memory grows with the deletions, not with the table."""
-    posts, asked = rows.filter(kind="post"), _deletions(rows.filter(kind="delete"))
+    posts, asked = table.rows().filter(kind="post"), _deletions(relevant_deletions(table))
     if asked.is_empty():
         return posts.clear()
     hashed = posts.select(_KEY, *_matched_on(asked))
@@ -130,19 +126,13 @@ def _keys_by_id(stored: pl.DataFrame, asked: pl.DataFrame) -> pl.Series:
 
 def _in_accounts(accounts: pl.DataFrame) -> pl.Expr:
     """Whether a post is by one of the accounts, or repeats a Bluesky post of theirs."""
-    owners = [pl.col("author").str.to_lowercase(), _did("id"), _did("repost_of")]
+    owners = [pl.col("author").str.to_lowercase(), did("id"), did("repost_of")]
     name = pl.col("account").str.to_lowercase()
     on_one = accounts.drop_nulls("platform").select(_with_platform(name)).to_series()
     on_all = accounts.filter(pl.col("platform").is_null()).select(name.hash(_SEED)).to_series()
     tests = [_with_platform(owner).is_in(on_one.implode()) for owner in owners if len(on_one)]
     tests += [owner.hash(_SEED).is_in(on_all.implode()) for owner in owners if len(on_all)]
     return pl.any_horizontal(tests) if tests else pl.lit(False)
-
-
-def _did(name: str) -> pl.Expr:
-    """The account in a Bluesky id. A regular expression is several times slower."""
-    path = pl.when(pl.col(name).str.starts_with("at://")).then(pl.col(name).str.slice(5))
-    return path.str.slice(0, path.str.find("/", literal=True))
 
 
 def _rows_of(stored: pl.DataFrame, keys: pl.Series) -> pl.DataFrame:

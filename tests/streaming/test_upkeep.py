@@ -1,5 +1,7 @@
 import threading
+import uuid
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -50,6 +52,24 @@ def test_erasing_now_takes_deleted_posts_reposts_and_raw_records_off_the_disk(tm
     assert on_disk(tmp_path).count("words of") == on_disk(tmp_path).count("words of kept") == 1
     assert current(tmp_path) == ["kept"]
     assert keep_up(tmp_path, at_once=True).posts_erased == 0
+
+
+def test_cleaning_removes_what_deadpan_left_and_none_of_the_users_files(tmp_path):
+    store(tmp_path, [post("a")])
+    [first] = tmp_path.rglob("*.parquet")
+    store(tmp_path, [post("b")])
+    keep_up(tmp_path)
+    [merged] = tmp_path.rglob("part-*.parquet")
+    store(tmp_path, [post("c")])
+    crashed = [first.with_stem(str(uuid.uuid4())), Path(f"{first}.{uuid.uuid4().hex}.tmp")]
+    users = [tmp_path / name for name in ("my-labels.csv", "notes/a b.ipynb", "export.parquet")]
+    users += [first.with_stem("mine"), tmp_path / "backup" / first.relative_to(tmp_path)]
+    for path in crashed + users:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(first.read_bytes())
+    keep_up(tmp_path, at_once=True)
+    assert [path for path in [first, merged, *crashed, *users] if path.exists()] == users
+    assert current(tmp_path) == ["a", "b", "c"]
 
 
 def test_erasing_does_not_turn_a_deletion_on_another_servers_post(tmp_path):

@@ -39,6 +39,19 @@ def test_held_rows_give_the_tables_own_view_through_commits_and_compaction(table
     assert view(scan(table.folder, START)) == [("x:1", "edited"), ("x:4", "post 4")]
 
 
+def test_a_recent_repost_of_a_deleted_accounts_old_post_is_hidden(table):
+    rows = [post(7, created_at=LONG_AGO, author="wren"), post(8, repost_of="7")]
+    store(table.folder, [*rows, {"kind": "delete", "key": "k", "platform": "x", "author": "wren"}])
+    table.refresh()
+    held = RecentRows()
+    held.update(table, START)
+    assert [key for key, _ in view(current_posts(held.covering(START), START))] == [
+        "x:1",
+        "x:2",
+        "x:3",
+    ]
+
+
 def test_a_longer_period_or_too_many_rows_is_left_to_the_disk(table, monkeypatch):
     held = RecentRows()
     held.update(table, START)

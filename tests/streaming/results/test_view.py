@@ -97,7 +97,7 @@ def test_an_id_that_two_servers_share_deletes_the_closest_post(tmp_path, deletio
     assert texts(tmp_path) == left
 
 
-def test_since_allows_for_fast_clocks_and_obeys_old_deletions(tmp_path):
+def test_since_only_filters_the_full_view(tmp_path):
     rows = [
         post("on time", created_at=NOON, processed_at=NOON),
         post("clock ahead", created_at=NOON, processed_at=NOON - DAY),
@@ -108,10 +108,13 @@ def test_since_allows_for_fast_clocks_and_obeys_old_deletions(tmp_path):
         delete("deleted", processed_at=NOON - 30 * DAY),
         post("backdated", created_at=NOON, processed_at=NOON),
         post("backdated", created_at=NOON - DAY, edited_at=NOON, processed_at=NOON + DAY),
+        post("of a deleted account", author="wren", created_at=NOON - 9 * DAY, processed_at=NOON),
+        post("its repost", repost_of="of a deleted account", created_at=NOON, processed_at=NOON),
+        delete(None, author="wren", processed_at=NOON),
     ]
     store_dated(tmp_path, rows)
-    assert texts(tmp_path, NOON) == ["clock ahead", "on time"]
-    assert texts(tmp_path, NOON.replace(tzinfo=None)) == ["clock ahead", "on time"]
+    assert texts(tmp_path, NOON) == ["clock ahead", "far future", "on time"]
+    assert texts(tmp_path, NOON.replace(tzinfo=None)) == ["clock ahead", "far future", "on time"]
 
 
 def test_a_query_reads_only_the_columns_that_it_needs(tmp_path):
@@ -154,5 +157,5 @@ def test_the_sql_in_the_manual_gives_the_same_view(tmp_path):
     def keys(posts):
         return set(posts.collect()["key"])
 
-    stored = raw_rows(tmp_path)
-    assert keys(deleted_posts(stored)) == keys(stored.filter(kind="post")) - keys(scan(tmp_path))
+    stored = keys(raw_rows(tmp_path).filter(kind="post"))
+    assert keys(deleted_posts(ResultTable(tmp_path))) == stored - keys(scan(tmp_path))
