@@ -8,7 +8,8 @@ from deadpan.streaming.post import Post
 from deadpan.unicode import nfkc
 
 # NFKC would turn "Acme™" into one word, and phones type curly apostrophes.
-_PLAIN = str.maketrans({"™": " ", "℠": " ", "’": "'", "İ": "i", "\ufe0f": None})
+PLAIN = {"™": " ", "℠": " ", "’": "'", "İ": "i", "\ufe0f": ""}
+_PLAIN = str.maketrans(PLAIN)
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words; Korean attaches particles.
 UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 _UNSPACED = re.compile(UNSPACED)
