@@ -1,9 +1,11 @@
 """Reposts repeat a picture many times within seconds. It is downloaded once."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Callable, Coroutine
 from functools import partial
+from hashlib import blake2b
+
+from cachetools import LRUCache
 
 _ENTRY_OVERHEAD = 200
 
@@ -13,34 +15,25 @@ class DownloadCache:
 
     def __init__(self, download: Callable[[str], Coroutine[None, None, bytes]], limit: int) -> None:
         self._download = download
-        self._free_bytes = limit
-        self._kept: OrderedDict[str, bytes] = OrderedDict()
-        self._running: dict[str, asyncio.Task[bytes]] = {}
+        self._kept = LRUCache[bytes, bytes](limit, lambda data: len(data) + _ENTRY_OVERHEAD)
+        self._running: dict[bytes, asyncio.Task[bytes]] = {}
 
     async def get(self, url: str) -> bytes:
-        if url in self._kept:
-            self._kept.move_to_end(url)
-            return self._kept[url]
-        if url not in self._running:
-            self._running[url] = asyncio.create_task(self._download(url))
-            self._running[url].add_done_callback(partial(self._finish, url))
+        key = blake2b(url.encode(), digest_size=16).digest()  # A URL may be megabytes long.
+        if key in self._kept:
+            return self._kept[key]
+        if key not in self._running:
+            self._running[key] = asyncio.create_task(self._download(url))
+            self._running[key].add_done_callback(partial(self._finish, key))
         # One caller's cancellation must not reach the others.
-        return await asyncio.shield(self._running[url])
+        return await asyncio.shield(self._running[key])
 
     async def aclose(self) -> None:
         for task in self._running.values():
             task.cancel()
         await asyncio.gather(*self._running.values(), return_exceptions=True)
 
-    def _finish(self, url: str, task: asyncio.Task[bytes]) -> None:
-        del self._running[url]
-        if task.cancelled() or task.exception():
-            return
-        self._kept[url] = task.result()
-        self._free_bytes -= _cost(url, task.result())
-        while self._free_bytes < 0:
-            self._free_bytes += _cost(*self._kept.popitem(last=False))
-
-
-def _cost(url: str, data: bytes) -> int:
-    return len(url) + len(data) + _ENTRY_OVERHEAD
+    def _finish(self, key: bytes, task: asyncio.Task[bytes]) -> None:
+        del self._running[key]
+        if not task.cancelled() and not task.exception():
+            self._kept[key] = task.result()

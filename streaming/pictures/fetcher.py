@@ -1,15 +1,18 @@
 """The bytes of a post's picture, within a deadline and a size limit."""
 
 import asyncio
+from functools import partial
 
 import aiohttp
 from yarl import URL
 
+from deadpan.backoff import retry_after
 from deadpan.streaming.errors import PictureUnavailable
 from deadpan.streaming.pictures.cache import DownloadCache
 from deadpan.streaming.pictures.guard import AddressGuard
 from deadpan.streaming.pictures.local import read_data_uri, read_file
 from deadpan.streaming.pictures.renditions import renditions
+from deadpan.streaming.pictures.retrying import ServerBusy, persist
 from deadpan.streaming.pictures.settings import PictureSettings
 from deadpan.streaming.post import is_local_path
 
@@ -22,6 +25,7 @@ MAX_REDIRECTS = 5
 _REDIRECTS = {301, 302, 303, 307, 308}
 # Platforms answer 403 for the media of suspended accounts, and object stores for missing files.
 _GONE = {401, 403, 404, 410, 451}
+_BUSY = {408, 425, 429, *range(500, 600)}
 _HEADERS = {"User-Agent": "deadpan", "Accept": "image/*", "Accept-Encoding": "identity"}
 
 
@@ -63,14 +67,14 @@ class PictureFetcher:
 
     async def _download(self, image: str) -> bytes:
         *preferred, last = renditions(URL(image))
-        async with asyncio.timeout(self._settings.image_timeout):
-            for url in preferred:
-                try:
-                    return await self._follow(url)
-                except PictureUnavailable as error:
-                    if error.status != "gone":
-                        raise
-            return await self._follow(last)
+        deadline = asyncio.get_running_loop().time() + self._settings.image_timeout
+        for url in preferred:
+            try:
+                return await persist(partial(self._follow, url), deadline)
+            except PictureUnavailable as error:
+                if error.status != "gone":
+                    raise
+        return await persist(partial(self._follow, last), deadline)
 
     async def _follow(self, url: URL) -> bytes:
         for _ in range(MAX_REDIRECTS + 1):
@@ -96,6 +100,8 @@ class PictureFetcher:
 
 
 async def _read_body(response: aiohttp.ClientResponse) -> bytes:
+    if response.status in _BUSY:
+        raise ServerBusy(response.status, retry_after(response.headers.get("Retry-After")))
     if response.status != 200:
         status = "gone" if response.status in _GONE else "unreachable"
         raise PictureUnavailable(status, f"HTTP {response.status}")

@@ -16,6 +16,7 @@ from yarl import URL
 
 from deadpan.streaming.errors import PictureUnavailable
 from deadpan.streaming.pictures import fetcher as limits
+from deadpan.streaming.pictures import retrying
 from deadpan.streaming.pictures.fetcher import PictureFetcher
 from deadpan.streaming.pictures.guard import is_public
 from deadpan.streaming.pictures.renditions import renditions
@@ -42,6 +43,12 @@ class Site:
                 return web.Response(status=302, headers={"Location": target})
             case ["media_attachments", "files", "404", "small", _]:
                 return web.Response(status=404)
+            case ["once", trouble] if len(self.requests) == 1:
+                if trouble.isdigit():
+                    return web.Response(status=int(trouble), headers=request.query)
+                return await self._misbehave(request, trouble)
+            case ["slow"]:
+                await asyncio.sleep(0.7)
             case ["compressed"]:
                 return web.Response(body=self.compressed, headers={"Content-Encoding": "gzip"})
             case ["drip" | "flood" | "announced" | "cut" as trouble, *_]:
@@ -83,7 +90,8 @@ class Site:
 
 
 @pytest.fixture
-def site():
+def site(monkeypatch):
+    monkeypatch.setattr(retrying, "FIRST_PAUSE_SECONDS", 0.01)
     return Site()
 
 
@@ -131,6 +139,20 @@ def test_a_repeated_picture_is_downloaded_once_until_the_cache_is_full(site, mon
 )
 def test_each_failure_has_its_status(site, image, status):
     assert site.fetch([image]) == [status]
+
+
+@pytest.mark.parametrize("path", ["/once/503", "/once/429", "/once/cut", "/once/drip", "/slow"])
+def test_a_failure_or_a_stall_is_tried_again_and_a_slow_answer_is_awaited(site, path):
+    assert site.fetch([path], image_timeout=1.2) == [path.encode()]
+    assert len(site.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("path", "requests"), [("/status/503", 3), ("/status/404", 1), ("/once/429?Retry-After=60", 1)]
+)
+def test_attempts_end_when_more_cannot_help(site, path, requests):
+    site.fetch([path])
+    assert len(site.requests) == requests
 
 
 def test_the_deadline_covers_a_dripping_body_and_the_wait_for_a_connection(site):
