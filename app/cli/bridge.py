@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from deadpan.cli import options
+from deadpan.cli.kafka import describe_sent
 
 if TYPE_CHECKING:
     from deadpan.settings import Settings
@@ -118,10 +119,9 @@ def x(
 
 
 def _run(platform: "Platform", chosen: "Settings") -> None:
-    from deadpan.analytics.printable import counted
     from deadpan.models.language import detect
     from deadpan.streaming.bridges.bridge import Bridge
-    from deadpan.streaming.post import Deletion, Post, Rejected
+    from deadpan.streaming.post import Post
     from deadpan.streaming.selection.selector import Selector
     from deadpan.streaming.selection.settings import SelectionSettings
     from deadpan.terminal import Meter, say, stop_request
@@ -134,6 +134,4 @@ def _run(platform: "Platform", chosen: "Settings") -> None:
         sent = bridge.run(
             brokers, topic, chosen.cursor_file, stop, lambda sent: meter.update(sent[Post], None)
         )
-    parts = [counted(sent[Post], "post"), counted(sent[Deletion], "deletion")]
-    parts += [counted(sent[Rejected], "unreadable record")] if sent[Rejected] else []
-    typer.echo(f"Sent {', '.join(parts)} to {topic}.")
+    typer.echo(f"Sent {describe_sent(sent)} to {topic}.")

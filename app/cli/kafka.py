@@ -1,5 +1,6 @@
 """The commands that provide Kafka and fill it."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 from typer import Option
 
 from deadpan.cli import options
+from deadpan.streaming.post import Deletion, Item, Post, Rejected
 
 commands = typer.Typer()
 
@@ -39,17 +41,13 @@ def publish(
     )
     chosen.require("brokers")
     publisher = Publisher(chosen.require("kafka"), chosen.require("topic"), partitions)
-    counts = publisher.counts
     with Meter("Publishing", "posts") as meter:
-        publisher.publish(archives, speed, lambda: meter.update(counts["post"], None))
+        sent = publisher.publish(archives, speed, lambda sent: meter.update(sent[Post], None))
     for note in archives.notes:
         say(note)
-    sent = [counted(counts["post"], "post")]
-    for kind, noun in (("delete", "deletion"), ("rejected", "unreadable record")):
-        sent += [counted(counts[kind], noun)] if counts[kind] else []
-    typer.echo(f"Published {', '.join(sent)} to {chosen.topic}.")
-    if counts["picture_failed"]:
-        left_out = counted(counts["picture_failed"], "picture")
+    typer.echo(f"Published {describe_sent(sent)} to {chosen.topic}.")
+    if publisher.pictures_left_out:
+        left_out = counted(publisher.pictures_left_out, "picture")
         say(f"Left out {left_out}: missing, outside the archive's folder, or too large.")
     for reason, count in archives.skipped.items():
         say(f"Skipped {count:,} {reason}.")
@@ -60,21 +58,26 @@ def broker(
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 9092,
     data: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Keep topics here. [default: they end with the broker]"),
+        Option(metavar="DIR", help="Keep topics here. [default: your state folder]"),
     ] = None,
 ) -> None:
     """Run a single-node Apache Kafka on loopback until interrupted."""
-    import tempfile
     from contextlib import suppress
 
-    from deadpan.streaming.kafka.broker import local_broker
+    from deadpan.streaming.kafka.broker import default_folder, local_broker
     from deadpan.terminal import say
 
-    with (
-        suppress(KeyboardInterrupt),
-        tempfile.TemporaryDirectory(prefix="deadpan-kafka-") as scratch,
-        local_broker(data or Path(scratch), port, say) as running,
-    ):
+    folder = data or default_folder(port)
+    with suppress(KeyboardInterrupt), local_broker(folder, port, say) as running:
         typer.echo(f"Kafka is ready at {running.address}. Ctrl-C stops it.")
+        say(f"Its topics are kept in {folder}.")
         running.process.wait()
         raise running.failure()
+
+
+def describe_sent(sent: Counter[type[Item]]) -> str:
+    from deadpan.analytics.printable import counted
+
+    others = ((Deletion, "deletion"), (Rejected, "unreadable record"))
+    parts = [counted(sent[kind], noun) for kind, noun in others if sent[kind]]
+    return ", ".join([counted(sent[Post], "post"), *parts])

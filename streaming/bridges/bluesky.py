@@ -1,6 +1,7 @@
 """Bluesky's Jetstream. The URL's path says which of its two wire formats a server speaks."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlencode, urlsplit
@@ -13,13 +14,18 @@ from deadpan.streaming.formats.times import time_or_none
 from deadpan.streaming.formats.values import Json, object_at, text_at
 
 SILENCE_SECONDS = 60.0
-"""The network never rests this long, so a server that only answers pings has stalled."""
+"""The whole network never rests this long. A filtered stream may, so there only pings decide."""
 
 _V2_PATH = "/xrpc/network.bsky.jetstream.subscribeEvents"
+_FILTERS = {"dids", "wantedDids", "collections", "wantedCollections", "kinds"}
 _POSTS = "app.bsky.feed.post"
 _EPOCH = datetime.fromtimestamp(0, UTC)
 # Servers' clocks differ, so a move to another server overlaps a little.
 _OVERLAP = timedelta(seconds=5)
+_REMEMBERED = timedelta(hours=36)
+_STILL_NEW = timedelta(days=1)
+_TID_DIGITS = "234567abcdefghijklmnopqrstuvwxyz"
+_TID = re.compile("[2-7a-b][2-7a-z]{12}")
 
 
 class Bluesky:
@@ -34,6 +40,8 @@ class Bluesky:
         self._is_v1 = parts.path.endswith("/subscribe")
         self._query = parse_qs(parts.query)
         self._expired: Position | None = None
+        self._silence = None if self._query.keys() & _FILTERS else SILENCE_SECONDS
+        self._resyncing = ""
 
     async def frames(self, after: Position | None, note: Note) -> AsyncGenerator[Frame, None]:
         cursor = self._cursor(after)
@@ -42,7 +50,7 @@ class Bluesky:
                 yield Frame()
                 while True:
                     try:
-                        async with asyncio.timeout(SILENCE_SECONDS):
+                        async with asyncio.timeout(self._silence):
                             data = await connection.recv(decode=False)
                     except TimeoutError:
                         raise Interrupted(f"nothing came for {SILENCE_SECONDS:g} s") from None
@@ -51,16 +59,29 @@ class Bluesky:
                         continue  # The cursor is inclusive.
                     position = self._position(event)
                     if position and after:
-                        # A cursor older than the server's memory is moved forward.
-                        if position.at - after.at > timedelta(seconds=SILENCE_SECONDS):
+                        if self._has_skipped(after, position):
                             note(describe_gap(after.at, position.at))
                         after = None
+                    if not self._is_v1 and position and _is_history(event, position.at):
+                        self._mention_resync(text_at(event, "did"), note)
+                        data = b""
                     yield Frame(data, position)
         except Refused as error:
             if after is None or after == self._expired or "CursorTooOld" not in error.body:
                 raise
             self._expired = after
             raise Interrupted("the saved cursor is older than the server remembers") from None
+
+    def _has_skipped(self, after: Position, first: Position) -> bool:
+        """A cursor older than the server's memory is moved forward, often without a word."""
+        if self._silence:
+            return first.at - after.at > timedelta(seconds=self._silence)
+        return after == self._expired or first.at - after.at > _REMEMBERED
+
+    def _mention_resync(self, account: str, note: Note) -> None:
+        if account != self._resyncing:
+            self._resyncing = account
+            note(f"Leaving out old posts of {account}, which Bluesky sends as if they were new.")
 
     def _cursor(self, after: Position | None) -> int | None:
         if after is None:
@@ -98,3 +119,24 @@ def _event(data: bytes, note: Note) -> Json:
     if text_at(event, "$type").endswith("#info"):
         note(f"Bluesky says: {text_at(event, 'name')} {text_at(event, 'message')}")
     return event
+
+
+def _is_history(event: Json, at: datetime) -> bool:
+    """When version 2 reads an account anew, it sends each of its posts as just created.
+
+    A client's clock may be wrong, so the time in the record's key must agree.
+    """
+    commit = object_at(event, "commit") or event
+    if commit.get("operation") != "create":
+        return False
+    created = time_or_none(text_at(commit, "record", "createdAt"))
+    times = [time for time in (created, _time_in_key(text_at(commit, "rkey"))) if time]
+    return bool(times) and at - max(times) > _STILL_NEW
+
+
+def _time_in_key(key: str) -> datetime | None:
+    """A timestamp identifier is microseconds in base 32, then two digits that name a clock."""
+    if not _TID.fullmatch(key):
+        return None
+    places = enumerate(reversed(key[:-2]))
+    return _EPOCH + timedelta(microseconds=sum(_TID_DIGITS.index(d) * 32**n for n, d in places))

@@ -12,17 +12,18 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from deadpan.streaming.bridges.connection import Frame, Note, Platform
-from deadpan.streaming.bridges.outbox import Outbox
 from deadpan.streaming.bridges.position import Position, PositionFile, describe_gap
 from deadpan.streaming.bridges.retry import Interrupted, Refused, Waits
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.formats import parse_message
 from deadpan.streaming.kafka.client import describe_topic, ensure_topic
+from deadpan.streaming.kafka.outbox import Outbox
 from deadpan.streaming.kafka.settings import Brokers
 from deadpan.streaming.post import Item
 from deadpan.streaming.selection.selector import Selector
 
 _SAVE_SECONDS = 0.5
+_FLUSH_SECONDS = 15
 # A server that accepts connections only to drop them must still see the waits grow.
 _STABLE_SECONDS = 60
 _MAX_MESSAGE_CHARACTERS = 400
@@ -49,14 +50,14 @@ class Bridge:
         ensure_topic(brokers, topic)
         with PositionFile.claim(cursor_file or self._default_file(brokers, topic)) as file:
             self._received = file.saved
-            self._outbox = Outbox(brokers, topic, self._note)
+            self._outbox = Outbox[Position](brokers, topic)
             try:
                 asyncio.run(self._supervise(file, stop, on_progress))
             except StreamError as error:
                 raise StreamError(self._presentable(str(error))) from None
             finally:
                 try:
-                    self._outbox.close()
+                    self._outbox.close(_FLUSH_SECONDS)
                 finally:
                     file.save(self._outbox.confirmed)
         return self._outbox.counts
@@ -121,7 +122,7 @@ class Bridge:
     def _forward(self, frame: Frame) -> None:
         for item in parse_message(frame.data):
             if kept := self._selector.keep(item, ""):
-                self._outbox.send(kept)
+                self._outbox.send(kept, f"a post from {self._platform.name}")
         if frame.position:
             self._received = frame.position
             self._outbox.mark(frame.position)

@@ -10,9 +10,9 @@ from websockets.exceptions import ConnectionClosed
 
 from deadpan.streaming.bridges.connection import Frame, Note, http, peek, websocket
 from deadpan.streaming.bridges.position import Position
-from deadpan.streaming.bridges.retry import Refused
+from deadpan.streaming.bridges.retry import Interrupted, Refused
 from deadpan.streaming.bridges.tokens import Token
-from deadpan.streaming.formats.values import text_at
+from deadpan.streaming.formats.values import Json, object_at, text_at
 
 _PATH = "/api/v1/streaming"
 
@@ -23,12 +23,13 @@ class Mastodon:
 
     def __init__(self, url: str, streams: list[str], token: Token) -> None:
         self.url, self.token = url.removesuffix(_PATH), token
-        self._subscriptions = [_subscription(stream) for stream in streams]
+        self._streams = streams
 
     async def frames(self, after: Position | None, note: Note) -> AsyncGenerator[Frame, None]:
         # Servers that only imitate Mastodon may read the URL but no subscribe messages.
-        first, *others = self._subscriptions
+        first, *others = map(_subscription, self._streams)
         address = f"{await self._streaming_server()}{_PATH}?{urlencode(first)}"
+        await self._mention_disabled_feeds(note)
         async with websocket(address, self.token) as connection:
             with suppress(ConnectionClosed):  # What arrived before that is still to be read.
                 for other in others:
@@ -41,6 +42,22 @@ class Mastodon:
                 if "error" in message:  # A subscription was refused; the socket would stay silent.
                     status = message.get("status")
                     raise Refused(status if type(status) is int else 400, {}, str(message["error"]))
+
+    async def _mention_disabled_feeds(self, note: Note) -> None:
+        """A disabled feed still takes subscribers, and sends them nothing but deletions."""
+        if self.url.startswith("ws"):
+            return
+        with suppress(Interrupted):  # Servers before 4.0 have no such description.
+            async with http(self.url, self.token) as client:
+                description = peek((await client.get("/api/v2/instance")).content)
+            access = object_at(description, "configuration", "timelines_access")
+            for stream in self._streams:
+                if origins := _disabled(stream, access):
+                    note(
+                        f"{self.url} has disabled {' and '.join(origins)} posts in the stream "
+                        f"{stream}. They will not arrive, unless your role there may view feeds. "
+                        "Choose another --mastodon-stream, or another server."
+                    )
 
     async def _streaming_server(self) -> str:
         """Large servers stream from another host, which they name in their description."""
@@ -64,3 +81,13 @@ def _subscription(stream: str) -> dict[str, str]:
     if stream.startswith("list:"):
         return {"stream": "list", "list": stream.removeprefix("list:")}
     return {"stream": stream}
+
+
+def _disabled(stream: str, access: Json) -> list[str]:
+    if stream.startswith("#"):
+        feeds = object_at(access, "hashtag_feeds")
+    else:
+        feeds = object_at(access, "live_feeds") if stream.startswith("public") else {}
+    origins = ["local", "remote"]
+    wanted = [origin for origin in origins if origin in stream.split(":")[1:]] or origins
+    return [origin for origin in wanted if feeds.get(origin) == "disabled"]

@@ -10,8 +10,10 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from kafka import KafkaAdminClient
 from kafka.errors import KafkaError
+from platformdirs import user_state_path
 
 from deadpan.streaming.errors import StreamError
 from deadpan.streaming.kafka import jars
@@ -28,6 +30,8 @@ advertised.listeners=PLAINTEXT://127.0.0.1:{port}{advertised}
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@127.0.0.1:{controller_port}
 log.dirs=log
+# With no other replica, a power cut would lose what a bridge has been told is safe.
+log.flush.interval.messages=1
 message.max.bytes={max_message_bytes}
 offsets.topic.num.partitions=1
 offsets.topic.replication.factor=1
@@ -68,6 +72,11 @@ def free_port(wanted: int = 0) -> int:
         return probe.getsockname()[1]
 
 
+def default_folder(port: int) -> Path:
+    """Beside the bridges' cursors, which mean nothing without the topics."""
+    return user_state_path("deadpan") / "kafka" / str(port)
+
+
 @contextmanager
 def local_broker(
     folder: Path,
@@ -89,20 +98,27 @@ def local_broker(
     # The quick compiler alone starts sooner and leaves the cores to the models.
     java = [jars.java(), "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
     java += ["-Dlog4j2.configurationFile=log4j2.properties", "-cp", str(jars.locate(say) / "*")]
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "log4j2.properties").write_text(_LOGGING)
-    (folder / "server.properties").write_text(
-        _PROPERTIES.format(
-            port=port,
-            controller_port=free_port(),
-            max_message_bytes=MAX_MESSAGE_BYTES,
-            listening="".join(
-                f",{name}://127.0.0.1:{at.rpartition(':')[2]}" for name, at in listeners
-            ),
-            advertised="".join(f",{name}://{at}" for name, at in listeners),
-        )
-        + properties
+    server = _PROPERTIES.format(
+        port=port,
+        controller_port=free_port(),
+        max_message_bytes=MAX_MESSAGE_BYTES,
+        listening="".join(f",{name}://127.0.0.1:{at.rpartition(':')[2]}" for name, at in listeners),
+        advertised="".join(f",{name}://{at}" for name, at in listeners),
     )
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        claim = FileLock(folder / "deadpan.lock").acquire(blocking=False)
+    except Timeout:
+        raise StreamError(f"Another broker keeps its topics in {folder}.") from None
+    with claim:
+        (folder / "log4j2.properties").write_text(_LOGGING)
+        (folder / "server.properties").write_text(server + properties)
+        with _running(java, folder, port) as broker:
+            yield broker
+
+
+@contextmanager
+def _running(java: list[str], folder: Path, port: int) -> Iterator[Broker]:
     if not (folder / "log" / "meta.properties").exists():
         _format(java, folder)
     with (folder / "kafka.log").open("wb") as log:

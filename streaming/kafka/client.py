@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer
 from kafka.admin import ConfigResource
 from kafka.errors import (
+    InvalidConfigurationError,
     KafkaConnectionError,
     KafkaError,
     NodeNotReadyError,
+    PolicyViolationError,
     SaslAuthenticationFailedError,
     TopicAlreadyExistsError,
     for_code,
@@ -26,6 +28,7 @@ from deadpan.streaming.kafka.settings import Brokers, Security
 MAX_MESSAGE_BYTES = 16 << 20
 """For topics that deadpan creates. Kafka's default, 1 MiB, is too small for inlined pictures."""
 
+_LARGEST_FIRST = (MAX_MESSAGE_BYTES, 8 << 20)  # The second is Confluent Cloud's cap.
 _CONNECT_MS = 5_000
 _ENVELOPE_BYTES = 1_024
 _MOST_PROBED = 3
@@ -109,17 +112,23 @@ def describe_topic(brokers: Brokers | str, name: str) -> Topic:
 
 
 def ensure_topic(brokers: Brokers | str, name: str, partitions: int = 4) -> None:
+    """A new topic takes messages as large as the broker allows, up to `MAX_MESSAGE_BYTES`."""
     check_topic_name(name)
-    options = {
-        "num_partitions": partitions,
-        "configs": {"max.message.bytes": str(MAX_MESSAGE_BYTES)},
-    }
     with admin(brokers, f"create the topic {name}") as client:
-        if name not in client.list_topics():
+        if name in client.list_topics():
+            return None
+
+        def create(configs: dict[str, str]) -> None:
+            options = {"num_partitions": partitions, "configs": configs}
             try:
                 client.create_topics({name: options}, wait_for_metadata=True)
             except TopicAlreadyExistsError:
                 client.wait_for_topics([name])
+
+        for limit in _LARGEST_FIRST:
+            with suppress(PolicyViolationError, InvalidConfigurationError):
+                return create({"max.message.bytes": str(limit)})
+        return create({})
 
 
 def largest_message(brokers: Brokers | str, name: str) -> int:

@@ -203,7 +203,7 @@ def test_a_picture_too_large_for_the_topic_is_left_out(brokers, topic, consume, 
     publisher = Publisher(brokers, topic)
     publisher.publish(Archives([tmp_path / "a.jsonl"]))
     consume()
-    assert (stored(out, "text"), publisher.counts["picture_failed"]) == (["look"], 1)
+    assert (stored(out, "text"), publisher.pictures_left_out) == (["look"], 1)
 
 
 def test_speed_keeps_the_posts_own_pace(brokers, topic, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ HANG = object()
 
 
 class FakePlatform:
-    """Each streaming request plays the next script: a response, or messages to send.
+    """Each streaming request plays the next script: a response, or messages and pauses.
 
     A connection whose messages have run out stays open and quiet.
     """
@@ -49,7 +49,7 @@ class FakePlatform:
             loop.close()
 
     async def _answer(self, request):
-        if request.path == "/api/v1/instance":
+        if request.path in ("/api/v1/instance", "/api/v2/instance"):
             return web.json_response(self.instance or {}, status=200 if self.instance else 404)
         if request.path == "/2/tweets/search/stream/rules":
             return web.json_response(await self._rules(request))
@@ -64,6 +64,9 @@ class FakePlatform:
             if step is DROP:
                 request.transport.close()
                 return response
+            if isinstance(step, float):
+                await asyncio.sleep(step)
+                continue
             if step is HANG:
                 await asyncio.Future()
             await (response.send_str(step) if is_socket else response.write(step.encode()))
@@ -88,13 +91,13 @@ def refusal(status, body="", **headers):
     return web.Response(status=status, text=body, headers=headers)
 
 
-def jetstream(version, second, rkey=None, text=None):
+def jetstream(version, second, rkey=None, text=None, **record):
     """A post; without `text`, its deletion; without `rkey` too, the account's."""
     time_us = START_US + second * 1_000_000
     time = datetime.fromtimestamp(time_us / 1e6, UTC).isoformat()
     commit = {"collection": "app.bsky.feed.post", "rkey": rkey, "operation": "delete"}
     if text:
-        commit |= {"operation": "create", "record": {"text": text, "createdAt": time}}
+        commit |= {"operation": "create", "record": {"text": text, "createdAt": time} | record}
     kind, body = ("commit", commit) if rkey else ("account", {"active": False, "status": "deleted"})
     if version == 1:
         return json.dumps({"did": DID, "time_us": time_us, "kind": kind, kind: body})

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import signal
 import threading
 import time
@@ -10,13 +11,15 @@ from contextlib import closing, suppress
 
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from kafka.errors import PolicyViolationError
 from typer.testing import CliRunner
 
 from deadpan.cli import app
-from deadpan.streaming.bridges import bluesky, connection, outbox, retry
+from deadpan.streaming.bridges import bluesky, connection, retry
 from deadpan.streaming.bridges.position import PositionFile
 from deadpan.streaming.formats import parse_message
-from deadpan.streaming.kafka.client import connect, describe_topic
+from deadpan.streaming.kafka import outbox
+from deadpan.streaming.kafka.client import connect, describe_topic, ensure_topic
 from deadpan.streaming.post import Deletion, Post, Rejected
 from tests.streaming.bridges.platforms import (
     DID,
@@ -165,15 +168,75 @@ def test_a_post_over_a_megabyte_passes_where_the_topic_has_room(bridge, platform
     assert len(stored()) == 1
 
 
-def test_a_post_too_large_for_the_topic_is_skipped_aloud(
+def test_a_post_too_large_for_the_topic_becomes_a_rejected_record(
     bridge, platform, brokers, topic, cursor, stored
 ):
     small = {"num_partitions": 1, "configs": {"max.message.bytes": "10000"}}
     with closing(connect(KafkaAdminClient, brokers)) as admin:
         admin.create_topics({topic: small}, wait_for_metadata=True)
     platform.scripts = [[jetstream(2, 1, "a", "long " * 2_500), jetstream(2, 2, "b", "short")]]
-    assert "too large" in bridge("bluesky", until=lambda: cursor() == 2).output
-    assert texts(stored()) == ["short"]
+    assert "1 unreadable record" in bridge("bluesky", until=lambda: cursor() == 2).output
+    [(rejected, _), (post, _)] = stored()
+    assert "a post from Bluesky is too large for the topic" in rejected.error
+    assert (rejected.raw.decode(), post.text) == (f"at://{DID}/app.bsky.feed.post/a", "short")
+
+
+@pytest.mark.parametrize(("cap", "limit"), [(8 << 20, 8 << 20), (2 << 20, None)])
+def test_a_topic_is_made_within_the_brokers_cap_on_messages(
+    brokers, topic, monkeypatch, cap, limit
+):
+    create, made = KafkaAdminClient.create_topics, []
+
+    def with_policy(admin, topics, **options):
+        asked = topics[topic]["configs"].get("max.message.bytes")
+        if int(asked or 0) > cap:
+            raise PolicyViolationError(f"'max.message.bytes' exceeded max limit of {cap}")
+        made.append(asked and int(asked))
+        return create(admin, topics, **options)
+
+    monkeypatch.setattr(KafkaAdminClient, "create_topics", with_policy)
+    ensure_topic(brokers, topic, 1)
+    assert (made, describe_topic(brokers, topic).partitions) == ([limit], 1)
+
+
+def test_an_accounts_history_is_not_taken_for_new_posts(bridge, platform, cursor, stored):
+    key_of_2024, key_of_today, long_ago = "3l3qo2vuowo2b", "3mfo7xxxxxx2b", "2024-09-09T19:46:02Z"
+    platform.scripts = [
+        [
+            jetstream(2, 1, key_of_2024, "history", createdAt=long_ago),
+            jetstream(2, 2, "named", "history", createdAt=long_ago),
+            jetstream(2, 3, key_of_today, "from a wrong clock", createdAt=long_ago),
+            jetstream(2, 4, "a", "new"),
+            jetstream(2, 5, key_of_2024),
+            jetstream(2, 6, "b", "history", createdAt=long_ago),
+        ]
+    ]
+    output = bridge("bluesky", until=lambda: cursor() == 6).output
+    assert output.count(f"old posts of {DID}") == 1
+    assert "2 posts, 1 deletion" in output
+    assert texts(stored()) == ["from a wrong clock", "new"]
+
+
+def test_a_filtered_stream_may_be_quiet(bridge, platform, cursor, monkeypatch):
+    monkeypatch.setattr(bluesky, "SILENCE_SECONDS", 0.1)
+    platform.scripts = [[jetstream(2, 1, "a", "one"), DROP], [0.5, jetstream(2, 9000, "b", "two")]]
+    output = bridge("bluesky", path=f"?dids={DID}", until=lambda: cursor() == 9000).output
+    assert [request.query["dids"] for request in platform.requests] == [DID, DID]
+    assert "Gap" not in output
+
+
+def test_mastodon_says_which_streams_the_server_has_disabled(bridge, platform):
+    access = {
+        "live_feeds": {"local": "authenticated", "remote": "disabled"},
+        "hashtag_feeds": {"local": "disabled", "remote": "disabled"},
+    }
+    platform.instance = {"configuration": {"timelines_access": access}}
+    streams = [f"--mastodon-stream={name}" for name in ("public", "public:local", "#a", "user")]
+    output = bridge("mastodon", *streams, until=lambda: platform.heard).output
+    assert re.findall(r"has disabled (.*) posts in the stream (\S+)\.", output) == [
+        ("remote", "public"),
+        ("local and remote", "#a"),
+    ]
 
 
 def test_a_cursor_file_that_is_damaged_or_in_use_is_refused(bridge, tmp_path):
