@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TREE := build/tree
 
 .PHONY: demo test lint
 
@@ -10,14 +9,11 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(BIN)/pytest
 
-# mypy and import-linter need the folders laid out as they install: one package.
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf $(TREE) && mkdir -p $(TREE)
-	cp -Rp app $(TREE)/deadpan && cp -Rp actors analytics models streaming $(TREE)/deadpan
-	MYPYPATH=$(TREE) $(BIN)/mypy -p deadpan
-	PYTHONPATH=$(TREE) $(BIN)/lint-imports --no-cache
+	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "deadpan needs Python 3.11 or later: make PYTHON=python3.12")'

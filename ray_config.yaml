@@ -1,5 +1,5 @@
 # deadpan as a Ray Serve application: `serve run ray_config.yaml`.
-# `deadpan run --config ray_config.yaml` reads the same settings. docs/settings.md lists them all.
+# `deadpan run --config ray_config.yaml` reads the same settings. docs/reference/settings.md lists them all.
 
 proxy_location: HeadOnly
 

@@ -9,7 +9,7 @@ from fastapi import HTTPException, Request
 
 from deadpan.actors.requests import MAX_POSTS
 from deadpan.actors.settings import ApiSettings
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 from deadpan.streaming.hosts import is_loopback
 
 

@@ -15,10 +15,10 @@ from deadpan.actors.requests import MAX_POSTS, Message, Messages, read_json, rea
 from deadpan.actors.settings import ApiSettings
 from deadpan.actors.status import RunStatus
 from deadpan.models.verdicts import Result
+from deadpan.records import Post
+from deadpan.store.schema import EXPLANATION_PENDING
 from deadpan.streaming.blame import Blamed
 from deadpan.streaming.pipeline import Attached
-from deadpan.streaming.post import Post
-from deadpan.streaming.results.schema import EXPLANATION_PENDING
 from deadpan.streaming.scoring import Scorer
 
 MOST_AT_ONCE = 32

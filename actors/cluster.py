@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 
 _OBJECT_STORE_BYTES = 512 << 20
 _PRIVATE = {

@@ -18,14 +18,14 @@ from deadpan.actors.remote import Handle, RemoteModels
 from deadpan.actors.settings import PipelineSettings
 from deadpan.actors.sockets import bind_to_node_address
 from deadpan.actors.status import ConsumerStatus
+from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.models import language
 from deadpan.models.config import PictureConfig
-from deadpan.streaming.errors import StoreUnavailable, StreamError
+from deadpan.store.schema import Row
+from deadpan.store.table import ResultTable
 from deadpan.streaming.kafka.credentials import KafkaAccessError
 from deadpan.streaming.kafka.source import KafkaSource
 from deadpan.streaming.pipeline import STOP_GRACE_SECONDS, Entry, Pipeline
-from deadpan.streaming.results.schema import Row
-from deadpan.streaming.results.table import ResultTable
 from deadpan.streaming.scoring import Scorer
 from deadpan.streaming.selection.selector import Selector
 from deadpan.streaming.selection.settings import SelectionSettings

@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 
-from deadpan.streaming.errors import StoreUnavailable, StreamError
+from deadpan.errors import StoreUnavailable, StreamError
+from deadpan.store.location import Location
+from deadpan.store.table import ResultTable
 from deadpan.streaming.kafka.topics import Subscription
-from deadpan.streaming.results.location import Location
-from deadpan.streaming.results.table import ResultTable
 
 
 class WrongTable(StreamError):

@@ -17,15 +17,15 @@ from deadpan.actors.feed import Feed
 from deadpan.actors.load import BACKLOG, Load, Throughput, load_of
 from deadpan.actors.remote import Handle, RemoteModels
 from deadpan.actors.status import ConsumerStatus, RunStatus
+from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.models.text import with_picture_words
 from deadpan.models.verdicts import ExplainerQuery
-from deadpan.streaming.errors import StoreUnavailable, StreamError
+from deadpan.store.heartbeat import Heartbeat
+from deadpan.store.pending import PendingExplanations
+from deadpan.store.schema import Row
+from deadpan.store.table import ResultTable
+from deadpan.store.upkeep import HourlyUpkeep
 from deadpan.streaming.kafka.lag import LagMeter
-from deadpan.streaming.results.heartbeat import Heartbeat
-from deadpan.streaming.results.pending import PendingExplanations
-from deadpan.streaming.results.schema import Row
-from deadpan.streaming.results.table import ResultTable
-from deadpan.streaming.results.upkeep import HourlyUpkeep
 
 _LOOK_SECONDS = 2.0
 _PENDING_SECONDS = 5.0

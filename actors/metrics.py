@@ -1,4 +1,4 @@
-"""A run's status in Prometheus's terms. docs/deploy.md says what each metric means."""
+"""A run's status in Prometheus's terms. docs/operate/deploy.md says what each metric means."""
 
 from collections import Counter
 from collections.abc import Iterator

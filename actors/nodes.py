@@ -8,9 +8,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from deadpan.actors.application import for_replicas, model_resources
 from deadpan.actors.settings import PipelineSettings
+from deadpan.errors import StreamError
 from deadpan.models.checkpoint import Checkpoint
-from deadpan.streaming.errors import StreamError
-from deadpan.streaming.results.table import ResultTable
+from deadpan.store.table import ResultTable
 
 
 def check(settings: PipelineSettings, model_id: str, seconds: float) -> str:

@@ -8,11 +8,11 @@ import threading
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import cache
 
+from deadpan.errors import PictureUnavailable
 from deadpan.models.config import PictureConfig
 from deadpan.models.looking import Looker, Seen
 from deadpan.models.pixels import PictureError
 from deadpan.models.settings import Ocr
-from deadpan.streaming.errors import PictureUnavailable
 
 _PICTURE_SECONDS = 120  # Far beyond any honest picture, even on a busy machine.
 _ATTEMPTS = 2

@@ -15,9 +15,9 @@ from deadpan.actors.model_actors import REQUEST_POSTS
 from deadpan.actors.picture_workers import PictureWorkers
 from deadpan.models import looking, verdicts
 from deadpan.models.verdicts import Detection, ExplainerQuery, Query
+from deadpan.records import Post
+from deadpan.store.schema import Row
 from deadpan.streaming import blame
-from deadpan.streaming.post import Post
-from deadpan.streaming.results.schema import Row
 
 Handle = DeploymentHandle[Any]
 

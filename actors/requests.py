@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from deadpan.streaming.formats.values import language
+from deadpan.inputs.formats.values import language
+from deadpan.records import Post
 from deadpan.streaming.pipeline import Attached
-from deadpan.streaming.post import Post
 
 MAX_BODY_BYTES = 32 << 20
 MAX_POSTS = 256

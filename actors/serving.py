@@ -15,7 +15,7 @@ from deadpan.actors.application import logging_config
 from deadpan.actors.proxy import Proxy
 from deadpan.actors.remote import Handle
 from deadpan.actors.settings import PipelineSettings
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 
 
 @dataclass

@@ -3,8 +3,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
+from deadpan.errors import StreamError
 from deadpan.models.settings import ModelSettings
-from deadpan.streaming.errors import StreamError
 from deadpan.streaming.hosts import is_loopback
 from deadpan.streaming.pictures.settings import PictureSettings
 from deadpan.streaming.selection.settings import SelectionSettings

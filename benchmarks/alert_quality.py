@@ -16,8 +16,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import polars as pl
 
-from deadpan.analytics.alerts.rules import find_silences, find_spikes
-from deadpan.analytics.alerts.settings import AlertSettings
+from deadpan.delivery.alerts.rules import find_silences, find_spikes
+from deadpan.delivery.alerts.settings import AlertSettings
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 DAY = 24 * 60

@@ -78,7 +78,7 @@ def parquet(path: Path, posts: Tweets) -> None:
 
 
 def results(path: Path, posts: Tweets) -> None:
-    from deadpan.streaming.results.table import ResultTable
+    from deadpan.store.table import ResultTable
 
     stored = ResultTable.create(path)
     for batch in batches(posts):

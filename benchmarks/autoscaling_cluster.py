@@ -16,12 +16,12 @@ from pathlib import Path
 import yaml
 
 from benchmarks.posts import mix
+from deadpan.store.heartbeat import Heartbeat
+from deadpan.store.view import raw_rows
 from deadpan.streaming.kafka.broker import free_port, local_broker
 from deadpan.streaming.kafka.client import ensure_topic, open_producer
-from deadpan.streaming.results.heartbeat import Heartbeat
-from deadpan.streaming.results.view import raw_rows
-from tests.app.clusters import Cluster, ray_cluster
-from tests.app.processes import Running
+from tests.clusters import Cluster, ray_cluster
+from tests.processes import Running
 from tests.support import DEADPAN
 
 HEAD_CPUS = 3

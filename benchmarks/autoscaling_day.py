@@ -1,6 +1,6 @@
 """A simulated day at 5,000 posts a second with a tenfold spike, under four ways of sizing.
 
-    python -m benchmarks.autoscaling_day [--plot docs/autoscaling.png]
+    python -m benchmarks.autoscaling_day [--plot docs/reference/autoscaling.png]
 
 The policies and Serve's delays are the real functions. The cluster is a model: each stage has the
 capacity below, the slowest sets the pace, and a new replica works after a minute.

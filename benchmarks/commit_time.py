@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import Any, Self
 from unittest.mock import patch
 
-from deadpan.streaming.results.log import entry_name
-from deadpan.streaming.results.table import CHECKPOINT_EVERY, ResultTable, Span
-from deadpan.streaming.results.upkeep import keep_up
+from deadpan.store.log import entry_name
+from deadpan.store.table import CHECKPOINT_EVERY, ResultTable, Span
+from deadpan.store.upkeep import keep_up
 
 LANES = 4
 POSTS_PER_LANE = 5
@@ -117,8 +117,8 @@ def main() -> None:
     asked = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as name,
-        patch("deadpan.streaming.results.table.datetime", Clock),
-        patch("deadpan.streaming.results.upkeep.datetime", Clock),
+        patch("deadpan.store.table.datetime", Clock),
+        patch("deadpan.store.upkeep.datetime", Clock),
     ):
         if asked.days:
             ageing(Path(name, "ageing"), asked.days, asked.commits, asked.upkeeps)

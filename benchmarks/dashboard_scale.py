@@ -25,14 +25,14 @@ import polars as pl
 from deltalake.transaction import AddAction
 from fastapi.testclient import TestClient
 
-from deadpan.analytics.dashboard.routes import create_app
 from deadpan.analytics.filters import Filters
 from deadpan.analytics.pages.report import write_html
 from deadpan.analytics.summary import summarise
+from deadpan.dashboard.routes import create_app
+from deadpan.store.schema import PARTITIONS, SCHEMA
+from deadpan.store.table import ResultTable
+from deadpan.store.view import raw_rows
 from deadpan.streaming.pictures.settings import PictureSettings
-from deadpan.streaming.results.schema import PARTITIONS, SCHEMA
-from deadpan.streaming.results.table import ResultTable
-from deadpan.streaming.results.view import raw_rows
 
 DAYS = 30
 COMMITS_SINCE_UPKEEP = 900  # Half an hour of commits, two seconds apart: the average.

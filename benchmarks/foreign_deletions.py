@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from deadpan.streaming.results.log import Entry
-from deadpan.streaming.results.parquet import FILE_SCHEMA, write_file
-from deadpan.streaming.results.table import ResultTable
-from deadpan.streaming.results.upkeep import keep_up
-from deadpan.streaming.results.view import scan
+from deadpan.store.log import Entry
+from deadpan.store.parquet import FILE_SCHEMA, write_file
+from deadpan.store.table import ResultTable
+from deadpan.store.upkeep import keep_up
+from deadpan.store.view import scan
 
 _POSTS = 10_000
 _FILE_ROWS = 1_000_000

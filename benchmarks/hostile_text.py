@@ -11,9 +11,9 @@ import random
 import time
 from collections.abc import Callable
 
+from deadpan.inputs.formats import text as markup
 from deadpan.models import language, sentences, text
-from deadpan.streaming.formats import text as markup
-from deadpan.streaming.post import Post
+from deadpan.records import Post
 from deadpan.streaming.selection.selector import Selector
 from deadpan.streaming.selection.settings import SelectionSettings
 

@@ -15,13 +15,13 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.archive_memory import json_lines, tweets
+from deadpan.inputs.archives import Archives
 from deadpan.models import language
 from deadpan.settings import Settings
-from deadpan.streaming.archives import Archives
+from deadpan.store.schema import Row, to_row
+from deadpan.store.table import ResultTable
 from deadpan.streaming.pipeline import Entry, Pipeline
 from deadpan.streaming.replay import ReplaySource
-from deadpan.streaming.results.schema import Row, to_row
-from deadpan.streaming.results.table import ResultTable
 from deadpan.streaming.selection.selector import Selector
 
 

@@ -25,11 +25,11 @@ from benchmarks import models_speed
 from benchmarks.models_speed import WARM_UP_POSTS, shares
 from benchmarks.posts import Post, mix
 from benchmarks.usage import PeakMemory, cpu_seconds, memory_gb
+from deadpan.store.table import ResultTable
+from deadpan.store.view import raw_rows
 from deadpan.streaming.kafka.broker import local_broker
 from deadpan.streaming.kafka.client import ensure_topic, open_producer
-from deadpan.streaming.results.table import ResultTable
-from deadpan.streaming.results.view import raw_rows
-from tests.app.processes import Running
+from tests.processes import Running
 from tests.support import DEADPAN, deadpan
 
 _IDLE_SECONDS = 20

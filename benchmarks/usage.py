@@ -8,7 +8,7 @@ from typing import Self
 
 import psutil
 
-from tests.app.processes import Running
+from tests.processes import Running
 
 _SAMPLE_SECONDS = 5
 

@@ -1,4 +1,4 @@
-# Build from the repository's root. docs/deploy.md explains the arguments.
+# Build from the repository's root. docs/operate/deploy.md explains the arguments.
 #   docker build -f deploy/Dockerfile --build-arg VARIANT=cpu -t deadpan:0.1.0-cpu .
 #   docker build -f deploy/Dockerfile --build-arg VARIANT=gpu -t deadpan:0.1.0-gpu .
 ARG VARIANT=cpu

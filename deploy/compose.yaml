@@ -1,4 +1,4 @@
-# deadpan, Kafka and the dashboard on one machine. docs/deploy.md says how to start them.
+# deadpan, Kafka and the dashboard on one machine. docs/operate/deploy.md says how to start them.
 # Every port is published on loopback only.
 name: deadpan
 

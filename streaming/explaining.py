@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from deadpan.streaming.results.schema import EXPLANATION_PENDING, Row
+from deadpan.store.schema import EXPLANATION_PENDING, Row
 
 Explain = Callable[[Sequence[Any]], Awaitable[Sequence[Row]]]
 

@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Protocol
 
-from deadpan.streaming.errors import PictureUnavailable, StoreUnavailable, StreamError
-from deadpan.streaming.post import Item
-from deadpan.streaming.results.schema import EXPLANATION_PENDING, Origin, Row
-from deadpan.streaming.results.table import ResultTable, Span
+from deadpan.errors import PictureUnavailable, StoreUnavailable, StreamError
+from deadpan.records import Item
+from deadpan.store.schema import EXPLANATION_PENDING, Origin, Row
+from deadpan.store.table import ResultTable, Span
 from deadpan.streaming.settings import StreamSettings
 from deadpan.streaming.timings import Timings
 

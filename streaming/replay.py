@@ -11,13 +11,13 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from deadpan.streaming.archives import Record
-from deadpan.streaming.errors import PictureUnavailable, StreamError
+from deadpan.errors import PictureUnavailable, StreamError
+from deadpan.inputs.archives import Record
+from deadpan.records import Item, Post, is_local_path
+from deadpan.store.schema import Origin
+from deadpan.store.table import ResultTable
+from deadpan.store.view import raw_rows
 from deadpan.streaming.pipeline import Attached, Batch, Entry
-from deadpan.streaming.post import Item, Post, is_local_path
-from deadpan.streaming.results.schema import Origin
-from deadpan.streaming.results.table import ResultTable
-from deadpan.streaming.results.view import raw_rows
 from deadpan.streaming.selection.selector import Selector
 
 # Changing either makes every replay start over.

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 from weakref import WeakValueDictionary
 
+from deadpan.errors import PictureUnavailable
+from deadpan.inputs.formats import to_message
+from deadpan.records import Post, Rejected
+from deadpan.store.schema import Row, to_row
 from deadpan.streaming.blame import Blamed
-from deadpan.streaming.errors import PictureUnavailable
 from deadpan.streaming.explaining import Explain, WithDeadline
-from deadpan.streaming.formats import to_message
 from deadpan.streaming.pictures.fetcher import PictureFetcher
 from deadpan.streaming.pictures.settings import PictureSettings
 from deadpan.streaming.pipeline import Attached, Entry
-from deadpan.streaming.post import Post, Rejected
-from deadpan.streaming.results.schema import Row, to_row
 from deadpan.streaming.timings import Timings
 
 Seen = Any

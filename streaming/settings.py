@@ -4,8 +4,8 @@ import re
 
 from pydantic import Field
 
+from deadpan.store.location import Location
 from deadpan.streaming.kafka.settings import KafkaSettings
-from deadpan.streaming.results.location import Location
 
 
 class StreamSettings(KafkaSettings):

@@ -20,7 +20,7 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from deadpan.streaming.results.location import Location
+from deadpan.store.location import Location
 from tests.support import wait_for
 
 BUCKET = "results"

@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from deadpan.streaming.results.table import ResultTable
+from deadpan.store.table import ResultTable
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

@@ -1,4 +1,4 @@
-# The pipeline on KubeRay 1.6 or later. docs/deploy.md lists what to change, and the Secrets.
+# The pipeline on KubeRay 1.6 or later. docs/operate/deploy.md lists what to change, and the Secrets.
 apiVersion: ray.io/v1
 kind: RayService
 metadata:

@@ -1,4 +1,4 @@
-# docs/deploy.md says what to do about each. After a change: promtool test rules alerts.test.yaml
+# docs/operate/deploy.md says what to do about each. After a change: promtool test rules alerts.test.yaml
 groups:
   - name: deadpan
     rules:

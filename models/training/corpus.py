@@ -63,7 +63,7 @@ def _checksum(text: str) -> int:
 
 
 class Corpus:
-    """The folder given as `--data`; docs/training.md describes its layout."""
+    """The folder given as `--data`; docs/reference/training.md describes its layout."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -186,7 +186,7 @@ class Corpus:
         except OSError as error:
             raise ModelError(
                 f"Cannot read {self.folder / name}: {error.strerror}. "
-                "docs/training.md lists what the data folder must hold."
+                "docs/reference/training.md lists what the data folder must hold."
             ) from None
 
 

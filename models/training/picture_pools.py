@@ -47,7 +47,7 @@ class PicturePools:
         if not (pools.sarcastic and pools.ordinary and pools.validation):
             raise ModelError(
                 f"{corpus.folder} lacks training pictures of MMSD2.0 or MVSA. "
-                "docs/training.md lists what the data folder must hold."
+                "docs/reference/training.md lists what the data folder must hold."
             )
         return pools
 

@@ -6,12 +6,12 @@ from collections.abc import AsyncGenerator
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+from deadpan.inputs.formats.times import time_or_none
+from deadpan.inputs.formats.values import Json, object_at, text_at
 from deadpan.streaming.bridges.connection import MAX_FRAME_BYTES, Frame, Note, peek, websocket
 from deadpan.streaming.bridges.position import Position, describe_gap
 from deadpan.streaming.bridges.retry import Interrupted, Refused
 from deadpan.streaming.bridges.tokens import Token
-from deadpan.streaming.formats.times import time_or_none
-from deadpan.streaming.formats.values import Json, object_at, text_at
 
 SILENCE_SECONDS = 60.0
 """The whole network never rests this long. A filtered stream may, so there only pings decide."""

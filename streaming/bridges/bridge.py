@@ -11,15 +11,15 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
+from deadpan.errors import StreamError
+from deadpan.inputs.formats import parse_message
+from deadpan.records import Item
 from deadpan.streaming.bridges.connection import Frame, Note, Platform
 from deadpan.streaming.bridges.position import Position, PositionFile, describe_gap
 from deadpan.streaming.bridges.retry import Interrupted, Refused, Waits
-from deadpan.streaming.errors import StreamError
-from deadpan.streaming.formats import parse_message
 from deadpan.streaming.kafka.client import describe_topic, ensure_topic
 from deadpan.streaming.kafka.outbox import Outbox
 from deadpan.streaming.kafka.settings import Brokers
-from deadpan.streaming.post import Item
 from deadpan.streaming.selection.selector import Selector
 
 _SAVE_SECONDS = 0.5

@@ -8,11 +8,11 @@ from urllib.parse import urlencode
 import orjson
 from websockets.exceptions import ConnectionClosed
 
+from deadpan.inputs.formats.values import Json, object_at, text_at
 from deadpan.streaming.bridges.connection import Frame, Note, http, peek, websocket
 from deadpan.streaming.bridges.position import Position
 from deadpan.streaming.bridges.retry import Interrupted, Refused
 from deadpan.streaming.bridges.tokens import Token
-from deadpan.streaming.formats.values import Json, object_at, text_at
 
 _PATH = "/api/v1/streaming"
 

@@ -10,7 +10,7 @@ from typing import Literal
 from filelock import FileLock, Timeout
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 
 
 class Position(BaseModel):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 
 _LOOPBACK = re.compile(r"localhost|::1|127(\.\d+){3}")
 _MAX_FILE_BYTES = 8192

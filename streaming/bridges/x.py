@@ -3,13 +3,13 @@
 from collections.abc import AsyncGenerator, AsyncIterator
 from datetime import UTC, datetime
 
+from deadpan.errors import StreamError
+from deadpan.inputs.formats.values import objects_at
 from deadpan.streaming.bridges.connection import MAX_FRAME_BYTES, Frame, Note, http, peek
 from deadpan.streaming.bridges.position import Position
 from deadpan.streaming.bridges.retry import Interrupted
 from deadpan.streaming.bridges.tokens import Token
 from deadpan.streaming.bridges.x_rules import describe_error, set_rules, to_rule
-from deadpan.streaming.errors import StreamError
-from deadpan.streaming.formats.values import objects_at
 from deadpan.streaming.selection.watch import Watch
 
 # X leaves out every field that is not asked for.

@@ -4,9 +4,9 @@ import re
 
 import httpx
 
+from deadpan.errors import StreamError
+from deadpan.inputs.formats.values import Json, objects_at, text_at
 from deadpan.streaming.bridges.connection import Note, peek
-from deadpan.streaming.errors import StreamError
-from deadpan.streaming.formats.values import Json, objects_at, text_at
 from deadpan.streaming.selection.watch import Term, Watch
 
 _PATH = "/2/tweets/search/stream/rules"

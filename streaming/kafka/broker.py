@@ -15,7 +15,7 @@ from kafka import KafkaAdminClient
 from kafka.errors import KafkaError
 from platformdirs import user_state_path
 
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 from deadpan.streaming.kafka import jars
 from deadpan.streaming.kafka.client import MAX_MESSAGE_BYTES, connect
 

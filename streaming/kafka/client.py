@@ -19,7 +19,7 @@ from kafka.errors import (
     for_code,
 )
 
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 from deadpan.streaming.kafka.credentials import KafkaAccessError, would_expose_secret
 from deadpan.streaming.kafka.diagnosis import diagnose, refused
 from deadpan.streaming.kafka.network import Address, Network

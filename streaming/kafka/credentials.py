@@ -4,7 +4,7 @@ import socket
 import ssl
 from pathlib import Path
 
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 from deadpan.streaming.hosts import is_loopback
 from deadpan.streaming.kafka.settings import Security
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 
 KAFKA_VERSION = "4.4.0"
 _LOG4J_VERSION = "2.25.4"

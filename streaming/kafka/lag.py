@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from kafka import KafkaConsumer, TopicPartition
 from kafka.errors import KafkaError
 
+from deadpan.store.table import ResultTable
 from deadpan.streaming.kafka.client import connect
 from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics, offsets
-from deadpan.streaming.results.table import ResultTable
 
 Offsets = dict[str, int]
 """By lane."""

@@ -10,7 +10,7 @@ from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 from deadpan.streaming.kafka.credentials import secret, tls_context, would_expose_secret
 from deadpan.streaming.kafka.oauth import tokens
 from deadpan.streaming.kafka.settings import Security

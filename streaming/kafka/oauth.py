@@ -9,7 +9,7 @@ from urllib.parse import quote_plus
 
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 from deadpan.streaming.hosts import is_loopback
 from deadpan.streaming.kafka.credentials import KafkaAccessError, read_secret, secret
 from deadpan.streaming.kafka.settings import Security

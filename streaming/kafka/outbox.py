@@ -8,11 +8,11 @@ from typing import Generic, TypeVar
 from kafka.errors import KafkaError
 from kafka.producer.future import FutureRecordMetadata
 
-from deadpan.streaming.errors import StreamError
-from deadpan.streaming.formats import to_message
+from deadpan.errors import StreamError
+from deadpan.inputs.formats import to_message
+from deadpan.records import Item, Rejected
 from deadpan.streaming.kafka.client import largest_message, open_producer
 from deadpan.streaming.kafka.settings import Brokers
-from deadpan.streaming.post import Item, Rejected
 
 _MAX_WAITING = 5_000
 _MAX_WAITING_BYTES = 32 << 20

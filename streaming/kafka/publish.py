@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import datetime
 
-from deadpan.streaming.archives import Record
+from deadpan.inputs.archives import Record
+from deadpan.records import Item, Post
 from deadpan.streaming.kafka.client import ensure_topic
 from deadpan.streaming.kafka.outbox import Outbox
 from deadpan.streaming.kafka.settings import Brokers
-from deadpan.streaming.post import Item, Post
 from deadpan.streaming.replay import local_pictures
 
 _CONFIRM_SECONDS = 60

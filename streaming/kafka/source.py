@@ -15,14 +15,14 @@ from kafka.errors import (
     OffsetOutOfRangeError,
 )
 
-from deadpan.streaming.errors import StoreUnavailable, StreamError
-from deadpan.streaming.formats import parse_message
+from deadpan.errors import StoreUnavailable, StreamError
+from deadpan.inputs.formats import parse_message
+from deadpan.records import Rejected
+from deadpan.store.schema import Origin
+from deadpan.store.table import ResultTable
 from deadpan.streaming.kafka.client import Topic, connect
 from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics, offsets
 from deadpan.streaming.pipeline import GAP, Batch, Entry
-from deadpan.streaming.post import Rejected
-from deadpan.streaming.results.schema import Origin
-from deadpan.streaming.results.table import ResultTable
 from deadpan.streaming.selection.selector import Selector
 
 SESSION_SECONDS = 10

@@ -9,7 +9,7 @@ from typing import Any
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.errors import KafkaError, LeaderNotAvailableError, UnknownTopicOrPartitionError, for_code
 
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 from deadpan.streaming.kafka.client import Topic, check_topic_name, connect, describe_topic
 from deadpan.streaming.kafka.settings import Brokers
 

@@ -7,14 +7,14 @@ import aiohttp
 from yarl import URL
 
 from deadpan.backoff import retry_after
-from deadpan.streaming.errors import PictureUnavailable
+from deadpan.errors import PictureUnavailable
+from deadpan.records import is_local_path
 from deadpan.streaming.pictures.cache import DownloadCache
 from deadpan.streaming.pictures.guard import AddressGuard
 from deadpan.streaming.pictures.local import read_data_uri, read_file
 from deadpan.streaming.pictures.renditions import renditions
 from deadpan.streaming.pictures.retrying import ServerBusy, persist
 from deadpan.streaming.pictures.settings import PictureSettings
-from deadpan.streaming.post import is_local_path
 
 MAX_BYTES = 20 << 20
 CACHE_BYTES = 64 << 20

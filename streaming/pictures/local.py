@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
-from deadpan.streaming.errors import PictureUnavailable
+from deadpan.errors import PictureUnavailable
 
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 

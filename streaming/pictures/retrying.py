@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 import aiohttp
 
 from deadpan.backoff import Backoff
-from deadpan.streaming.errors import PictureUnavailable
+from deadpan.errors import PictureUnavailable
 
 ATTEMPTS = 3
 FIRST_PAUSE_SECONDS = 0.25

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
-from deadpan.streaming.moments import parse_age, parse_moment
-from deadpan.streaming.post import Item, Post
+from deadpan.moments import parse_age, parse_moment
+from deadpan.records import Item, Post
 from deadpan.streaming.selection.settings import SelectionSettings
 from deadpan.streaming.selection.watch import Term, Watch, parse_watch
 from deadpan.streaming.selection.words import Words

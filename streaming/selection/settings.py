@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from deadpan.streaming.errors import StreamError
-from deadpan.streaming.moments import parse_moment
+from deadpan.errors import StreamError
+from deadpan.moments import parse_moment
 from deadpan.streaming.selection.watch import from_mapping, parse_language, parse_watch
 
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import cached_property
 
-from deadpan.streaming.post import Post
+from deadpan.records import Post
 from deadpan.unicode import nfkc
 
 # NFKC would turn "Acme™" into one word, and phones type curly apostrophes.

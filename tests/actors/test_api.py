@@ -1,4 +1,4 @@
-"""The API's own rules. tests/app/test_run.py calls it on Ray Serve, with the real models."""
+"""The API's own rules. tests/cli/test_run.py calls it on Ray Serve, with the real models."""
 
 import pytest
 from fastapi import HTTPException
@@ -8,7 +8,7 @@ from deadpan.actors.admission import RateLimit
 from deadpan.actors.api import create_api
 from deadpan.actors.settings import ApiSettings
 from deadpan.actors.status import RunStatus
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 
 TOKEN = "0123456789abcdef"
 

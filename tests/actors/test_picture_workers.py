@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from deadpan.actors.picture_workers import PictureWorkers
+from deadpan.errors import PictureUnavailable
 from deadpan.models.checkpoint import Checkpoint
-from deadpan.streaming.errors import PictureUnavailable
 
 
 def test_a_dead_decoder_is_replaced_and_a_bad_picture_is_only_unreadable():

@@ -1,7 +1,7 @@
 import pytest
 
 from deadpan.analytics import feedback, review
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
 from tests.analytics.airline import post
 from tests.support import store
 

@@ -6,11 +6,11 @@ from typer.testing import CliRunner
 
 from deadpan.analytics import summary
 from deadpan.cli import app
-from deadpan.streaming.errors import StreamError
-from deadpan.streaming.results.table import ResultTable
+from deadpan.errors import StreamError
+from deadpan.store.table import ResultTable
 from tests.analytics import airline
 from tests.analytics.airline import data_uri, picture, post
-from tests.analytics.dashboard.serving import answering
+from tests.dashboard.serving import answering
 from tests.support import store
 
 

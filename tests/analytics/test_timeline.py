@@ -5,7 +5,7 @@ import pytest
 
 from deadpan.analytics.pages.chart import Chart
 from deadpan.analytics.timeline import timeline
-from deadpan.streaming.results.schema import SCHEMA
+from deadpan.store.schema import SCHEMA
 from tests.analytics.airline import FAILURE, START, day, post
 
 COLUMNS = pl.DataFrame(SCHEMA.empty_table()).schema

@@ -6,7 +6,7 @@ from tests.support import ROOT
 
 RULES = [rule for group in read("prometheus/alerts.yaml")["groups"] for rule in group["rules"]]
 DASHBOARD = (DEPLOY / "grafana/deadpan.json").read_text()
-MANUAL = ROOT / "docs/deploy.md"
+MANUAL = ROOT / "docs/operate/deploy.md"
 
 
 def metrics_in(text):

@@ -20,21 +20,24 @@ import polars as pl
 import psutil
 from kafka.errors import KafkaError
 
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
+from deadpan.store.heartbeat import Heartbeat
+from deadpan.store.table import ResultTable
+from deadpan.store.view import raw_rows
 from deadpan.streaming.kafka.broker import free_port, local_broker
 from deadpan.streaming.kafka.client import admin, describe_topic, ensure_topic, open_producer
 from deadpan.streaming.kafka.lag import LagMeter
 from deadpan.streaming.kafka.source import SESSION_SECONDS
 from deadpan.streaming.kafka.topics import Subscription
-from deadpan.streaming.results.heartbeat import Heartbeat
-from deadpan.streaming.results.table import ResultTable
-from deadpan.streaming.results.view import raw_rows
-from tests.app.processes import Running
 from tests.faults.hooks.sitecustomize import POISON
+from tests.processes import Running
 from tests.support import DEADPAN, ROOT, deadpan, wait_for
 
 TOPIC = "posts"
-TEXTS = [line.partition(" [")[0] for line in (ROOT / "app/demo/posts.txt").read_text().splitlines()]
+TEXTS = [
+    line.partition(" [")[0]
+    for line in (ROOT / "deadpan/cli/demo/posts.txt").read_text().splitlines()
+]
 PATIENCE = 300
 
 

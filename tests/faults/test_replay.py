@@ -4,10 +4,10 @@ import time
 
 import polars as pl
 
-from deadpan.streaming.results.table import ResultTable
-from deadpan.streaming.results.view import raw_rows
-from tests.app.processes import Running
+from deadpan.store.table import ResultTable
+from deadpan.store.view import raw_rows
 from tests.faults.rig import TEXTS, with_hooks
+from tests.processes import Running
 from tests.support import DEADPAN
 
 POSTS = 6_000

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from deadpan.demo.pictures import PICTURES
+from deadpan.cli.demo.pictures import PICTURES
 from deadpan.models import engines, looking
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.engines import eager

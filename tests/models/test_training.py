@@ -12,7 +12,8 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from deadpan import Analyzer, evaluating
+from deadpan import Analyzer
+from deadpan.cli.models import evaluating
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.detector import DetectorNetwork
 from deadpan.models.errors import ModelError

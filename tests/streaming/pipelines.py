@@ -2,9 +2,9 @@
 
 from concurrent.futures import Future
 
+from deadpan.store.schema import to_row
+from deadpan.store.view import raw_rows
 from deadpan.streaming.pipeline import Pipeline
-from deadpan.streaming.results.schema import to_row
-from deadpan.streaming.results.view import raw_rows
 from deadpan.streaming.selection.selector import Selector
 from deadpan.streaming.selection.settings import SelectionSettings
 from deadpan.streaming.settings import StreamSettings

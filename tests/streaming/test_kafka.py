@@ -9,14 +9,14 @@ from types import SimpleNamespace
 import pytest
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 
-from deadpan.streaming.archives import Archives
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
+from deadpan.inputs.archives import Archives
+from deadpan.store.table import ResultTable
 from deadpan.streaming.kafka.client import describe_topic, ensure_topic
 from deadpan.streaming.kafka.lag import LagMeter
 from deadpan.streaming.kafka.publish import Publisher
 from deadpan.streaming.kafka.source import KafkaSource
 from deadpan.streaming.kafka.topics import Subscription
-from deadpan.streaming.results.table import ResultTable
 from tests.streaming.pipelines import pipeline, selector, stored
 from tests.support import wait_for
 

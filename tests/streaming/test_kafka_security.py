@@ -12,8 +12,8 @@ import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from pydantic import ValidationError
 
-from deadpan.analytics.handoff.outlets import TopicOutlet
-from deadpan.streaming.errors import StreamError
+from deadpan.delivery.handoff.outlets import TopicOutlet
+from deadpan.errors import StreamError
 from deadpan.streaming.kafka import client, oauth
 from deadpan.streaming.kafka.broker import free_port
 from deadpan.streaming.kafka.client import connect, describe_topic, ensure_topic, open_producer

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deadpan.streaming.errors import StoreUnavailable
+from deadpan.errors import StoreUnavailable
+from deadpan.records import Post
+from deadpan.store.schema import Origin
+from deadpan.store.table import ResultTable
 from deadpan.streaming.pipeline import Batch, Entry
-from deadpan.streaming.post import Post
-from deadpan.streaming.results.schema import Origin
-from deadpan.streaming.results.table import ResultTable
 from tests.streaming.pipelines import pipeline, rows_of, stored
 
 LENGTH = 6

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from deadpan.streaming.archives import Archives
-from deadpan.streaming.errors import StreamError
+from deadpan.errors import StreamError
+from deadpan.inputs.archives import Archives
+from deadpan.store.table import ResultTable
+from deadpan.store.view import scan
 from deadpan.streaming.replay import CHUNK_ENTRIES, ReplaySource
-from deadpan.streaming.results.table import ResultTable
-from deadpan.streaming.results.view import scan
 from tests.streaming.pipelines import pipeline, selector, stored
 
 MANY = 2 * CHUNK_ENTRIES + 5

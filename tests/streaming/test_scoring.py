@@ -1,12 +1,12 @@
 import asyncio
 from types import SimpleNamespace
 
+from deadpan.errors import PictureUnavailable
+from deadpan.records import Deletion, Post, Rejected
+from deadpan.store.schema import Origin
 from deadpan.streaming.blame import Blamed
-from deadpan.streaming.errors import PictureUnavailable
 from deadpan.streaming.pictures.settings import PictureSettings
 from deadpan.streaming.pipeline import Entry
-from deadpan.streaming.post import Deletion, Post, Rejected
-from deadpan.streaming.results.schema import Origin
 from deadpan.streaming.scoring import Scorer
 
 GOOD, BAD = "data:image/png;base64,Z29vZA==", "data:image/png;base64,YmFk"

@@ -56,7 +56,7 @@ def _patch_table(module):
 
 _PATCHES = {
     "deadpan.models.inference": _patch_models,
-    "deadpan.streaming.results.table": _patch_table,
+    "deadpan.store.table": _patch_table,
 }
 
 

@@ -15,12 +15,12 @@ from kafka.errors import PolicyViolationError
 from typer.testing import CliRunner
 
 from deadpan.cli import app
+from deadpan.inputs.formats import parse_message
+from deadpan.records import Deletion, Post, Rejected
 from deadpan.streaming.bridges import bluesky, connection, retry
 from deadpan.streaming.bridges.position import PositionFile
-from deadpan.streaming.formats import parse_message
 from deadpan.streaming.kafka import outbox
 from deadpan.streaming.kafka.client import connect, describe_topic, ensure_topic
-from deadpan.streaming.post import Deletion, Post, Rejected
 from tests.streaming.bridges.platforms import (
     DID,
     DROP,

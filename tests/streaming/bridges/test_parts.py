@@ -3,12 +3,11 @@ from email.utils import format_datetime
 
 import pytest
 
-from deadpan.errors import SettingsError
+from deadpan.errors import SettingsError, StreamError
 from deadpan.settings import load
 from deadpan.streaming.bridges.retry import Interrupted, Refused, Waits
 from deadpan.streaming.bridges.tokens import Token
 from deadpan.streaming.bridges.x_rules import to_rule
-from deadpan.streaming.errors import StreamError
 from deadpan.streaming.selection.watch import parse_watch
 
 

@@ -14,7 +14,7 @@ from aiohttp.test_utils import RawTestServer
 from pydantic import ValidationError
 from yarl import URL
 
-from deadpan.streaming.errors import PictureUnavailable
+from deadpan.errors import PictureUnavailable
 from deadpan.streaming.pictures import fetcher as limits
 from deadpan.streaming.pictures import retrying
 from deadpan.streaming.pictures.fetcher import PictureFetcher

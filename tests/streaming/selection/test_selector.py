@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deadpan.errors import SettingsError
+from deadpan.records import Deletion, Post, Rejected
 from deadpan.settings import load
-from deadpan.streaming.post import Deletion, Post, Rejected
 from deadpan.streaming.selection.selector import Selector
 from deadpan.streaming.selection.settings import SelectionSettings
 from deadpan.streaming.selection.watch import parse_watch

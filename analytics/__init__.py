@@ -1,1 +1,0 @@
-"""Reading results: aggregations, reports, the dashboard and alerts."""

@@ -1,0 +1,1 @@
+"""What stored results add up to: figures, themes and reports."""

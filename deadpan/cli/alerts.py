@@ -1,0 +1,91 @@
+"""`deadpan alerts`."""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from deadpan.analytics.filters import Filters
+from deadpan.cli import options
+from deadpan.cli.following import until_interrupted
+from deadpan.delivery.alerts.checks import Checks
+from deadpan.delivery.alerts.messages import Message
+from deadpan.delivery.alerts.monitor import Monitor
+from deadpan.errors import SettingsError
+from deadpan.printable import counted
+from deadpan.settings import load
+from deadpan.terminal import say
+
+
+def alerts(
+    results: options.Results,
+    alert_slack: Annotated[
+        str | None, Option(metavar="URL", help="Send alerts to this Slack incoming webhook.")
+    ] = None,
+    alert_webhook: Annotated[
+        str | None, Option(metavar="URL", help="Send alerts here, as JSON.")
+    ] = None,
+    once: Annotated[bool, Option("--once", help="Check now, and stop.")] = False,
+    backtest: Annotated[
+        bool, Option("--backtest", help="Show what would have fired. Nothing is sent.")
+    ] = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    alert_window_minutes: Annotated[
+        int | None, Option(metavar="N", help="The recent period that is tested.")
+    ] = None,
+    alert_baseline_minutes: Annotated[
+        int | None, Option(metavar="N", help="The period before it, to compare with.")
+    ] = None,
+    alert_p_value: Annotated[
+        float | None, Option(metavar="P", help="Alert when chance is at most this likely.")
+    ] = None,
+    alert_min_ratio: Annotated[
+        float | None, Option(metavar="X", help="The smallest rise, as a multiple of the baseline.")
+    ] = None,
+    alert_min_authors: Annotated[
+        int | None, Option(metavar="N", help="The fewest authors of flagged posts.")
+    ] = None,
+    alert_cooldown_minutes: Annotated[
+        int | None, Option(metavar="N", help="The pause between a watch's alerts.")
+    ] = None,
+    alert_silence_minutes: Annotated[
+        int | None, Option(metavar="N", help="Alert after this long with no post. 0 is never.")
+    ] = None,
+    json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+
+    settings = load(
+        config,
+        alert_slack=alert_slack,
+        alert_webhook=alert_webhook,
+        alert_window_minutes=alert_window_minutes,
+        alert_baseline_minutes=alert_baseline_minutes,
+        alert_p_value=alert_p_value,
+        alert_min_ratio=alert_min_ratio,
+        alert_min_authors=alert_min_authors,
+        alert_cooldown_minutes=alert_cooldown_minutes,
+        alert_silence_minutes=alert_silence_minutes,
+    )
+    if (since or until) and not backtest:
+        raise SettingsError("--since and --until go with --backtest.")
+    shown: list[str] = []
+
+    def show(message: Message) -> None:
+        shown.append(message.id)
+        typer.echo(message.json().decode() if json else "\n".join(message.lines()))
+
+    if backtest:
+        for message in Checks(results, settings, say).backtest(Filters.parse(since, until)):
+            show(message)
+        say(f"{counted(len(shown), 'alert')} would have fired.")
+    elif once:
+        with closing(Monitor(results, settings, say, show=show)) as monitor:
+            monitor.finish()
+        say(f"{counted(len(shown), 'new alert')}.")
+    else:
+        monitor = Monitor(results, settings, say, show=show)
+        say(f"Checking {results} every minute. Ctrl-C stops.")
+        until_interrupted([monitor])

@@ -1,0 +1,127 @@
+"""`deadpan bridge`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from deadpan import settings
+from deadpan.cli import options
+from deadpan.cli.kafka import describe_sent
+from deadpan.models.language import detect
+from deadpan.records import Post
+from deadpan.settings import Settings
+from deadpan.streaming.bridges.bluesky import Bluesky
+from deadpan.streaming.bridges.bridge import Bridge
+from deadpan.streaming.bridges.connection import Platform
+from deadpan.streaming.bridges.mastodon import Mastodon
+from deadpan.streaming.bridges.tokens import Token
+from deadpan.streaming.bridges.x import X
+from deadpan.streaming.selection.selector import Selector
+from deadpan.streaming.selection.settings import SelectionSettings
+from deadpan.streaming.selection.watch import parse_watch
+from deadpan.terminal import Meter, say, stop_request
+
+bridge = typer.Typer(no_args_is_help=True)
+CursorFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Where to keep the bridge's place. [default: your state folder]"),
+]
+
+
+@bridge.command()
+def bluesky(
+    brokers: options.Brokers = None,
+    topic: options.Topic = None,
+    watch: options.Watch = None,
+    bluesky_url: Annotated[
+        str | None,
+        Option(metavar="URL", help="Another Jetstream server. End it in /subscribe for version 1."),
+    ] = None,
+    cursor_file: CursorFile = None,
+    config: options.Config = None,
+) -> None:
+    """Bluesky's public posts. No account is needed."""
+
+    chosen = settings.load(
+        config,
+        brokers=brokers,
+        topic=topic,
+        watch=watch,
+        bluesky_url=bluesky_url,
+        cursor_file=cursor_file,
+    )
+    _run(Bluesky(chosen.bluesky_url), chosen)
+
+
+@bridge.command()
+def mastodon(
+    brokers: options.Brokers = None,
+    topic: options.Topic = None,
+    watch: options.Watch = None,
+    mastodon_url: Annotated[str | None, Option(metavar="URL", help="The server.")] = None,
+    mastodon_stream: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="public (the default), public:local, user, list:ID or '#tag'."),
+    ] = None,
+    mastodon_token_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Instead of DEADPAN_MASTODON_TOKEN.")
+    ] = None,
+    cursor_file: CursorFile = None,
+    config: options.Config = None,
+) -> None:
+    """One Mastodon server's streams. Most servers ask for a user's token."""
+
+    chosen = settings.load(
+        config,
+        brokers=brokers,
+        topic=topic,
+        watch=watch,
+        mastodon_url=mastodon_url,
+        mastodon_stream=mastodon_stream,
+        mastodon_token_file=mastodon_token_file,
+        cursor_file=cursor_file,
+    )
+    token = Token.read("mastodon", chosen.mastodon_token_file)
+    _run(Mastodon(chosen.require("mastodon_url"), chosen.mastodon_stream, token), chosen)
+
+
+@bridge.command()
+def x(
+    brokers: options.Brokers = None,
+    topic: options.Topic = None,
+    watch: options.Watch = None,
+    x_url: Annotated[str | None, Option(metavar="URL", help="Another address of the API.")] = None,
+    x_token_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Instead of DEADPAN_X_TOKEN.")
+    ] = None,
+    cursor_file: CursorFile = None,
+    config: options.Config = None,
+) -> None:
+    """X's filtered stream. Each watch is stored at X as a rule of your app."""
+
+    chosen = settings.load(
+        config,
+        brokers=brokers,
+        topic=topic,
+        watch=watch,
+        x_url=x_url,
+        x_token_file=x_token_file,
+        cursor_file=cursor_file,
+    )
+    watches = [parse_watch(line) for line in chosen.watch]
+    _run(X(chosen.x_url, watches, Token.read("x", chosen.x_token_file)), chosen)
+
+
+def _run(platform: Platform, chosen: Settings) -> None:
+
+    chosen.require("brokers")
+    brokers, topic = chosen.require("kafka"), chosen.require("topic")
+    # Only the watches: a period or a sample in a shared config file is meant for replays.
+    carrier = Bridge(platform, Selector(SelectionSettings(watch=chosen.watch), detect), say)
+    with stop_request() as stop, Meter("Bridging", "posts") as meter:
+        sent = carrier.run(
+            brokers, topic, chosen.cursor_file, stop, lambda sent: meter.update(sent[Post], None)
+        )
+    typer.echo(f"Sent {describe_sent(sent)} to {topic}.")

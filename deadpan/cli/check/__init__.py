@@ -1,0 +1,1 @@
+"""Testing a set-up before a run."""

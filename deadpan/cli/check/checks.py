@@ -1,0 +1,92 @@
+"""`deadpan check`: try all that a launch needs, and say what to fix."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+import psutil
+
+from deadpan.actors import cluster
+from deadpan.errors import SettingsError, StreamError
+from deadpan.launch import subscription
+from deadpan.models.checkpoint import Checkpoint
+from deadpan.models.errors import ModelError
+from deadpan.preparing import prepare_models
+from deadpan.printable import counted
+from deadpan.settings import Settings
+from deadpan.store.table import ResultTable
+from deadpan.streaming.kafka.topics import Topics
+
+_MEMORY_WANTED = 4 << 30
+_NODE_SECONDS = 60
+
+
+def check_all(settings: Settings) -> Iterator[tuple[str, bool, str]]:
+    """For each part: its name, whether it is in order, and what was found or is to fix."""
+    checks: dict[str, Callable[[Settings], str]] = {
+        "Kafka": _kafka,
+        "Store": _store,
+        "Models": _models,
+        "API": _api,
+        "Cluster": _cluster if settings.ray else _this_machine,
+    }
+    for name, check in checks.items():
+        try:
+            yield name, True, check(settings)
+        except (ModelError, SettingsError, StreamError) as error:
+            yield name, False, str(error)
+
+
+def _kafka(settings: Settings) -> str:
+    wanted = subscription(settings)
+    wanted.check()
+    with closing(Topics(wanted)) as topics:
+        found = topics.current()
+    partitions = sum(topic.partitions for topic in found.values())
+    if settings.consumers > partitions:
+        raise SettingsError(
+            f"{settings.consumers} consumers share {counted(partitions, 'partition')}, so some "
+            "would be idle. Add partitions, or lower `consumers`."
+        )
+    return f"{wanted.brokers} has {', '.join(found)}, with {counted(partitions, 'partition')}."
+
+
+def _store(settings: Settings) -> str:
+    out = settings.require("out")
+    ResultTable.probe_location(out)
+    return f"{out} can be written" + ("." if ResultTable.exists(out) else ", and is empty.")
+
+
+def _models(settings: Settings) -> str:
+    from deadpan.models import engines
+    from deadpan.models.inference import Detector, Explainer
+    from deadpan.models.verdicts import ExplainerQuery, Query
+
+    checkpoint = Checkpoint.open(settings.model)
+    if settings.ray:  # This machine may have neither the nodes' GPU nor their cache.
+        return f"{checkpoint.id} is whole."
+    prepare_models(settings)
+    Detector(checkpoint, settings)([Query("Great, another delay")])
+    if settings.explain:
+        Explainer(checkpoint, settings)([ExplainerQuery("Great, another delay", None)])
+    device, precision = engines.choose(settings)
+    return f"{checkpoint.id} answers on {device}, in {precision}."
+
+
+def _api(settings: Settings) -> str:
+    settings.check_exposure(settings.http_host)
+    token = "with" if settings.api_token_value() else "without"
+    return f"It will listen on {settings.http_host}, {token} a token."
+
+
+def _this_machine(settings: Settings) -> str:
+    memory = psutil.virtual_memory().available
+    if memory < _MEMORY_WANTED:
+        raise StreamError(f"{memory / 2**30:.1f} GiB of memory is free. A run needs about 4.")
+    return f"A private one will start, on {counted(settings.cores, 'core')}."
+
+
+def _cluster(settings: Settings) -> str:
+    with cluster.connected(settings.ray):
+        from deadpan.actors import nodes
+
+        return nodes.check(settings, Checkpoint.open(settings.model).id, _NODE_SECONDS)

@@ -1,0 +1,48 @@
+"""`deadpan demo`: the real broker, deployments and report, on the invented posts."""
+
+import shlex
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from shutil import which
+
+from deadpan.analytics.terminal import print_report
+from deadpan.cli.demo.posts import write_archive
+from deadpan.cli.replay.replaying import replay
+from deadpan.cli.run import live
+from deadpan.inputs.archives import Archives
+from deadpan.settings import Settings
+from deadpan.store.location import Location
+from deadpan.streaming.kafka.broker import local_broker
+from deadpan.streaming.kafka.jars import KafkaUnavailable
+from deadpan.streaming.kafka.publish import Publisher
+from deadpan.terminal import say
+
+_TOPIC = "demo-posts"
+
+
+def run_demo(out: Path) -> bool:
+    """Returns whether it ran to the end. The user's own settings play no part in it."""
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="deadpan-demo-")))
+        archives = Archives([write_archive(scratch)])
+        try:
+            say("Starting Kafka")
+            broker = stack.enter_context(local_broker(scratch / "kafka", say=say))
+        except KafkaUnavailable as missing:
+            say(f"{missing} Replaying the posts from a file instead.")
+            finished = replay(archives, Settings(out=Location(out)))
+        else:
+            Publisher(broker.address, _TOPIC, partitions=2).publish(archives)
+            settings = Settings(brokers=broker.address, topic=_TOPIC, out=Location(out))
+            finished = live.run(settings, until_caught_up=True)
+    if finished:
+        print_report(out)
+        command = (
+            "deadpan" if which("deadpan") or not sys.argv[0].endswith("deadpan") else sys.argv[0]
+        )
+        print(
+            f"\nSee the same posts in your browser: {shlex.join([command, 'dashboard', str(out)])}"
+        )
+    return finished

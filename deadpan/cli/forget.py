@@ -1,0 +1,60 @@
+"""`deadpan forget`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from deadpan.cli import options
+from deadpan.errors import SettingsError, StreamError
+from deadpan.printable import counted
+from deadpan.store.forget import erasure, request
+from deadpan.store.forget.lists import collect
+from deadpan.terminal import say
+
+_LISTED = 10
+
+
+def forget(
+    results: options.Results,
+    author: Annotated[
+        list[str] | None, Option(metavar="NAME", help="An account: its posts, now and in future.")
+    ] = None,
+    post: Annotated[
+        list[str] | None, Option("--id", metavar="ID", help="A post's id, key or link.")
+    ] = None,
+    authors: Annotated[Path | None, Option(metavar="FILE", help="A list of accounts.")] = None,
+    ids: Annotated[
+        Path | None, Option(metavar="FILE", help="A list of ids, keys or links.")
+    ] = None,
+    platform: options.Platform = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+) -> None:
+
+    if not (author or post or authors or ids):
+        raise SettingsError("Say what to forget, with --author, --id, --authors or --ids.")
+    plan = request.plan(
+        results, collect("id", post, ids, platform), collect("author", author, authors, platform)
+    )
+    if plan.unknown:
+        more = len(plan.unknown) - _LISTED
+        rest = f" and {more:,} more" if more > 0 else ""
+        say(f"No stored post matches {', '.join(plan.unknown[:_LISTED])}{rest}.")
+        if any(re.fullmatch(r"\d{15}00+", value) for value in plan.unknown):
+            say("A long id that ends in zeros was probably rounded by a spreadsheet.")
+    posts = counted(plan.posts["key"].n_unique(), "post")
+    accounts = counted(len(plan.accounts), "account")
+    if dry_run:
+        say(f"Would erase {posts}" + (f", and hide {accounts} for good." if plan.accounts else "."))
+        return
+    remains = erasure.forget(results, plan)
+    if plan.accounts:
+        say(f"Later posts of {accounts} will be hidden as they arrive.")
+    if remains:
+        raise StreamError(
+            f"Hid {posts}, but some are still on the disk: {'; '.join(remains[:_LISTED])}. "
+            "Upkeep removes them within two days, or `deadpan compact --erase-now` does at once."
+        )
+    if plan.deletions:
+        say(f"Erased {posts}. Only the ids and account names stay, to keep them out.")

@@ -1,0 +1,58 @@
+"""`deadpan handoff`."""
+
+from contextlib import ExitStack, closing
+from typing import Annotated
+
+from typer import Option
+
+from deadpan.cli import options
+from deadpan.cli.following import until_interrupted
+from deadpan.delivery.follow import finish_all
+from deadpan.delivery.handoff.outlets import outlets
+from deadpan.delivery.handoff.relay import Relay
+from deadpan.errors import SettingsError
+from deadpan.moments import parse_moment
+from deadpan.printable import counted
+from deadpan.settings import load
+from deadpan.terminal import say
+
+
+def handoff(
+    results: options.Results,
+    handoff_topic: Annotated[
+        str | None, Option(metavar="NAME", help="Send flagged posts to this Kafka topic.")
+    ] = None,
+    brokers: options.Brokers = None,
+    handoff_webhook: Annotated[
+        str | None, Option(metavar="URL", help="Send flagged posts here, as JSON.")
+    ] = None,
+    since: Annotated[
+        str | None,
+        Option(metavar="TIME", help="Start over with the posts stored from then on. 0s is now."),
+    ] = None,
+    until_caught_up: Annotated[
+        bool, Option("--until-caught-up", help="Stop once all that is stored has been sent.")
+    ] = False,
+    config: options.Config = None,
+) -> None:
+
+    settings = load(
+        config, handoff_topic=handoff_topic, handoff_webhook=handoff_webhook, brokers=brokers
+    )
+    start = parse_moment(since) if since else None
+    relays = [Relay(results, to, say, history=True) for to in outlets(settings, settings.kafka)]
+    if not relays:
+        raise SettingsError("Say where to send posts, with --handoff-topic or --handoff-webhook.")
+    with ExitStack() as opened:
+        for relay in relays:
+            opened.enter_context(closing(relay)).open()
+            if start:
+                relay.rewind(start)
+        if until_caught_up:
+            finish_all(relays)
+        else:
+            say(f"Following {results}. Ctrl-C stops.")
+            opened.pop_all()  # Each relay's thread closes it.
+            until_interrupted(relays)
+    for relay in relays:
+        say(f"{relay.name}: sent {counted(relay.sent, 'post')}.")

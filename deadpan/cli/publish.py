@@ -1,0 +1,55 @@
+"""`deadpan publish`."""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from deadpan import settings
+from deadpan.cli import options
+from deadpan.inputs.archives import Archives
+from deadpan.printable import counted
+from deadpan.records import Deletion, Item, Post, Rejected
+from deadpan.streaming.kafka.publish import Publisher
+from deadpan.terminal import Meter, say
+
+
+def publish(
+    paths: options.Paths,
+    brokers: options.Brokers = None,
+    topic: options.Topic = None,
+    speed: Annotated[
+        float | None,
+        Option(metavar="N", min=0.001, help="N times the posts' own pace. [default: flat out]"),
+    ] = None,
+    partitions: Annotated[int, Option(min=1, help="For a topic that does not exist yet.")] = 4,
+    column: options.Column = None,
+    date_order: options.DateOrder = None,
+    image_root: options.ImageRoot = None,
+    config: options.Config = None,
+) -> None:
+
+    chosen = settings.load(config, brokers=brokers, topic=topic, image_root=image_root)
+    archives = Archives(
+        paths, columns=column or (), date_order=date_order, image_root=chosen.image_root
+    )
+    chosen.require("brokers")
+    publisher = Publisher(chosen.require("kafka"), chosen.require("topic"), partitions)
+    with Meter("Publishing", "posts") as meter:
+        sent = publisher.publish(archives, speed, lambda sent: meter.update(sent[Post], None))
+    for note in archives.notes:
+        say(note)
+    typer.echo(f"Published {describe_sent(sent)} to {chosen.topic}.")
+    if publisher.pictures_left_out:
+        left_out = counted(publisher.pictures_left_out, "picture")
+        say(f"Left out {left_out}: missing, outside the archive's folder, or too large.")
+    for reason, count in archives.skipped.items():
+        say(f"Skipped {count:,} {reason}.")
+
+
+def describe_sent(sent: Counter[type[Item]]) -> str:
+
+    others = ((Deletion, "deletion"), (Rejected, "unreadable record"))
+    parts = [counted(sent[kind], noun) for kind, noun in others if sent[kind]]
+    return ", ".join([counted(sent[Post], "post"), *parts])

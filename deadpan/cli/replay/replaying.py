@@ -1,0 +1,160 @@
+"""`deadpan replay`: this process reads the files and commits; the Consumers score its chunks."""
+
+import asyncio
+import threading
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from deadpan.inputs.archives import Archives
+from deadpan.launch import ReplicaNews, launched
+from deadpan.models import language
+from deadpan.models.checkpoint import Checkpoint
+from deadpan.printable import counted
+from deadpan.records import Rejected
+from deadpan.settings import Settings
+from deadpan.store.heartbeat import Heartbeat
+from deadpan.store.schema import Origin, Row
+from deadpan.store.table import ResultTable
+from deadpan.streaming.blame import Blamed
+from deadpan.streaming.pipeline import STOP_GRACE_SECONDS, Entry, Pipeline, Score
+from deadpan.streaming.replay import ReplaySource
+from deadpan.streaming.scoring import row_of
+from deadpan.streaming.selection.selector import Selector
+from deadpan.terminal import Meter, describe, say, say_waiting, stop_request
+
+if TYPE_CHECKING:
+    from deadpan.actors.serving import Deployed
+
+_CHANGE_THE_RESULT = {"threshold", "explain", "ocr"}
+_CHANGE_THE_RESULT |= {"images", "image_root", "image_timeout", "allow_host"}
+
+
+def replay(archives: Archives, settings: Settings) -> bool:
+    """Returns whether it reached the end, rather than being interrupted."""
+    checkpoint = Checkpoint.open(settings.model)
+    table = ResultTable.create(settings.require("out"))
+    source = ReplaySource(
+        archives,
+        Selector(settings, language.detect),
+        table,
+        scoring=checkpoint.id + settings.model_dump_json(include=_CHANGE_THE_RESULT),
+        pictures_per_post=checkpoint.detector.pictures.max_per_post if settings.images else 0,
+    )
+    finished, tally = True, Counter[str]()
+    # Before Ray starts, so that a bad file or a finished replay is answered at once.
+    with Meter("Looking for new posts", "records") as meter:
+        while not source.look_ahead():
+            meter.update(source.counts["records"], None)
+    notes_shown = len(archives.notes)
+    for note in archives.notes:
+        say(note)
+    try:
+        if not source.exhausted:
+            name = f"deadpan-{table.id}-replay-{uuid.uuid4().hex[:8]}"
+            with (
+                launched(settings, checkpoint, name) as running,
+                _scoring(running) as score,
+                Heartbeat.cleared_afterwards(table.folder),
+            ):
+                say("Replaying. Ctrl-C stops.")
+                pipeline = Pipeline(source, score, table, settings)
+                try:
+                    finished = _watch(pipeline, running, source, archives, settings)
+                finally:
+                    tally = pipeline.tally
+    finally:
+        for note in archives.notes[notes_shown:]:
+            say(note)
+        say(_summary(source, archives))
+        say(f"Stored in {settings.out}: {describe(tally)}." if tally else "Nothing new was stored.")
+    if not finished:
+        say("Stopped early. The same command goes on from here.")
+    return finished
+
+
+@contextmanager
+def _scoring(running: "Deployed") -> Iterator[Score]:
+    from deadpan.actors.remote import Deployment
+
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="scoring", daemon=True).start()
+    harmless = Entry(Rejected(error="", raw=b""), Origin("control", 0, 0, 0, "control"))
+    consumers = Deployment(running.ingress, harmless)
+
+    async def rows(entries: Sequence[Entry]) -> list[Row]:
+        answers = zip(entries, await consumers(entries), strict=True)
+        return [row_of(entry, row) if isinstance(row, Blamed) else row for entry, row in answers]
+
+    def score(entries: Sequence[Entry]) -> Future[list[Row]]:
+        return asyncio.run_coroutine_threadsafe(rows(entries), loop)
+
+    try:
+        yield score
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+
+
+def _watch(
+    pipeline: Pipeline,
+    running: "Deployed",
+    source: ReplaySource,
+    archives: Archives,
+    settings: Settings,
+) -> bool:
+    outcome: Future[None] = Future()
+
+    def work() -> None:
+        try:
+            pipeline.run()
+            outcome.set_result(None)
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # A daemon, because it may be waiting on standard input when the user stops.
+    threading.Thread(target=work, name="pipeline", daemon=True).start()
+    replica_news, waiting = ReplicaNews(settings), None
+    with stop_request() as stop, Meter("Replaying", "posts") as meter:
+        while not wait([outcome], timeout=1).done:
+            if stop.is_set():
+                say("Stopping: storing what is ready.")
+                pipeline.stop()
+                if wait([outcome], timeout=STOP_GRACE_SECONDS + 10).done:
+                    outcome.result()
+                return False
+            replica_news(replicas := running.replicas())
+            pipeline.widening = max(1, replicas.get("Detector", 1))
+            if bool(pipeline.waiting) != bool(waiting):
+                if waiting := pipeline.waiting:
+                    say_waiting(waiting)
+                else:
+                    say("Results can be stored again.")
+            beat = Heartbeat(api_url=None, lag=None, replicas=replicas, waiting=waiting)
+            beat.write(settings.require("out"))
+            tally = pipeline.tally
+            done = tally["post"] + tally["delete"] + tally["rejected"]
+            meter.update(done, _expected(source, archives), f"{tally['sarcastic']:,} sarcastic")
+    outcome.result()
+    return True
+
+
+def _expected(source: ReplaySource, archives: Archives) -> int | None:
+    """How many items this replay will store, if the unread bytes are like those read."""
+    new, met = source.counts["new"], source.counts["new"] + source.counts["already"]
+    if source.exhausted:
+        return new
+    if not archives.total_bytes or not archives.bytes_read:
+        return None
+    return new + round(met * max(0.0, archives.total_bytes / archives.bytes_read - 1))
+
+
+def _summary(source: ReplaySource, archives: Archives) -> str:
+    skipped = Counter(archives.skipped)
+    skipped["stored before"] = source.counts["already"]
+    skipped["outside the filters"] = source.counts["filtered"]
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.items() if count)
+    read = f"Read {counted(source.counts['records'], 'record')}"
+    return f"{read}. Skipped: {reasons}." if reasons else f"{read}."

@@ -1,0 +1,1 @@
+"""Monitoring Kafka topics."""

@@ -1,0 +1,1 @@
+"""How a results folder and its run stand."""

@@ -1,0 +1,48 @@
+"""`deadpan status`: how a results folder and its run stand. It reads only the folder."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from deadpan.printable import counted, printable
+from deadpan.store.heartbeat import Heartbeat
+from deadpan.store.location import Location
+from deadpan.store.pending import PendingExplanations
+from deadpan.store.table import ResultTable
+from deadpan.terminal import duration
+
+
+def read_status(results: Location) -> dict[str, Any]:
+    table, beat, pending = (
+        ResultTable(results),
+        Heartbeat.read(results),
+        PendingExplanations(results),
+    )
+    pending.next(1)
+    committed = table.last_commit_at
+    return {
+        "running": beat is not None,
+        "waiting": beat and beat.waiting,
+        "lag": beat and beat.lag,
+        "replicas": beat.replicas if beat else {},
+        "api_url": beat and beat.api_url,
+        "commit_age_seconds": committed and round((datetime.now(UTC) - committed).total_seconds()),
+        "explanations_pending": pending.count,
+        "upkeep_failure": beat and beat.upkeep_failure,
+        "files": len(table.data_files()),
+    }
+
+
+def in_words(status: dict[str, Any]) -> str:
+    age, lag = status["commit_age_seconds"], status["lag"]
+    state = "up" if status["running"] else "none has been heard of for 30 s"
+    lines = {
+        "Run": f"waiting. {status['waiting']}" if status["waiting"] else state,
+        "Lag": None if lag is None else counted(lag, "record"),
+        "Replicas": ", ".join(f"{name} {count}" for name, count in status["replicas"].items()),
+        "API": status["api_url"],
+        "Last commit": "none yet" if age is None else f"{duration(age)} ago",
+        "Pending": counted(status["explanations_pending"], "explanation"),
+        "Table": counted(status["files"], "file"),
+        "Upkeep": status["upkeep_failure"],
+    }
+    return "\n".join(f"{name:<13}{printable(text)}" for name, text in lines.items() if text)

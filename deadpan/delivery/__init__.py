@@ -1,0 +1,1 @@
+"""Getting results to other people and systems: alerts, the hand-off and exports."""

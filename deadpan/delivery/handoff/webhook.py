@@ -1,0 +1,71 @@
+"""Posting JSON to a URL that is itself a secret."""
+
+import logging
+
+import httpx
+from pydantic import SecretStr
+
+from deadpan.backoff import retry_after
+from deadpan.errors import StreamError
+
+_TIMEOUT_SECONDS = 10
+_MAX_REPLY_BYTES = 1 << 16
+_LONGEST_RETRY_AFTER = 3600
+# These can be about one message: a filter in front of the receiver may dislike its text.
+_REFUSALS = (400, 403, 406, 409, 413, 422, 451)
+
+
+class DeliveryError(StreamError):
+    """A message may not have arrived. `retry_after` is the pause that the receiver asked for."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Refused(DeliveryError):
+    """The receiver is up, and turned this message down."""
+
+
+class Webhook:
+    def __init__(self, name: str, url: SecretStr) -> None:
+        """`name` stands for the URL in messages, as in "the alert webhook"."""
+        self.name = name
+        try:
+            self._url = httpx.URL(url.get_secret_value())
+        except (httpx.InvalidURL, ValueError):
+            raise StreamError(f"The URL of {name} is not valid.") from None
+        self._client: httpx.Client | None = None
+
+    def post(self, body: bytes) -> None:
+        """Returns once the receiver has answered 2xx. Redirects are not followed."""
+        headers = {"Content-Type": "application/json", "User-Agent": "deadpan"}
+        try:
+            with self._connect().stream("POST", self._url, content=body, headers=headers) as reply:
+                for _ in reply.iter_raw():  # A reply read to its end keeps the connection open.
+                    if reply.num_bytes_downloaded > _MAX_REPLY_BYTES:
+                        break
+        except (httpx.HTTPError, UnicodeError) as error:  # Their texts can quote the URL.
+            raise DeliveryError(f"Cannot reach {self.name} ({type(error).__name__}).") from None
+        if not reply.is_success:
+            failure = Refused if reply.status_code in _REFUSALS else DeliveryError
+            raise failure(
+                f"Got HTTP {reply.status_code} from {self.name}.",
+                min(retry_after(reply.headers.get("Retry-After")), _LONGEST_RETRY_AFTER),
+            )
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+            self._client = None
+            logging.getLogger("httpx").removeFilter(self._keeps_the_secret)
+
+    def _connect(self) -> httpx.Client:
+        if not self._client:
+            self._client = httpx.Client(timeout=_TIMEOUT_SECONDS)
+            logging.getLogger("httpx").addFilter(self._keeps_the_secret)
+        return self._client
+
+    def _keeps_the_secret(self, record: logging.LogRecord) -> bool:
+        """httpx logs the URL of each request."""
+        return str(self._url) not in record.getMessage()

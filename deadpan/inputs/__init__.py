@@ -1,0 +1,1 @@
+"""Reading posts: `archives` finds the records in files, and `formats` understands each."""

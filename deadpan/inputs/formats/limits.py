@@ -1,0 +1,14 @@
+"""How much input may ask of us. docs/reference/formats.md states these, so change both together."""
+
+MIB = 1 << 20
+
+MAX_RECORD_BYTES = 32 * MIB
+"""Room for the largest picture as a data URI."""
+MAX_DEPTH = 1024
+"""orjson's own limit."""
+MAX_EXTRA_DEPTH = 100
+"""orjson writes only 254 levels, and messages wrap `extra` in a few more."""
+MAX_PICTURE_BYTES = 20 * MIB
+
+TOO_LARGE = f"the record is larger than the limit of {MAX_RECORD_BYTES // MIB} MiB"
+TOO_DEEP = "the record is nested deeper than the limit of about 1,000 levels"

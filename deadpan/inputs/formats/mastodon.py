@@ -1,0 +1,181 @@
+"""Mastodon and the servers that imitate it: statuses, streaming events and account exports."""
+
+import re
+from typing import Any
+
+from deadpan.inputs.formats.decoding import Unreadable, load_json
+from deadpan.inputs.formats.reading import NOTICES, POINTERS, PRIVATE, Context, make_post
+from deadpan.inputs.formats.text import html_to_text
+from deadpan.inputs.formats.times import time_or_none
+from deadpan.inputs.formats.values import (
+    Json,
+    count,
+    identifier,
+    is_rounded,
+    language,
+    list_at,
+    object_at,
+    objects_at,
+    shown,
+    text_at,
+)
+from deadpan.records import Deletion, Item, is_local_path, make_key
+
+PLATFORM = "mastodon"
+
+_PRIVATE = ("private", "direct", "limited", "list", "mutuals_only")
+_PUBLIC = ("https://www.w3.org/ns/activitystreams#Public", "as:Public", "Public")
+_NOTES = ("Note", "Question", "Article", "Page")
+_ACTIVITIES = ("Create", "Update", "Announce", "Delete", "Like", "Follow", "Undo")
+_ACTOR = re.compile(r"https?://([^/]+)/(?:users/|u/|@)([^/]+)/?")
+_PICTURE_NAME = re.compile(r"\.(jpe?g|png|gif|webp|avif)(\?|$)", re.IGNORECASE)
+
+
+def is_status(record: Json) -> bool:
+    if "content" in record:
+        return not record.keys().isdisjoint(("account", "media_attachments", "spoiler_text")) or (
+            "uri" in record and "id" in record
+        )
+    return "account" in record and ("reblog" in record or "media_attachments" in record)
+
+
+def is_event(record: Json) -> bool:
+    return isinstance(record.get("event"), str) and (
+        "payload" in record or "stream" in record or record.keys() <= {"event", "data"}
+    )
+
+
+def is_activity(record: Json) -> bool:
+    kind = record.get("type")
+    return (kind in _ACTIVITIES and "object" in record) or (kind in _NOTES and "content" in record)
+
+
+def read_status(status: Json, context: Context) -> list[Item]:
+    original = object_at(status, "reblog")
+    content = original or status
+    if status.get("visibility") in _PRIVATE or content.get("visibility") in _PRIVATE:
+        return context.skip(PRIVATE)
+    if original and not original.keys() & {"content", "media_attachments"}:
+        return context.skip(POINTERS)
+    uri = text_at(status, "uri") or text_at(status, "url")
+    account = object_at(status, "account")
+    post = make_post(
+        text=_text(text_at(content, "spoiler_text"), text_at(content, "content")),
+        images=map(_still, objects_at(content, "media_attachments")),
+        platform=PLATFORM,
+        id=identifier(status.get("id")),
+        key=make_key(PLATFORM, uri) if uri else None,
+        url=_web_url(text_at(content, "url"), text_at(content, "uri")),
+        created_at=time_or_none(status.get("created_at")),
+        edited_at=time_or_none(content.get("edited_at")),
+        author=text_at(account, "acct") or text_at(account, "username") or None,
+        lang=language(content.get("language")),
+        repost_of=identifier(original.get("id")),
+        reply_to=identifier(status.get("in_reply_to_id")),
+        hashtags=[text_at(tag, "name") for tag in objects_at(content, "tags")],
+        mentions=[text_at(mention, "acct") for mention in objects_at(content, "mentions")],
+        likes=count(status.get("favourites_count")),
+        reposts=count(status.get("reblogs_count")),
+    )
+    return [post]
+
+
+def read_event(event: Json, context: Context) -> list[Item]:
+    name, payload = event["event"], event.get("payload", event.get("data"))
+    if name == "delete":
+        # The id is unique only on its server, so it makes no key.
+        status_id = identifier(object_at(payload).get("id", payload))
+        if not status_id or is_rounded(payload):
+            raise Unreadable(f"the deletion names no post exactly: {shown(payload)}")
+        return [Deletion(platform=PLATFORM, id=status_id.strip('"'))]
+    if name not in ("update", "status.update"):
+        return context.skip(PRIVATE if name == "conversation" else NOTICES)
+    status = load_json(text_at(payload).encode()) if isinstance(payload, str) else payload
+    if not isinstance(status, dict):
+        raise Unreadable(f"the {name} event holds {shown(status)}, not a status")
+    return read_status(status, context)
+
+
+def read_activity(activity: Json, context: Context) -> list[Item]:
+    """An entry of an export's `outbox.json`."""
+    if activity["type"] not in ("Create", "Update", *_NOTES):
+        return context.skip(POINTERS if activity["type"] == "Announce" else NOTICES)
+    note = activity if activity["type"] in _NOTES else object_at(activity, "object")
+    if not note:
+        return context.skip(NOTICES)
+    if _is_private(note, activity):
+        return context.skip(PRIVATE)
+    uri, by_language = text_at(note, "id"), object_at(note, "contentMap")
+    content = text_at(note, "content") or text_at(next(iter(by_language.values()), None))
+    tags = objects_at(note, "tag")
+    post = make_post(
+        text=_text(html_to_text(text_at(note, "summary")), content),
+        images=[_attached_picture(file, context) for file in objects_at(note, "attachment")],
+        platform=PLATFORM,
+        id=_last_segment(uri),
+        key=make_key(PLATFORM, uri) if uri else None,
+        url=_web_url(text_at(note, "url"), uri),
+        created_at=time_or_none(note.get("published") or activity.get("published")),
+        edited_at=time_or_none(note.get("updated")),
+        author=_account(note.get("attributedTo") or activity.get("actor")),
+        lang=language(next(iter(by_language), None)),
+        reply_to=_last_segment(text_at(note, "inReplyTo")),
+        hashtags=[text_at(tag, "name") for tag in tags if tag.get("type") == "Hashtag"],
+        mentions=[text_at(tag, "name") for tag in tags if tag.get("type") == "Mention"],
+        likes=count(object_at(note, "likes").get("totalItems")),
+        reposts=count(object_at(note, "shares").get("totalItems")),
+    )
+    return [post]
+
+
+def _text(warning: str, content: str) -> str:
+    return "\n\n".join(part for part in (warning.strip(), html_to_text(content).strip()) if part)
+
+
+def _still(attachment: Json) -> str:
+    kind, preview = attachment.get("type"), text_at(attachment, "preview_url")
+    url = text_at(attachment, "url") or text_at(attachment, "remote_url")
+    if kind in ("video", "gifv"):
+        return "" if preview == url else preview  # Pleroma repeats the video's own address.
+    if kind == "image":
+        return url or preview
+    # A server that has not fetched a remote file calls it "unknown".
+    url = text_at(attachment, "remote_url") or url
+    return url if kind != "audio" and _PICTURE_NAME.search(url) else ""
+
+
+def _attached_picture(attachment: Json, context: Context) -> str:
+    media_type, url = text_at(attachment, "mediaType"), text_at(attachment, "url")
+    if media_type.startswith("video/"):
+        url = text_at(attachment, "icon", "url")
+    elif not (
+        media_type.startswith("image/")
+        or attachment.get("type") == "Image"
+        or (not media_type and _PICTURE_NAME.search(url))
+    ):
+        return ""
+    # Servers put their own storage prefix before the path that the export uses.
+    _, folder, rest = url.partition("media_attachments/")
+    if folder and (is_local_path(url) or context.has_file(folder + rest)):
+        return folder + rest
+    return url.lstrip("/")
+
+
+def _is_private(note: Json, activity: Json) -> bool:
+    holder = note if "to" in note or "cc" in note else activity
+    audience = list_at(holder, "to") + list_at(holder, "cc")
+    return ("to" in holder or "cc" in holder) and not any(name in _PUBLIC for name in audience)
+
+
+def _account(actor: Any) -> str | None:
+    address = text_at(actor) or text_at(actor, "id")
+    match = _ACTOR.fullmatch(address)
+    return f"{match[2]}@{match[1]}" if match else address or None
+
+
+def _last_segment(uri: str) -> str | None:
+    return uri.rstrip("/").rpartition("/")[2] or None
+
+
+def _web_url(*candidates: str) -> str | None:
+    return next((url for url in candidates if url.startswith(("https://", "http://"))), None)

@@ -1,0 +1,124 @@
+"""The files of a results folder, the same on a disk and on S3."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from deadpan.errors import StoreUnavailable, StreamError
+from deadpan.store.location import Location, Where
+
+if TYPE_CHECKING:
+    import polars as pl
+    from deltalake import DeltaTable
+
+STATE_FOLDER = "_deadpan"
+"""For what lives beside the table. Delta's vacuum leaves names with a leading _ alone."""
+
+
+class MayHaveLanded(StoreUnavailable):
+    """A write failed in a way that leaves open whether it took effect, or still will."""
+
+
+class Busy(StreamError):
+    """Another process holds the lock."""
+
+
+class Files(ABC):
+    """Names are relative, with slashes. A store that fails raises `StoreUnavailable`."""
+
+    def __init__(self, location: Location) -> None:
+        self.location = location
+
+    @staticmethod
+    def at(where: Where) -> "Files":
+        location = Location(where).absolute()
+        if location.is_local:
+            from deadpan.store.local import LocalFiles
+
+            return LocalFiles(location)
+        from deadpan.store.s3 import S3Files
+
+        return S3Files(location)
+
+    def uri(self, name: str) -> str:
+        return f"{self.location}/{name}"
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            with self.open(name) as file:
+                return file.read()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise self._failure("read", error.strerror or error) from error
+
+    def mapped(self, name: str) -> bytes | memoryview | None:
+        """`read`, for a large file that never changes and of which little is needed."""
+        return self.read(name)
+
+    def discard(self, names: Iterable[str]) -> None:
+        """Remove what nothing refers to. What a failing store keeps is left for upkeep."""
+        with suppress(StoreUnavailable):
+            for name in names:
+                self.delete(name)
+
+    def scan(self, names: Sequence[str], **options: Any) -> "pl.LazyFrame":
+        """Some of the table's Parquet files, without the partition columns."""
+        import polars as pl
+
+        uris = [self.uri(name) for name in names]
+        return pl.scan_parquet(uris, glob=False, hive_partitioning=False, **options)
+
+    def scan_table(self, delta: "DeltaTable") -> "pl.LazyFrame":
+        import polars as pl
+
+        return pl.scan_delta(delta)
+
+    def delta_options(self) -> dict[str, str] | None:
+        """They change when temporary credentials are renewed."""
+        return None
+
+    @abstractmethod
+    def open(self, name: str) -> BinaryIO:
+        """For reading. Raises `FileNotFoundError`."""
+
+    @abstractmethod
+    def stamp(self, name: str) -> str | None:
+        """What tells this file from another of the same name, or `None` if there is none."""
+
+    @abstractmethod
+    def has_folder(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def children(self, folder: str = "") -> list[str]:
+        """The names of the files and folders directly in it."""
+
+    @abstractmethod
+    def write(self, name: str, content: bytes) -> None:
+        """After a crash or a power cut, the file holds either its old content or this."""
+
+    @abstractmethod
+    def create(self, name: str, content: bytes) -> bool:
+        """Write unless the file exists. Of any number of rivals, exactly one gets `True`."""
+
+    @abstractmethod
+    def add_line(self, name: str, line: bytes) -> None:
+        """Append to a small file, beside others who do."""
+
+    @abstractmethod
+    def delete(self, name: str) -> None:
+        """A missing file is no error."""
+
+    @abstractmethod
+    def lock(self, name: str) -> AbstractContextManager[Callable[[], bool]]:
+        """Raises `Busy` at once, or gives a function that says whether the lock is still held."""
+
+    @abstractmethod
+    def probe(self) -> None:
+        """Check that commits would work, even if the folder is yet to be made. Leaves nothing."""
+
+    def _failure(
+        self, verb: str, cause: object, kind: type[StoreUnavailable] = StoreUnavailable
+    ) -> StoreUnavailable:
+        return kind(f"Cannot {verb} the results in {self.location}: {str(cause).rstrip('.')}.")

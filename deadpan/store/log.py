@@ -1,0 +1,155 @@
+"""Following the table's Delta log, and adding to it, one numbered entry at a time.
+
+delta-rs lists the whole log several times for each commit, and a day's log has 43,200 entries.
+Here a commit asks only for the next number. Checkpoints and all else stay with delta-rs.
+"""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from typing import Any, Self
+from urllib.parse import unquote
+
+import orjson
+
+from deadpan.errors import StoreUnavailable
+from deadpan.store.files import Files, MayHaveLanded
+
+LOG_FOLDER = "_delta_log"
+MOST_FOLLOWED = 200
+"""Further behind than this many entries, it is quicker to start from a checkpoint."""
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: str
+    """As the log has it, in URL encoding."""
+    kind: str
+    day: date
+    size: int
+    statistics: str | None = field(default=None, compare=False)
+
+    @property
+    def name(self) -> str:
+        return unquote(self.path)
+
+
+@dataclass
+class Entry:
+    """One commit: an append, or a rewrite that puts `added` in the place of `removed`."""
+
+    at: datetime | None
+    added: list[DataFile] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    """Paths."""
+    positions: Mapping[str, int] = field(default_factory=dict)
+    is_append: bool = True
+    alters_table: bool = False
+    id: str | None = field(default_factory=lambda: str(uuid.uuid4()))
+
+    @classmethod
+    def read(cls, files: Files, version: int) -> Self | None:
+        if (content := files.read(entry_name(version))) is None:
+            return None
+        actions: dict[str, list[Any]] = {}
+        for line in filter(None, content.splitlines()):
+            for name, action in orjson.loads(line).items():
+                actions.setdefault(name, []).append(action)
+        about = actions.get("commitInfo", [{}])[0]
+        milliseconds = about.get("timestamp")
+        return cls(
+            at=datetime.fromtimestamp(milliseconds / 1000, UTC) if milliseconds else None,
+            added=[_data_file(add) for add in actions.get("add", [])],
+            removed=[remove["path"] for remove in actions.get("remove", [])],
+            positions={txn["appId"]: txn["version"] for txn in actions.get("txn", [])},
+            is_append=about.get("operation") == "WRITE" and "remove" not in actions,
+            alters_table="metaData" in actions or "protocol" in actions,
+            id=about.get("txnId"),
+        )
+
+    def encode(self) -> bytes:
+        now = int((self.at or datetime.now(UTC)).timestamp() * 1000)
+        about = {
+            "timestamp": now,
+            "operation": "WRITE" if self.is_append else "UPDATE",
+            "operationParameters": {"mode": "Append"} if self.is_append else {},
+            "engineInfo": "deadpan",
+            "txnId": self.id,
+        }
+        actions = [
+            {"commitInfo": about},
+            *(
+                {"remove": {"path": path, "deletionTimestamp": now, "dataChange": True}}
+                for path in self.removed
+            ),
+            *({"add": _add_action(file, now)} for file in self.added),
+            *({"txn": {"appId": lane, "version": end}} for lane, end in self.positions.items()),
+        ]
+        return b"\n".join(map(orjson.dumps, actions))
+
+
+class Log:
+    """A place in the log."""
+
+    def __init__(self, files: Files, version: int) -> None:
+        self._files = files
+        self._move_to(version)
+
+    def advance(self) -> list[Entry] | None:
+        """Go to the end, and return the entries on the way. `None`: find the end another way."""
+        if not self._is_intact():
+            return None
+        entries: list[Entry] = []
+        while entry := Entry.read(self._files, self.version + len(entries) + 1):
+            if entry.alters_table or len(entries) == MOST_FOLLOWED:
+                return None
+            entries.append(entry)
+        if entries:
+            self._move_to(self.version + len(entries))
+        return entries
+
+    def append(self, entry: Entry) -> bool:
+        """Whether it became the next entry, so that nothing was committed since `advance`."""
+        if not self._files.create(entry_name(self.version + 1), entry.encode()):
+            return False
+        try:
+            # A process that slept for a day may have taken a number that upkeep had freed.
+            if not self._is_intact():
+                raise MayHaveLanded(f"The log of {self._files.location} moved during a commit.")
+            self._move_to(self.version + 1)
+        except StoreUnavailable as error:
+            raise MayHaveLanded(str(error)) from error
+        return True
+
+    def _is_intact(self) -> bool:
+        """Not so once upkeep has removed our entry, or the table is gone or another one."""
+        return (
+            self._stamp is not None and self._files.stamp(entry_name(self.version)) == self._stamp
+        )
+
+    def _move_to(self, version: int) -> None:
+        self._stamp = self._files.stamp(entry_name(version))
+        self.version = version
+
+
+def entry_name(version: int) -> str:
+    return f"{LOG_FOLDER}/{version:020}.json"
+
+
+def _data_file(add: Mapping[str, Any]) -> DataFile:
+    partition = add["partitionValues"]
+    return DataFile(
+        add["path"], partition["kind"], date.fromisoformat(partition["day"]), add["size"]
+    )
+
+
+def _add_action(file: DataFile, now: int) -> dict[str, Any]:
+    return {
+        "path": file.path,
+        "partitionValues": {"kind": file.kind, "day": str(file.day)},
+        "size": file.size,
+        "modificationTime": now,
+        "dataChange": True,
+        "stats": file.statistics,
+    }

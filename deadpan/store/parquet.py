@@ -1,0 +1,58 @@
+"""One of the table's Parquet files, and the statistics that the log keeps of it."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import date
+
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from deadpan.store.files import Files
+from deadpan.store.log import DataFile
+from deadpan.store.schema import PARTITIONS, SCHEMA
+
+FILE_SCHEMA = pa.schema([column for column in SCHEMA if column.name not in PARTITIONS])
+# Statistics go into the log, where text would outlive its post's deletion.
+STATISTICS = ["partition", "offset", "created_at", "processed_at", "score"]
+
+
+@contextmanager
+def opened(files: Files, name: str) -> Iterator[pq.ParquetFile]:
+    """Read it with `use_threads=False`.
+
+    An Arrow thread that still holds Python's bytes at exit aborts the process (apache/arrow#34314).
+    """
+    with files.open(name) as content, pq.ParquetFile(content, pre_buffer=False) as file:
+        yield file
+
+
+def write_file(files: Files, kind: str, day: date, parts: Iterable[pa.Table]) -> list[DataFile]:
+    """One file that is not committed yet, or none if there are no rows."""
+    buffer, measured = pa.BufferOutputStream(), []
+    with pq.ParquetWriter(buffer, FILE_SCHEMA, compression="zstd") as writer:
+        for part in filter(len, parts):
+            writer.write_table(part)
+            measured.append(part.select(STATISTICS))
+    if not measured:
+        return []
+    name, content = f"kind={kind}/day={day}/{uuid.uuid4()}.parquet", buffer.getvalue().to_pybytes()
+    files.write(name, content)
+    return [DataFile(name, kind, day, len(content), _statistics(pa.concat_tables(measured)))]
+
+
+def _statistics(table: pa.Table) -> str:
+    lowest, highest = {}, {}
+    for name in STATISTICS:
+        bounds = pc.min_max(table[name]).as_py()
+        if bounds["min"] is not None:
+            lowest[name], highest[name] = bounds["min"], bounds["max"]
+    statistics = {
+        "numRecords": len(table),
+        "minValues": lowest,
+        "maxValues": highest,
+        "nullCount": {name: table[name].null_count for name in STATISTICS},
+    }
+    return orjson.dumps(statistics, option=orjson.OPT_UTC_Z).decode()

@@ -1,0 +1,192 @@
+"""Results on S3, or on a server that speaks its API. Writers agree through conditional puts."""
+
+import io
+import random
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+
+from deadpan.errors import StoreUnavailable, StreamError
+from deadpan.store.aws import connection
+from deadpan.store.files import Files, MayHaveLanded
+from deadpan.store.lease import leased
+from deadpan.store.location import Location
+
+if TYPE_CHECKING:
+    import polars as pl
+    from deltalake import DeltaTable
+
+_MISSING = ("NoSuchKey", "404")
+_OUTRUN = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+_APPEND_ATTEMPTS = 20
+# Left alone, delta-rs tries a dead server for three minutes.
+_DELTA_RETRIES = {"max_retries": "3", "retry_timeout": "15s"}
+
+
+@dataclass(frozen=True)
+class Stored:
+    content: bytes
+    etag: str
+    age: timedelta
+    """By the server's clock."""
+
+
+class S3Files(Files):
+    def __init__(self, location: Location) -> None:
+        super().__init__(location)
+        self._bucket, _, prefix = location.address.removeprefix("s3://").partition("/")
+        self._prefix = prefix and f"{prefix}/"
+        with self._trying_to("reach"):
+            self._aws = connection()
+
+    def open(self, name: str) -> BinaryIO:
+        if (stored := self.get(name)) is None:
+            raise FileNotFoundError(self.uri(name))
+        return io.BytesIO(stored.content)
+
+    def stamp(self, name: str) -> str | None:
+        with self._trying_to("read"):
+            reply = self._ask("head_object", name, _MISSING)
+        return reply["ETag"] if reply else None
+
+    def has_folder(self, name: str) -> bool:
+        with self._trying_to("read"):
+            return bool(next(self._pages(name, MaxKeys=1)).get("Contents"))
+
+    def children(self, folder: str = "") -> list[str]:
+        names = []
+        with self._trying_to("read"):
+            for page in self._pages(folder, Delimiter="/"):
+                keys = [entry["Key"] for entry in page.get("Contents", [])]
+                keys += [entry["Prefix"] for entry in page.get("CommonPrefixes", [])]
+                names += [key.removeprefix(self._folder(folder)).rstrip("/") for key in keys]
+        return [name for name in names if name]  # A console marks a folder with an empty object.
+
+    def write(self, name: str, content: bytes) -> None:
+        with self._trying_to("write"):
+            self._ask("put_object", name, Body=content)
+
+    def create(self, name: str, content: bytes) -> bool:
+        return self.swap(name, content, None) is not None
+
+    def add_line(self, name: str, line: bytes) -> None:
+        for attempt in range(_APPEND_ATTEMPTS):
+            old = self.get(name)
+            if self.swap(
+                name, (old.content if old else b"") + line + b"\n", old.etag if old else None
+            ):
+                return
+            time.sleep(random.uniform(0, 0.02 * attempt))
+        raise self._failure("write", f"others keep changing {name}")
+
+    def delete(self, name: str) -> None:
+        with self._trying_to("write"):
+            self._ask("delete_object", name, _MISSING)
+
+    def lock(self, name: str) -> AbstractContextManager[Callable[[], bool]]:
+        return leased(self, name)
+
+    def probe(self) -> None:
+        name = f"_deadpan-probe-{uuid.uuid4().hex}"
+        with self._trying_to("write"):
+            self._ask("put_object", name, Body=b"first")
+            try:
+                for header, condition in (("If-None-Match", "*"), ("If-Match", f'"{"0" * 32}"')):
+                    if not self._refuses(name, {header.replace("-", ""): condition}):
+                        raise StreamError(
+                            f"The S3 server of {self.location} does not honour {header} on writes, "
+                            "so writers would overwrite each other's commits. Upgrade it, or use "
+                            "one that has conditional writes."
+                        )
+            finally:
+                self._ask("delete_object", name)
+        self._aws.checked_buckets.add(self._bucket)
+
+    def get(self, name: str) -> Stored | None:
+        with self._trying_to("read"):
+            if not (reply := self._ask("get_object", name, _MISSING)):
+                return None
+            date = reply["ResponseMetadata"]["HTTPHeaders"].get("date")
+            now = parsedate_to_datetime(date) if date else datetime.now(UTC)
+            return Stored(reply["Body"].read(), reply["ETag"], now - reply["LastModified"])
+
+    def swap(self, name: str, content: bytes, etag: str | None) -> str | None:
+        """Write if the file still has `etag`, or is still absent. Returns its new ETag if so."""
+        if self._bucket not in self._aws.checked_buckets:
+            self.probe()
+        condition = {"IfMatch": etag} if etag else {"IfNoneMatch": "*"}
+        with self._trying_to("write", MayHaveLanded):
+            if reply := self._ask("put_object", name, _OUTRUN, Body=content, **condition):
+                return reply["ETag"]
+        try:  # A request that was repeated is outrun by its own first attempt.
+            stored = self.get(name)
+        except StoreUnavailable as error:
+            raise MayHaveLanded(str(error)) from error
+        return stored.etag if stored and stored.content == content else None
+
+    def delta_options(self) -> dict[str, str]:
+        with self._trying_to("reach"):
+            return self._aws.options | self._aws.keys() | _DELTA_RETRIES
+
+    def scan(self, names: Sequence[str], **options: Any) -> "pl.LazyFrame":
+        return super().scan(names, **self._for_polars(), **options)
+
+    def scan_table(self, delta: "DeltaTable") -> "pl.LazyFrame":
+        """Given `delta` itself, polars would keep its keys, and the frame may outlive them."""
+        import polars as pl
+
+        return pl.scan_delta(str(self.location), version=delta.version(), **self._for_polars())
+
+    def _for_polars(self) -> dict[str, Any]:
+        return {
+            "storage_options": dict(self._aws.options),
+            "credential_provider": self._aws.keys_for_polars,
+        }
+
+    def _refuses(self, name: str, condition: dict[str, str]) -> bool:
+        try:
+            return not self._ask("put_object", name, _OUTRUN, Body=b"second", **condition)
+        except ClientError as error:
+            if error.response["Error"].get("Code") == "NotImplemented":
+                return False
+            raise
+
+    def _ask(self, method: str, name: str, expected: Sequence[str] = (), **fields: Any) -> Any:
+        """The reply, or `None` for one of the `expected` error codes."""
+        try:
+            request = getattr(self._aws.client, method)
+            return request(Bucket=self._bucket, Key=self._prefix + name, **fields)
+        except ClientError as error:
+            if error.response["Error"].get("Code") in expected:
+                return None
+            raise
+
+    def _pages(self, folder: str, **fields: Any) -> Iterator[Any]:
+        paginator = self._aws.client.get_paginator("list_objects_v2")
+        return iter(paginator.paginate(Bucket=self._bucket, Prefix=self._folder(folder), **fields))
+
+    def _folder(self, name: str) -> str:
+        return self._prefix + (name and f"{name}/")
+
+    @contextmanager
+    def _trying_to(
+        self, verb: str, kind: type[StoreUnavailable] = StoreUnavailable
+    ) -> Iterator[None]:
+        try:
+            yield
+        except NoCredentialsError:
+            hint = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or use a role"
+            raise self._failure(verb, f"found no AWS credentials. {hint}", kind) from None
+        except ClientError as error:
+            code, message = (error.response["Error"].get(part) for part in ("Code", "Message"))
+            raise self._failure(verb, f"the server answered {code} ({message})", kind) from error
+        # botocore raises the last two for a bad endpoint, and for a renewal that gave stale keys.
+        except (BotoCoreError, OSError, ValueError, RuntimeError) as error:
+            raise self._failure(verb, error, kind) from error

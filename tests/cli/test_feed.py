@@ -1,0 +1,21 @@
+"""600 real posts that no model trained on, from a real broker to the report."""
+
+import polars as pl
+from sklearn.metrics import roc_auc_score
+
+from deadpan.store.view import raw_rows
+from tests.support import deadpan
+
+
+def test_the_feed_is_stored_once_ranked_well_and_explained(shared, brokers, topic, tmp_path):
+    kafka = ["--brokers", brokers, "--topic", topic]
+    assert deadpan("publish", shared / "data/feed/posts.jsonl", *kafka).returncode == 0
+    done = deadpan("run", *kafka, "--out", tmp_path, "--until-caught-up", timeout=1500)
+    assert done.returncode == 0, done.stderr
+
+    rows = raw_rows(tmp_path).collect()
+    assert (len(rows), rows["key"].n_unique(), rows["image_status"].count()) == (600, 600, 0)
+    labels = rows["extra"].str.json_path_match("$.label").cast(pl.Int8)
+    assert roc_auc_score(labels, rows["score"].fill_null(0)) >= 0.80
+    assert (rows["explanation"].is_not_null() == rows["sarcastic"].fill_null(False)).all()
+    assert "600" in deadpan("report", tmp_path).stdout

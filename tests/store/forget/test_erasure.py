@@ -1,0 +1,136 @@
+import shutil
+import threading
+
+import polars as pl
+import pytest
+
+from deadpan.errors import StreamError
+from deadpan.store.forget.erasure import forget
+from deadpan.store.forget.lists import Entry
+from deadpan.store.forget.request import plan
+from deadpan.store.table import ResultTable, Span
+from deadpan.store.view import scan
+from tests.support import store, wait_for
+
+
+def post(id, author, platform="x", **columns):
+    identity = {"key": f"{platform}:{id}", "platform": platform, "id": id, "author": author}
+    return identity | {"text": f"words of {author}"} | columns
+
+
+def erase(results, ids=(), authors=(), platform=None):
+    request = plan(results, *([Entry(v, platform) for v in values] for values in (ids, authors)))
+    assert forget(results, request) == []
+    return request
+
+
+def visible(results):
+    return sorted(scan(results).select("key").collect()["key"])
+
+
+def on_disk(results):
+    tables = "".join(str(pl.read_parquet(path).rows()) for path in results.rglob("*.parquet"))
+    return tables + "".join(path.read_text() for path in results.rglob("*.json"))
+
+
+def test_an_authors_posts_edits_and_reposts_leave_the_disk_and_stay_out(tmp_path):
+    repost = post("3", "cy", repost_of="1", text="words of Ann")
+    store(tmp_path, [post("1", "Ann"), post("2", "bob"), repost])
+    table = store(tmp_path, [post("1", "Ann"), post("4", "dee")])
+    table.delta.optimize.compact()
+    table.delta.create_checkpoint()
+    store(tmp_path, [post("5", "Ann")])
+
+    assert erase(tmp_path, authors=["@ann"]).posts["key"].n_unique() == 3
+    assert "words of Ann" not in on_disk(tmp_path)
+    assert "words of" not in "".join(path.read_text() for path in tmp_path.rglob("*.json"))
+    store(tmp_path, [post("1", "Ann"), post("6", "Ann"), post("7", "eve", repost_of="1")])
+    assert visible(tmp_path) == ["x:2", "x:4"]
+
+    assert erase(tmp_path, authors=["https://x.com/Ann"]).unknown == []
+    assert "words of Ann" not in on_disk(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["1", "x:1", "https://mobile.twitter.com/ann/status/1?s=20"])
+def test_a_post_is_found_by_id_key_or_link(tmp_path, name):
+    store(tmp_path, [post("1", "ann"), post("11", "bob")])
+    assert erase(tmp_path, ids=[name, "404"]).unknown == ["404"]
+    assert visible(tmp_path) == ["x:11"]
+    assert erase(tmp_path, ids=[name]).unknown == []
+
+
+def test_an_id_is_never_read_as_sql(tmp_path):
+    ids = ["') OR true OR ('", "a\\", "a\\'b", 'é"\n%', "\x00"]
+    store(tmp_path, [*(post(id, "ann") for id in ids), post("kept", "bob")])
+    erase(tmp_path, ids=ids)
+    assert visible(tmp_path) == ["x:kept"]
+    assert "words of ann" not in on_disk(tmp_path)
+
+
+@pytest.mark.parametrize("request_", [{"ids": ["1"]}, {"authors": ["ann"]}])
+def test_a_name_on_two_platforms_changes_nothing_until_one_is_chosen(tmp_path, request_):
+    store(tmp_path, [post("1", "ann"), post("1", "ann", "mastodon")])
+    with pytest.raises(StreamError, match="--platform"):
+        erase(tmp_path, **request_)
+    assert len(visible(tmp_path)) == 2
+    erase(tmp_path, platform="x", **request_)
+    assert visible(tmp_path) == ["mastodon:1"]
+
+
+def test_others_who_share_a_ruined_id_keep_their_posts(tmp_path):
+    store(tmp_path, [post("1.37E+18", "ann", key="row:1"), post("7", "ann", key="a.example/7")])
+    store(tmp_path, [post("7", "bob", key="b.example/7")])
+    erase(tmp_path, authors=["ann"])
+    store(tmp_path, [post("1.37E+18", "cy", key="row:2")])
+    assert visible(tmp_path) == ["b.example/7", "row:2"]
+
+
+def test_a_bluesky_handle_also_erases_posts_stored_under_its_did(tmp_path):
+    rows = [("a/1", "ann.bsky.social"), ("a/2", "did:plc:a"), ("b/1", "did:plc:b")]
+    store(tmp_path, [post(f"at://did:plc:{path}", author, "bluesky") for path, author in rows])
+    erase(tmp_path, authors=["ann.bsky.social"])
+    assert visible(tmp_path) == ["bluesky:at://did:plc:b/1"]
+    assert "words of did:plc:a" not in on_disk(tmp_path)
+
+
+def test_an_unknown_author_is_kept_out_only_when_the_platform_is_given(tmp_path):
+    ResultTable.create(tmp_path)
+    erase(tmp_path, authors=["ann"])
+    erase(tmp_path, authors=["bob"], platform="x")
+    store(tmp_path, [post("1", "ann"), post("2", "bob")])
+    assert visible(tmp_path) == ["x:1"]
+
+
+def test_an_uncommitted_file_is_reported_and_left_for_its_writer(tmp_path):
+    store(tmp_path, [post("1", "ann")])
+    [committed] = tmp_path.glob("kind=post/*/*.parquet")
+    waiting = shutil.copy(committed, committed.with_name("waiting.parquet"))
+    [remains] = forget(tmp_path, plan(tmp_path, [Entry("1")], []))
+    assert "waiting.parquet" in remains
+    assert list(tmp_path.glob("kind=post/*/*.parquet")) == [waiting]
+
+
+def test_a_live_writer_loses_nothing_while_todays_posts_are_erased(tmp_path):
+    store(tmp_path, [post("1", "ann"), post("2", "bob")])
+    stop, outcomes = threading.Event(), []
+
+    def write():
+        table = ResultTable(tmp_path)
+        while not stop.wait(0.02):
+            at = len(outcomes)
+            rows = [post(f"live{at}", "cy") | {"kind": "post"}]
+            outcomes.append(table.commit({"lane": Span(at or None, at + 1, rows)}))
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        wait_for(lambda: outcomes)
+        erase(tmp_path, authors=["ann"])
+        committed = len(outcomes)
+        wait_for(lambda: len(outcomes) > committed)
+    finally:
+        stop.set()
+        writer.join()
+    assert not any(outcomes)
+    assert visible(tmp_path) == sorted(["x:2", *(f"x:live{n}" for n in range(len(outcomes)))])
+    assert "words of ann" not in on_disk(tmp_path)

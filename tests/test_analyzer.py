@@ -1,0 +1,153 @@
+"""The Python API and the model commands, with the shipped weights."""
+
+import io
+import json
+import re
+
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from deadpan import Analyzer
+from deadpan.analytics import feedback
+from deadpan.cli import app
+from deadpan.cli.demo.pictures import PICTURES
+from deadpan.models.checkpoint import Checkpoint
+from tests.drawing import screenshot
+from tests.support import store
+
+SARCASTIC = "I just love waiting 3 hours for a train that never comes. Thanks a lot @AcmeRail"
+PLAIN = "The library opens at nine on Saturday"
+THINGS = ["train", "queue", "room", "bus", "lift"]
+
+
+@pytest.fixture(scope="module")
+def analyzer():
+    return Analyzer()
+
+
+def command(*arguments):
+    done = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
+
+
+def test_sarcasm_is_flagged_and_explained_and_a_plain_post_is_not(analyzer):
+    flagged, plain = analyzer.analyze([SARCASTIC, PLAIN])
+    assert (flagged.sarcastic, plain.sarcastic, plain.explanation) == (True, False, None)
+    assert "3 hours" in flagged.explanation
+    assert "love" not in flagged.explanation
+
+
+def test_explain_chooses_which_posts_are_explained(analyzer):
+    assert analyzer.analyze([PLAIN], explain="all")[0].explanation
+    assert analyzer.analyze([SARCASTIC], explain="none")[0].explanation is None
+
+
+def test_a_posts_result_does_not_depend_on_its_batch(analyzer):
+    rain, meal = PICTURES["rain"](), PICTURES["meal"]()
+    texts = [SARCASTIC, "Lovely weather /s", PLAIN * 30, "", "ok"]
+    images = [None, rain, None, meal, [rain, meal]]
+    for text, image, together in zip(texts, images, analyzer.analyze(texts, images), strict=True):
+        [alone] = analyzer.analyze([text], [image])
+        assert together.score == pytest.approx(alone.score, abs=1e-5)
+        assert together.explanation == alone.explanation
+
+
+def test_a_picture_counts_the_same_as_a_path_bytes_or_an_image(analyzer, tmp_path):
+    image, file = PICTURES["rain"](), io.BytesIO()
+    image.save(file, "PNG")
+    (tmp_path / "rain.png").write_bytes(file.getvalue())
+    forms = [image, file.getvalue(), tmp_path / "rain.png", None]
+    *pictured, bare = (result.score for result in analyzer.analyze([PLAIN] * 4, forms))
+    assert pictured == pytest.approx([pictured[0]] * 3, abs=1e-6)
+    assert bare != pictured[0]
+
+
+def test_an_unreadable_picture_leaves_the_post_scored_on_its_text(analyzer, tmp_path):
+    broken, lost, bare = analyzer.analyze([PLAIN] * 3, [b"junk", tmp_path / "lost.png", None])
+    assert (broken.image_status, lost.image_status) == ("unreadable", "gone")
+    assert [broken.score, lost.score] == pytest.approx([bare.score] * 2, abs=1e-6)
+
+
+def test_case_spacing_links_handles_and_tokenising_leave_the_score_alone(analyzer):
+    forms = [
+        "I can't wait for 3 more hours, @Acme! #delayed",
+        "I  CAN’T WAIT FOR 3 MORE HOURS,\n@other_line! #DELAYED https://t.co/abc",
+        "i ca n't wait for <num> more hours , <user> ! # delayed",
+    ]
+    assert len({result.score for result in analyzer.analyze(forms, explain="none")}) == 1
+
+
+def test_a_screenshot_is_read_when_the_post_says_little(analyzer):
+    meme = screenshot("I just love waiting", "3 hours for a train")
+    bare, wordy = analyzer.analyze(["this @sam", PLAIN], [meme, meme])
+    assert (bare.image_text, wordy.image_text) == ("I just love waiting 3 hours for a train", None)
+    assert bare.sarcastic
+    assert "3 hours" in bare.explanation
+
+
+@pytest.mark.parametrize(
+    ("ocr", "text", "read"), [("always", PLAIN, "Closed"), ("never", "", None)]
+)
+def test_ocr_can_be_forced_either_way(ocr, text, read):
+    [result] = Analyzer(ocr=ocr).analyze([text], [screenshot("Closed")], explain="none")
+    assert result.image_text == read
+
+
+def test_the_plot_has_a_panel_for_each_word(tmp_path):
+    PICTURES["rain"]().save(picture := tmp_path / "rain.png")
+    text = "Perfect beach weather for $5 or $6 today"
+    command("analyze", text, "--image", picture, "--plot", tmp_path / "plot.png")
+    assert Image.open(tmp_path / "plot.png").size == (1040, 840)
+
+
+def test_nothing_to_score_is_no_error(analyzer):
+    assert analyzer.analyze([]) == []
+    assert analyzer.analyze([" "])[0].status == "nothing_to_score"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("one text",), "are lists"),
+        ((["a", "b"], [None]), "2 texts but 1 images"),
+        ((["a"], None, "some"), "'sarcastic', 'all' or 'none'"),
+        (([7],), "not int"),
+    ],
+)
+def test_a_wrong_call_says_what_is_expected(analyzer, arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        analyzer.analyze(*arguments)
+
+
+def test_the_command_gives_the_same_result(analyzer):
+    printed = json.loads(command("analyze", SARCASTIC, "--json"))
+    assert printed["explanation"] == analyzer.analyze([SARCASTIC])[0].explanation
+    assert command("analyze", PLAIN).startswith("Not sarcastic (score 0.")
+
+
+def test_calibrate_sets_the_threshold_for_a_share_of_unlabelled_posts(tmp_path):
+    (tmp_path / "posts.csv").write_text("\n".join(["text", SARCASTIC, PLAIN, "Tea time", "Hello"]))
+    report = command("calibrate", tmp_path / "posts.csv", "--share", 0.5, "--out", tmp_path / "m")
+    assert "flags 50.0%" in report.splitlines()[2]
+    own, shipped = Checkpoint.open(tmp_path / "m"), Checkpoint.open()
+    assert own.detector.calibration.threshold < shipped.detector.calibration.threshold
+
+
+def test_calibrate_and_train_read_the_dashboards_answers(tmp_path):
+    things = [f"{a} {b}" for a in ("wet", "cold", "late", "loud", "slow") for b in THINGS]
+    labelled = {f"I just love this {thing}, thanks a lot": True for thing in things}
+    labelled |= {f"There is a {thing} here": False for thing in things}
+    store(tmp_path / "results", [{"key": text, "text": text} for text in labelled])
+    for key, label in labelled.items():
+        feedback.record(tmp_path / "results", key, label)
+
+    report = command("calibrate", tmp_path / "results", "--precision", 1, "--out", tmp_path / "a")
+    assert "On 50 scored posts" in report
+    assert "precision 100%" in report.splitlines()[2]
+    report = command("evaluate", "--labels", tmp_path / "results")
+    assert float(re.search(r"AUC +50 +([\d.]+) \[.+?\] +\d", report)[1]) > 95
+    report = command("train", "--labels", tmp_path / "results", "--out", tmp_path / "b")
+    assert "before  after" in report
+    assert Checkpoint.open(tmp_path / "b").id != Checkpoint.open().id
