@@ -1,9 +1,11 @@
 """Wiring the deployments into one Serve application, sized for the cluster at hand."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import ray
+from pydantic import BaseModel
 from ray import serve
 from ray.serve.config import AutoscalingConfig, AutoscalingPolicy
 
@@ -20,6 +22,8 @@ from deadpan.models.settings import MOST_THREADS
 # Libraries would each start a thread for every core of the node. Ours are counted by `threads`.
 _VARIABLES = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "2", "OMP_WAIT_POLICY": "PASSIVE"}
 
+_Part = TypeVar("_Part", bound=BaseModel)
+
 
 def build(
     settings: PipelineSettings, checkpoint: Checkpoint, feed: Feed | None
@@ -35,12 +39,12 @@ def build(
             **scaling(settings, deployment.name),
         )
 
-    model = (settings, checkpoint.id, Load() if feed else BACKLOG)
+    model = (settings.models, checkpoint.id, Load() if feed else BACKLOG)
     resources = model_resources(settings, cluster)
     detector = sized(Detector, resources).bind(*model)
-    explainer = sized(Explainer, resources).bind(*model) if settings.explain else None
+    explainer = sized(Explainer, resources).bind(*model) if settings.models.explain else None
     models = (settings, checkpoint.detector.pictures, detector, explainer)
-    consumer = sized(Consumer, {"num_cpus": 0.5 if settings.autoscales else 0.1}).bind(
+    consumer = sized(Consumer, {"num_cpus": 0.5 if settings.serving.autoscales else 0.1}).bind(
         *models, feed
     )
     if feed is None:
@@ -52,12 +56,12 @@ def build(
 
 
 def logging_config(settings: PipelineSettings) -> dict[str, Any]:
-    encoding = settings.log_format.upper()
+    encoding = settings.serving.log_format.upper()
     return {"log_level": "WARNING", "enable_access_log": False, "encoding": encoding}
 
 
 def scaling(settings: PipelineSettings, deployment: str) -> dict[str, Any]:
-    fewest, most = (1, 1) if deployment == "Gateway" else settings.replicas(deployment)
+    fewest, most = (1, 1) if deployment == "Gateway" else settings.serving.replicas(deployment)
     if fewest == most:
         return {"num_replicas": fewest}
     config = AutoscalingConfig(
@@ -67,34 +71,45 @@ def scaling(settings: PipelineSettings, deployment: str) -> dict[str, Any]:
         metrics_interval_s=3,
         look_back_period_s=15,
         upscale_delay_s=5,
-        downscale_delay_s=settings.scale_down_seconds,
+        downscale_delay_s=settings.serving.scale_down_seconds,
     )
     return {"autoscaling_config": config}
 
 
 def model_resources(settings: PipelineSettings, cluster: Mapping[str, float]) -> dict[str, Any]:
     """What a Detector or Explainer replica reserves: a share of a GPU, where there are any."""
-    replicas = settings.replicas("Detector")[1]
-    replicas += settings.replicas("Explainer")[1] if settings.explain else 0
-    gpus = settings.gpus_per_replica
+    replicas = settings.serving.replicas("Detector")[1]
+    replicas += settings.serving.replicas("Explainer")[1] if settings.models.explain else 0
+    gpus = settings.serving.gpus_per_replica
     if gpus is None:
         gpus = 0.0
-        if settings.device != "cpu" and (cards := int(cluster.get("GPU", 0))):
+        if settings.models.device != "cpu" and (cards := int(cluster.get("GPU", 0))):
             # A replica cannot straddle two cards. Ray counts in ten-thousandths.
             gpus = (10_000 // -(-replicas // cards)) / 10_000
-        elif settings.device == "cuda":
+        elif settings.models.device == "cuda":
             raise ModelError("The device is set to cuda, but the Ray cluster has no GPU.")
     # Reserving whole cores is what makes Ray add nodes. A fixed fleet must fit on a laptop.
-    return {"num_cpus": (settings.threads or 1) if settings.autoscales else 0.25, "num_gpus": gpus}
+    return {
+        "num_cpus": (settings.models.threads or 1) if settings.serving.autoscales else 0.25,
+        "num_gpus": gpus,
+    }
 
 
 def for_replicas(settings: PipelineSettings, cluster: Mapping[str, float]) -> PipelineSettings:
-    """Without the launcher's own secrets, and with paths that hold in any working directory."""
-    values = {name: getattr(settings, name) for name in PipelineSettings.model_fields}
-    for name in ("model", "out", "api_token_file"):
-        values[name] = values[name] and values[name].absolute()
-    if settings.threads is None:
+    """With paths that hold in any working directory, and each model replica's threads."""
+    threads, serving = settings.models.threads, settings.serving
+    if threads is None:
         # The explainer is idle most of the time, so the cores are split among the detectors alone.
-        share = min(max(1, int(cluster.get("CPU", 1)) // settings.detectors), MOST_THREADS)
-        values["threads"] = 1 if settings.autoscales else share
-    return PipelineSettings.model_construct(**values)
+        share = min(max(1, int(cluster.get("CPU", 1)) // serving.detectors), MOST_THREADS)
+        threads = 1 if serving.autoscales else share
+    return replace(
+        settings,
+        models=_absolute(settings.models, "model").model_copy(update={"threads": threads}),
+        stream=_absolute(settings.stream, "out"),
+        api=_absolute(settings.api, "api_token_file"),
+    )
+
+
+def _absolute(part: _Part, name: str) -> _Part:
+    path = getattr(part, name)
+    return part.model_copy(update={name: path and path.absolute()})

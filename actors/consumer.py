@@ -48,10 +48,10 @@ class Consumer:
         feed: Feed | None,
     ) -> None:
         bind_to_node_address()
-        workers = PictureWorkers(pictures, settings.ocr, _PICTURE_WORKERS)
-        deadline = None if feed is None or feed.patient else settings.explain_timeout
+        workers = PictureWorkers(pictures, settings.models.ocr, _PICTURE_WORKERS)
+        deadline = None if feed is None or feed.patient else settings.stream.explain_timeout
         models = RemoteModels(detector, explainer, workers)
-        self._scorer = Scorer(models, settings, explain_within=deadline)
+        self._scorer = Scorer(models, settings.pictures, explain_within=deadline)
         self._load = Load() if feed else BACKLOG
         self._occupancy = ConsumerOccupancy(self._scorer.timings)
         self._name = serve.get_replica_context().replica_id.unique_id
@@ -132,14 +132,14 @@ class Consumer:
         self, feed: Feed, settings: PipelineSettings, loop: asyncio.AbstractEventLoop
     ) -> None:
         # The other filters are a replay's. Here they would drop posts for good.
-        selector = Selector(SelectionSettings(watch=settings.watch), language.detect)
+        selector = Selector(SelectionSettings(watch=settings.selection.watch), language.detect)
 
         def score(entries: Sequence[Entry]) -> Future[list[Row]]:
             return asyncio.run_coroutine_threadsafe(self.together(entries), loop)
 
         def run(source: KafkaSource, table: ResultTable) -> None:
             with closing(source):
-                pipeline = Pipeline(source, score, table, settings, self._scorer.timings)
+                pipeline = Pipeline(source, score, table, settings.stream, self._scorer.timings)
                 pipeline.tally = self._status().tally
                 self._pipeline = pipeline
                 if not self._stopping.is_set():

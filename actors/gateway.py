@@ -34,13 +34,13 @@ class Gateway:
         bind_to_node_address()
         proxy = await asyncio.to_thread(Proxy.current)
         if proxy:
-            settings.check_exposure(proxy.host)
-        models = RemoteModels(detector, explainer, PictureWorkers(pictures, settings.ocr, 1))
+            settings.api.check_exposure(proxy.host)
+        models = RemoteModels(detector, explainer, PictureWorkers(pictures, settings.models.ocr, 1))
         handles = {"Consumer": consumer, "Detector": detector}
         handles |= {"Explainer": explainer} if explainer else {}
         self._keeper = Keeper(feed, handles, models, proxy.url if proxy else None)
-        scorer = Scorer(models, settings, explain_within=settings.explain_timeout)
-        self._api = create_api(settings, scorer, lambda: self._keeper.status)
+        scorer = Scorer(models, settings.pictures, explain_within=settings.stream.explain_timeout)
+        self._api = create_api(settings.api, scorer, lambda: self._keeper.status)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return self._api

@@ -19,7 +19,7 @@ def check(settings: PipelineSettings, model_id: str, seconds: float) -> str:
     model_resources(settings, resources)
     settings, table_id = for_replicas(settings, resources), None
     with suppress(StreamError):
-        table_id = ResultTable(settings.out).id if settings.out else None
+        table_id = ResultTable(settings.stream.out).id if settings.stream.out else None
     task = ray.remote(num_cpus=0, max_retries=0)(_on_node)
     for node in nodes:
         there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
@@ -39,12 +39,12 @@ def check(settings: PipelineSettings, model_id: str, seconds: float) -> str:
 
 
 def _on_node(settings: PipelineSettings, model_id: str, table_id: str | None) -> None:
-    checkpoint = Checkpoint.open(settings.model)
+    checkpoint = Checkpoint.open(settings.models.model)
     if checkpoint.id != model_id:
         raise StreamError(f"its {checkpoint.folder} is another model.")
-    checkpoint.fetch_backbones(explainer=settings.explain)
-    settings.api_token_value()
-    if settings.out:
-        ResultTable.probe_location(settings.out)
-        if table_id and ResultTable(settings.out).id != table_id:
-            raise StreamError(f"it sees another table at {settings.out}. Use a shared one.")
+    checkpoint.fetch_backbones(explainer=settings.models.explain)
+    settings.api.api_token_value()
+    if settings.stream.out:
+        ResultTable.probe_location(settings.stream.out)
+        if table_id and ResultTable(settings.stream.out).id != table_id:
+            raise StreamError(f"it sees another table at {settings.stream.out}. Use a shared one.")

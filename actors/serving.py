@@ -54,7 +54,7 @@ def deployed(
             raise StreamError(f"The deployments did not start: {last_line}") from None
         yield Deployed(ingress, proxy.url if proxy else None)
     finally:
-        if settings.ray:  # A private cluster is about to end as a whole, which is quicker.
+        if settings.serving.ray:  # A private cluster is about to end as a whole, which is quicker.
             with suppress(RayServeException):
                 serve.delete(name)
                 if not serve_was_up and not serve.status().applications:
@@ -66,8 +66,8 @@ def _start_serve(settings: PipelineSettings, http_port: int | None) -> Proxy | N
     if http_port is None:
         serve.start(proxy_location="Disabled", logging_config=logs)
         return None
-    wanted = {"host": settings.http_host, "port": http_port}
+    wanted = {"host": settings.api.http_host, "port": http_port}
     serve.start(proxy_location="HeadOnly", http_options=wanted, logging_config=logs)
     if proxy := Proxy.current():
-        settings.check_exposure(proxy.host)
+        settings.api.check_exposure(proxy.host)
     return proxy

@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
@@ -82,7 +83,13 @@ class ServingSettings(BaseModel):
         return self
 
 
-class PipelineSettings(
-    ModelSettings, StreamSettings, PictureSettings, SelectionSettings, ServingSettings, ApiSettings
-):
-    """All that the replicas are told."""
+@dataclass(frozen=True)
+class PipelineSettings:
+    """The parts that the deployments are built from. Kafka's secrets travel only in the `Feed`."""
+
+    models: ModelSettings
+    stream: StreamSettings
+    pictures: PictureSettings
+    selection: SelectionSettings
+    serving: ServingSettings
+    api: ApiSettings

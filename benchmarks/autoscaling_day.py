@@ -33,7 +33,7 @@ POSTS_A_REPLICA = {"Consumer": 1_500, "Detector": 3_000, "Explainer": 4_000}
 """A second. Assumed, for models on GPUs and a tenth of posts explained."""
 MOST = 64
 BATCHES_A_CONSUMER = 4
-SETTINGS = Settings(max_consumers=MOST, max_detectors=MOST, max_explainers=MOST)
+SETTINGS = Settings.of(max_consumers=MOST, max_detectors=MOST, max_explainers=MOST).pipeline
 
 
 @dataclass

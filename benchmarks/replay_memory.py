@@ -33,12 +33,12 @@ def unscored(entries: Sequence[Entry]) -> Future[list[Row]]:
 
 def peak_mib(count: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        archive, settings = Path(folder, "archive"), Settings()
+        archive, settings = Path(folder, "archive"), Settings.of()
         json_lines(archive, tweets(count))
         table = ResultTable.create(Path(folder, "results"))
-        selector = Selector(settings, language.detect)
+        selector = Selector(settings.selection, language.detect)
         source = ReplaySource(Archives([archive]), selector, table, scoring="", pictures_per_post=4)
-        pipeline = Pipeline(source, unscored, table, settings)
+        pipeline = Pipeline(source, unscored, table, settings.stream)
         pipeline.run()
         assert pipeline.tally["post"] == count
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -20,14 +20,15 @@ if TYPE_CHECKING:
 
 
 def subscription(settings: Settings) -> Subscription:
-    settings.require("brokers")
-    assert settings.kafka
-    if settings.topic_pattern is None:
+    brokers = settings.require("brokers")
+    if settings.stream.topic_pattern is None:
         names = dict.fromkeys(name.strip() for name in settings.require("topic").split(","))
-        return Subscription(settings.kafka, tuple(names))
-    if settings.topic:
+        return Subscription(brokers, tuple(names))
+    if settings.stream.topic:
         raise SettingsError("Give either a topic or a topic_pattern.")
-    return Subscription(settings.kafka, (), settings.topic_pattern.pattern, settings.handoff_topic)
+    return Subscription(
+        brokers, (), settings.stream.topic_pattern.pattern, settings.handoff.handoff_topic
+    )
 
 
 def prepare_feed(settings: Settings, *, patient: bool = False) -> Feed:
@@ -47,24 +48,28 @@ def launched(
     http_port: int | None = None,
 ) -> Iterator["Deployed"]:
     """The application, for as long as the block lasts."""
-    if settings.ray is None:
-        prepare_models(settings)
-    say(f"Joining Ray at {settings.ray}" if settings.ray else "Starting a private Ray cluster")
-    with cluster.connected(settings.ray, _room_for_all(settings)):
+    if settings.serving.ray is None:
+        prepare_models(settings.models)
+    say(
+        f"Joining Ray at {settings.serving.ray}"
+        if settings.serving.ray
+        else "Starting a private Ray cluster"
+    )
+    with cluster.connected(settings.serving.ray, _room_for_all(settings)):
         from deadpan.actors import application, serving
 
         say("Loading the models")
-        built = application.build(settings, checkpoint, feed)
-        with serving.deployed(built, name, settings, http_port) as running:
+        built = application.build(settings.pipeline, checkpoint, feed)
+        with serving.deployed(built, name, settings.pipeline, http_port) as running:
             yield running
 
 
 def _room_for_all(settings: Settings) -> int | None:
     """No node will join a private cluster, so it offers what the largest fleet reserves."""
-    most = sum(settings.replicas(deployment)[1] for deployment in DEPLOYMENTS)
-    if settings.autoscales:
-        return most * (settings.threads or 1) + 1
-    return max(settings.cores, -(-(most + 1) // 4)) if most > len(DEPLOYMENTS) else None
+    most = sum(settings.serving.replicas(deployment)[1] for deployment in DEPLOYMENTS)
+    if settings.serving.autoscales:
+        return most * (settings.models.threads or 1) + 1
+    return max(settings.models.cores, -(-(most + 1) // 4)) if most > len(DEPLOYMENTS) else None
 
 
 class ReplicaNews:
@@ -77,7 +82,7 @@ class ReplicaNews:
     def __call__(self, running: Mapping[str, int]) -> None:
         for name in DEPLOYMENTS:
             before, now = self._known.get(name), running.get(name, 0)
-            if before is not None and now < min(before, self._settings.replicas(name)[0]):
+            if before is not None and now < min(before, self._settings.serving.replicas(name)[0]):
                 say(f"A replica of the {name} stopped and is being replaced.", "warning")
             elif before is not None and now != before:
                 say(f"{name} replicas: {now}.")

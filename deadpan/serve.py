@@ -13,6 +13,6 @@ from deadpan.settings import compose
 def build(args: dict[str, Any]) -> serve.Application:
     """The application that `deadpan run` starts. `args` are deadpan's settings."""
     settings = compose(args, "the Serve config's args", {})
-    checkpoint = Checkpoint.open(settings.model)
+    checkpoint = Checkpoint.open(settings.models.model)
     feed = prepare_feed(settings)
-    return application.build(settings, checkpoint, feed)
+    return application.build(settings.pipeline, checkpoint, feed)

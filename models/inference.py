@@ -12,6 +12,7 @@ import numpy as np
 from deadpan.models import backbones, engines
 from deadpan.models.checkpoint import Checkpoint, Part
 from deadpan.models.decoding import Search
+from deadpan.models.engines.interfaces import PictureEngine
 from deadpan.models.memo import Memo, fingerprint
 from deadpan.models.pixels import Pixels, Regions
 from deadpan.models.sentences import NO_WORDS, as_sentence, only_repeats
@@ -27,7 +28,7 @@ _SECOND_TRY = "the author"
 class PictureTokens:
     def __init__(self, checkpoint: Checkpoint, part: Part, settings: ModelSettings) -> None:
         self._load = lambda: engines.picture_engine(checkpoint, part, settings)
-        self._engine: engines.PictureEngine | None = None
+        self._engine: PictureEngine | None = None
         self._loading = threading.Lock()
         self._most = checkpoint.config(part).pictures.max_per_post
         self._memo: Memo[Regions] = Memo(settings.cache_posts // _POSTS_PER_KEPT_PICTURE)

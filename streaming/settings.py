@@ -2,13 +2,15 @@
 
 import re
 
-from pydantic import Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from deadpan.store.location import Location
-from deadpan.streaming.kafka.settings import KafkaSettings
 
 
-class StreamSettings(KafkaSettings):
+class StreamSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    brokers: str | None = None
     topic: str | None = None
     topic_pattern: re.Pattern[str] | None = None
     out: Location | None = None

@@ -14,7 +14,7 @@ def test_a_model_folder_gives_the_same_results(released, monkeypatch):
     monkeypatch.chdir(released)
     posts = json.loads((released / "model_results.json").read_text())
     chosen = settings.load(model="model", device="cpu", precision="fp32", ocr="never")
-    results = deadpan.Analyzer._from_settings(chosen).analyze(
+    results = deadpan.Analyzer._from_settings(chosen.models).analyze(
         [post["text"] for post in posts], [post["image"] for post in posts], explain="all"
     )
     for post, result in zip(posts, results, strict=True):
@@ -25,6 +25,6 @@ def test_a_model_folder_gives_the_same_results(released, monkeypatch):
 def test_a_config_file_opens_with_each_of_its_values(released):
     chosen = settings.load(released / "config.yaml")
     written = yaml.safe_load((released / "config.yaml").read_text())
-    assert all(getattr(chosen, name) is not None for name in written)
-    assert (chosen.threshold, chosen.watch) == (0.5, written["watch"])
+    assert {"format_version", *chosen.given} == set(written)
+    assert (chosen["threshold"], chosen["watch"]) == (0.5, written["watch"])
     assert chosen.kafka.security.kafka_sasl == "SCRAM-SHA-512"

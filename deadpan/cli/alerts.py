@@ -56,7 +56,6 @@ def alerts(
     json: options.Json = False,
     config: options.Config = None,
 ) -> None:
-
     settings = load(
         config,
         alert_slack=alert_slack,
@@ -78,14 +77,14 @@ def alerts(
         typer.echo(message.json().decode() if json else "\n".join(message.lines()))
 
     if backtest:
-        for message in Checks(results, settings, say).backtest(Filters.parse(since, until)):
+        for message in Checks(results, settings.alerts, say).backtest(Filters.parse(since, until)):
             show(message)
         say(f"{counted(len(shown), 'alert')} would have fired.")
     elif once:
-        with closing(Monitor(results, settings, say, show=show)) as monitor:
+        with closing(Monitor(results, settings.alerts, say, show=show)) as monitor:
             monitor.finish()
         say(f"{counted(len(shown), 'new alert')}.")
     else:
-        monitor = Monitor(results, settings, say, show=show)
+        monitor = Monitor(results, settings.alerts, say, show=show)
         say(f"Checking {results} every minute. Ctrl-C stops.")
         until_interrupted([monitor])

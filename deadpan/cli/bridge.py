@@ -8,7 +8,7 @@ from typer import Option
 
 from deadpan import settings
 from deadpan.cli import options
-from deadpan.cli.kafka import describe_sent
+from deadpan.cli.publish import describe_sent
 from deadpan.models.language import detect
 from deadpan.records import Post
 from deadpan.settings import Settings
@@ -43,7 +43,6 @@ def bluesky(
     config: options.Config = None,
 ) -> None:
     """Bluesky's public posts. No account is needed."""
-
     chosen = settings.load(
         config,
         brokers=brokers,
@@ -52,7 +51,7 @@ def bluesky(
         bluesky_url=bluesky_url,
         cursor_file=cursor_file,
     )
-    _run(Bluesky(chosen.bluesky_url), chosen)
+    _run(Bluesky(chosen.bridges.bluesky_url), chosen)
 
 
 @bridge.command()
@@ -72,7 +71,6 @@ def mastodon(
     config: options.Config = None,
 ) -> None:
     """One Mastodon server's streams. Most servers ask for a user's token."""
-
     chosen = settings.load(
         config,
         brokers=brokers,
@@ -83,8 +81,8 @@ def mastodon(
         mastodon_token_file=mastodon_token_file,
         cursor_file=cursor_file,
     )
-    token = Token.read("mastodon", chosen.mastodon_token_file)
-    _run(Mastodon(chosen.require("mastodon_url"), chosen.mastodon_stream, token), chosen)
+    token = Token.read("mastodon", chosen.bridges.mastodon_token_file)
+    _run(Mastodon(chosen.require("mastodon_url"), chosen.bridges.mastodon_stream, token), chosen)
 
 
 @bridge.command()
@@ -100,7 +98,6 @@ def x(
     config: options.Config = None,
 ) -> None:
     """X's filtered stream. Each watch is stored at X as a rule of your app."""
-
     chosen = settings.load(
         config,
         brokers=brokers,
@@ -110,18 +107,22 @@ def x(
         x_token_file=x_token_file,
         cursor_file=cursor_file,
     )
-    watches = [parse_watch(line) for line in chosen.watch]
-    _run(X(chosen.x_url, watches, Token.read("x", chosen.x_token_file)), chosen)
+    watches = [parse_watch(line) for line in chosen.selection.watch]
+    _run(X(chosen.bridges.x_url, watches, Token.read("x", chosen.bridges.x_token_file)), chosen)
 
 
 def _run(platform: Platform, chosen: Settings) -> None:
-
-    chosen.require("brokers")
-    brokers, topic = chosen.require("kafka"), chosen.require("topic")
+    brokers, topic = chosen.require("brokers"), chosen.require("topic")
     # Only the watches: a period or a sample in a shared config file is meant for replays.
-    carrier = Bridge(platform, Selector(SelectionSettings(watch=chosen.watch), detect), say)
+    carrier = Bridge(
+        platform, Selector(SelectionSettings(watch=chosen.selection.watch), detect), say
+    )
     with stop_request() as stop, Meter("Bridging", "posts") as meter:
         sent = carrier.run(
-            brokers, topic, chosen.cursor_file, stop, lambda sent: meter.update(sent[Post], None)
+            brokers,
+            topic,
+            chosen.bridges.cursor_file,
+            stop,
+            lambda sent: meter.update(sent[Post], None),
         )
     typer.echo(f"Sent {describe_sent(sent)} to {topic}.")

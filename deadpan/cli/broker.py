@@ -18,7 +18,6 @@ def broker(
         Option(metavar="DIR", help="Keep topics here. [default: your state folder]"),
     ] = None,
 ) -> None:
-
     folder = data or default_folder(port)
     with suppress(KeyboardInterrupt), local_broker(folder, port, say) as running:
         typer.echo(f"Kafka is ready at {running.address}. Ctrl-C stops it.")

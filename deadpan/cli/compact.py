@@ -20,7 +20,6 @@ def compact(
         ),
     ] = False,
 ) -> None:
-
     done = keep_up(results, at_once=erase_now)
     typer.echo(
         f"The table went from {counted(done.files_before, 'file')} to {done.files_after:,}. "

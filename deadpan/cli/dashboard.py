@@ -29,9 +29,10 @@ Port = Annotated[
 def dashboard(
     results: options.Results, host: Host = None, port: Port = None, config: options.Config = None
 ) -> None:
-
     settings = load(config, dashboard_host=host, dashboard_port=port)
-    server = Dashboard(results, settings, settings, settings.api_token_value())
+    server = Dashboard(
+        results, settings.dashboard, settings.pictures, settings.api.api_token_value()
+    )
     with suppress(KeyboardInterrupt):
         typer.echo(f"The dashboard is at {server.url} (Ctrl-C stops it).")
         server.serve()

@@ -26,7 +26,6 @@ def export(
     ] = False,
     ids_only: Annotated[bool, Option("--ids-only", help="Only key, platform and id.")] = False,
 ) -> None:
-
     filters = Filters.parse(since, until, watch, platform, contains)
     count = export_posts(
         results, to, filters, sarcastic_only=sarcastic, pseudonymous=pseudonymise, ids_only=ids_only

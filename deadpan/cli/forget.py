@@ -31,7 +31,6 @@ def forget(
     platform: options.Platform = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
-
     if not (author or post or authors or ids):
         raise SettingsError("Say what to forget, with --author, --id, --authors or --ids.")
     plan = request.plan(

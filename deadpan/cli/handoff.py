@@ -35,12 +35,13 @@ def handoff(
     ] = False,
     config: options.Config = None,
 ) -> None:
-
     settings = load(
         config, handoff_topic=handoff_topic, handoff_webhook=handoff_webhook, brokers=brokers
     )
     start = parse_moment(since) if since else None
-    relays = [Relay(results, to, say, history=True) for to in outlets(settings, settings.kafka)]
+    relays = [
+        Relay(results, to, say, history=True) for to in outlets(settings.handoff, settings.kafka)
+    ]
     if not relays:
         raise SettingsError("Say where to send posts, with --handoff-topic or --handoff-webhook.")
     with ExitStack() as opened:

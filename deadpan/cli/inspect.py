@@ -24,7 +24,6 @@ def inspect(
     column: options.Column = None,
     date_order: options.DateOrder = None,
 ) -> None:
-
     archives = Archives(paths, columns=column or (), date_order=date_order)
     counts: Counter[str] = Counter()
     notes_shown = 0

@@ -29,18 +29,16 @@ def publish(
     image_root: options.ImageRoot = None,
     config: options.Config = None,
 ) -> None:
-
     chosen = settings.load(config, brokers=brokers, topic=topic, image_root=image_root)
     archives = Archives(
-        paths, columns=column or (), date_order=date_order, image_root=chosen.image_root
+        paths, columns=column or (), date_order=date_order, image_root=chosen.pictures.image_root
     )
-    chosen.require("brokers")
-    publisher = Publisher(chosen.require("kafka"), chosen.require("topic"), partitions)
+    publisher = Publisher(chosen.require("brokers"), chosen.require("topic"), partitions)
     with Meter("Publishing", "posts") as meter:
         sent = publisher.publish(archives, speed, lambda sent: meter.update(sent[Post], None))
     for note in archives.notes:
         say(note)
-    typer.echo(f"Published {describe_sent(sent)} to {chosen.topic}.")
+    typer.echo(f"Published {describe_sent(sent)} to {chosen.stream.topic}.")
     if publisher.pictures_left_out:
         left_out = counted(publisher.pictures_left_out, "picture")
         say(f"Left out {left_out}: missing, outside the archive's folder, or too large.")

@@ -30,7 +30,6 @@ def report(
     contains: options.Contains = None,
     config: options.Config = None,
 ) -> None:
-
     filters = Filters.parse(since, until, watch, platform, contains)
     if not html and not json:
         print_report(results, filters)
@@ -41,7 +40,7 @@ def report(
         check_outside(results, html)
     summary = summarise(raw_rows(results), filters)
     if html:
-        write_html(summary, results.name, html, settings)
+        write_html(summary, results.name, html, settings.pictures)
         typer.echo(f"Wrote {html}.", err=json)
     if json:
         typer.echo(as_json(summary))

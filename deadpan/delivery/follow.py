@@ -12,6 +12,7 @@ from deadpan.delivery.alerts.monitor import Monitor
 from deadpan.delivery.alerts.settings import AlertSettings
 from deadpan.delivery.handoff.outlets import outlets
 from deadpan.delivery.handoff.relay import Relay
+from deadpan.delivery.handoff.settings import HandoffSettings
 from deadpan.delivery.handoff.webhook import DeliveryError
 from deadpan.errors import StreamError
 from deadpan.printable import printable
@@ -39,14 +40,19 @@ class Job(Protocol):
 
 
 def following(
-    results: Where, settings: AlertSettings, *, brokers: Brokers | None, say: Callable[[str], None]
+    results: Where,
+    alerts: AlertSettings,
+    handoff: HandoffSettings,
+    *,
+    brokers: Brokers | None,
+    say: Callable[[str], None],
 ) -> AbstractContextManager[None]:
     """Raise alerts, and hand off what is committed, while the returned block lasts.
 
     Unusable settings raise at once. Any later failure is only said, and retried.
     """
-    relays = [Relay(results, outlet, say, history=False) for outlet in outlets(settings, brokers)]
-    monitor = Monitor(results, settings, say, listening_since=datetime.now(UTC))
+    relays = [Relay(results, outlet, say, history=False) for outlet in outlets(handoff, brokers)]
+    monitor = Monitor(results, alerts, say, listening_since=datetime.now(UTC))
     for relay in relays:
         # A new cursor has to be on disk before the first commit. A failure recurs in `step`.
         with suppress(StreamError, OSError):

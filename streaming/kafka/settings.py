@@ -104,17 +104,6 @@ class Security(BaseModel):
         return self
 
 
-class KafkaSettings(Security):
-    brokers: str | None = None
-
-    @property
-    def kafka(self) -> "Brokers | None":
-        if self.brokers is None:
-            return None
-        security = {name: getattr(self, name) for name in Security.model_fields}
-        return Brokers(self.brokers, Security(**security))
-
-
 @dataclass(frozen=True)
 class Brokers:
     """All that a client needs to connect. As text it is only the address, never a secret."""

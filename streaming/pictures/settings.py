@@ -14,7 +14,7 @@ class PictureSettings(BaseModel):
 
     images: bool = True
     image_root: Path | None = None
-    image_timeout: float = Field(default=10, gt=0, allow_inf_nan=False)
+    image_timeout: float = Field(default=10.0, gt=0, allow_inf_nan=False)
     allow_host: list[str] = []
 
     @field_validator("image_root", mode="before")

@@ -64,7 +64,7 @@ def test_a_flag_beats_a_variable_which_beats_the_file(tmp_path, monkeypatch):
     monkeypatch.setenv("DEADPAN_TOPIC", "variable")
     monkeypatch.setenv("DEADPAN_BROKERS", "variable")
     chosen = settings.load(tmp_path / "c.yaml", topic="flag", brokers=None)
-    assert (chosen.topic, chosen.brokers, str(chosen.out)) == ("flag", "variable", "file")
+    assert (chosen["topic"], chosen["brokers"], str(chosen["out"])) == ("flag", "variable", "file")
 
 
 @pytest.mark.parametrize(
@@ -86,16 +86,16 @@ def test_a_bad_config_file_is_named_with_its_fault(tmp_path, content, message):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_config_file_saved_by_notepad_reads_the_same(tmp_path, encoding):
     (tmp_path / "c.yaml").write_bytes("topic: posts\r\n".encode(encoding))
-    assert settings.load(tmp_path / "c.yaml").topic == "posts"
+    assert settings.load(tmp_path / "c.yaml").stream.topic == "posts"
 
 
 def test_the_serve_config_is_a_config_file_too():
-    assert settings.load(ROOT / "ray_config.yaml").topic == "posts"
+    assert settings.load(ROOT / "ray_config.yaml").stream.topic == "posts"
 
 
 def test_every_setting_is_documented():
     manual = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
-    names = settings.Settings.model_fields
+    names = settings.PART_OF
     assert [
         n for n in names if f"`{n}`" not in manual and f"--{n.replace('_', '-')}" not in manual
     ] == []

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 import pytest
 
 from deadpan.delivery import follow
-from deadpan.delivery.alerts.settings import AlertSettings
 from deadpan.delivery.follow import following
 from deadpan.errors import StreamError
+from deadpan.settings import Settings
 from deadpan.store.table import ResultTable
 from tests.delivery.alerts.feeds import spike
 from tests.delivery.receiver import SECRET, Receiver
@@ -15,7 +15,8 @@ from tests.support import store, wait_for
 
 def beside(results, said, **settings):
     ResultTable.create(results)
-    return following(results, AlertSettings(**settings), brokers=None, say=said.append)
+    chosen = Settings.of(**settings)
+    return following(results, chosen.alerts, chosen.handoff, brokers=None, say=said.append)
 
 
 def commit(results, key):

@@ -8,7 +8,7 @@ import typer
 import yaml
 
 from deadpan.cli import app
-from deadpan.settings import PREFIX, Settings
+from deadpan.settings import PART_OF, PREFIX
 from tests.support import ROOT
 
 DEPLOY = ROOT / "deploy"
@@ -30,12 +30,12 @@ def run(program, *arguments, cwd=DEPLOY, **options):
 
 def parse_command(arguments):
     """The flags of a deadpan command, which does not run. An unknown one is an error."""
-    name, *rest = arguments
-    return typer.main.get_command(app).commands[name].make_context(name, rest).params
+    group = typer.main.get_command(app)
+    name, command, rest = group.resolve_command(typer.Context(group), list(arguments))
+    return command.make_context(name, rest).params
 
 
 def settings_in(variables):
-    """deadpan ignores a variable that it does not know, so a misspelt one would go unnoticed."""
     found = {name.removeprefix(PREFIX).lower(): value for name, value in variables.items()}
-    assert set(found) <= set(Settings.model_fields)
+    assert set(found) <= set(PART_OF)
     return found

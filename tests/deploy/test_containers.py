@@ -75,7 +75,7 @@ def test_a_service_uses_real_flags_and_settings(name):
 def test_compose_runs_the_serve_config_of_the_project_on_the_topic_that_it_creates():
     [copied] = re.findall(r"^COPY ray_config.yaml (\S+)", DOCKERFILE, re.MULTILINE)
     assert f"--config {copied} " in SERVICES["deadpan"]["command"]
-    assert f"--topic {load(ROOT / 'ray_config.yaml').topic} " in SERVICES["topic"]["command"]
+    assert f"--topic {load(ROOT / 'ray_config.yaml').stream.topic} " in SERVICES["topic"]["command"]
     kafka = SERVICES["kafka"]["environment"]
     brokers = SERVICES["deadpan"]["environment"]["DEADPAN_BROKERS"]
     assert f"//{brokers}," in kafka["KAFKA_ADVERTISED_LISTENERS"]

@@ -6,7 +6,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from deadpan.settings import Settings
+from deadpan.settings import compose
 from tests.deploy.files import DEPLOY, parse_command, read, run, settings_in
 from tests.support import ROOT
 
@@ -99,7 +99,7 @@ def test_the_serve_config_is_ray_config_but_for_the_host_and_the_deployments_arg
 
 
 def test_the_args_are_valid_settings_whose_files_every_node_has():
-    assert Settings.model_validate(ARGS).kafka.security.uses_tls
+    assert compose(ARGS, "args", {}).security.uses_tls
     for pod in RAY_PODS:
         assert folders_needed(ARGS) == secret_folders(pod)
 

@@ -153,7 +153,7 @@ def test_the_paper_preset_trains_on_the_published_layouts_and_is_evaluated(works
 
     [loved] = Analyzer(out).analyze(["love rain mud"], [folder / "data/images/1.webp"], "all")
     assert loved.explanation.startswith("Hate")
-    settings = Settings(model=out, precision="fp32", ocr="never")
+    settings = Settings.of(model=out, precision="fp32", ocr="never")
     evaluating.evaluate(
         folder / "data", None, "detector", 30, folder / "a.png", settings, as_json=True
     )

@@ -20,7 +20,7 @@ from deadpan.streaming.kafka.client import connect, describe_topic, ensure_topic
 from deadpan.streaming.kafka.credentials import KafkaAccessError
 from deadpan.streaming.kafka.diagnosis import diagnose
 from deadpan.streaming.kafka.jars import KafkaUnavailable
-from deadpan.streaming.kafka.settings import KafkaSettings
+from deadpan.streaming.kafka.settings import Brokers, Security
 from tests.streaming.secured_kafka import (
     FAR,
     PASSWORD,
@@ -68,7 +68,7 @@ def endpoint():
 
 
 def brokers_at(address, **given):
-    return KafkaSettings(brokers=address, **{f"kafka_{k}": v for k, v in given.items()}).kafka
+    return Brokers(address, Security(**{f"kafka_{k}": v for k, v in given.items()}))
 
 
 def read_one(brokers, topic):

@@ -32,7 +32,6 @@ def analyze(
     threshold: options.Threshold = None,
     config: options.Config = None,
 ) -> None:
-
     if not text.strip() and not image:
         raise SettingsError("Give the post's text, a picture with --image, or both.")
     chosen = settings.load(config, model=model, threshold=threshold, ocr=ocr)
@@ -42,9 +41,9 @@ def analyze(
 
     if plot:
         need_extra("--plot")
-    checkpoint = prepare_models(chosen)
-    analyzer = Analyzer._from_settings(chosen)
-    [result] = analyzer.analyze([text], [image], "sarcastic" if chosen.explain else "none")
+    checkpoint = prepare_models(chosen.models)
+    analyzer = Analyzer._from_settings(chosen.models)
+    [result] = analyzer.analyze([text], [image], "sarcastic" if chosen.models.explain else "none")
     typer.echo(json.dumps(dataclasses.asdict(result)) if as_json else in_words(result))
     if plot:
         from deadpan.models.evaluation.attention_plot import plot_post

@@ -27,7 +27,7 @@ def check_all(settings: Settings) -> Iterator[tuple[str, bool, str]]:
         "Store": _store,
         "Models": _models,
         "API": _api,
-        "Cluster": _cluster if settings.ray else _this_machine,
+        "Cluster": _cluster if settings.serving.ray else _this_machine,
     }
     for name, check in checks.items():
         try:
@@ -42,9 +42,9 @@ def _kafka(settings: Settings) -> str:
     with closing(Topics(wanted)) as topics:
         found = topics.current()
     partitions = sum(topic.partitions for topic in found.values())
-    if settings.consumers > partitions:
+    if (consumers := settings.serving.consumers) > partitions:
         raise SettingsError(
-            f"{settings.consumers} consumers share {counted(partitions, 'partition')}, so some "
+            f"{consumers} consumers share {counted(partitions, 'partition')}, so some "
             "would be idle. Add partitions, or lower `consumers`."
         )
     return f"{wanted.brokers} has {', '.join(found)}, with {counted(partitions, 'partition')}."
@@ -61,32 +61,34 @@ def _models(settings: Settings) -> str:
     from deadpan.models.inference import Detector, Explainer
     from deadpan.models.verdicts import ExplainerQuery, Query
 
-    checkpoint = Checkpoint.open(settings.model)
-    if settings.ray:  # This machine may have neither the nodes' GPU nor their cache.
+    checkpoint = Checkpoint.open(settings.models.model)
+    if settings.serving.ray:  # This machine may have neither the nodes' GPU nor their cache.
         return f"{checkpoint.id} is whole."
-    prepare_models(settings)
-    Detector(checkpoint, settings)([Query("Great, another delay")])
-    if settings.explain:
-        Explainer(checkpoint, settings)([ExplainerQuery("Great, another delay", None)])
-    device, precision = engines.choose(settings)
+    prepare_models(settings.models)
+    Detector(checkpoint, settings.models)([Query("Great, another delay")])
+    if settings.models.explain:
+        Explainer(checkpoint, settings.models)([ExplainerQuery("Great, another delay", None)])
+    device, precision = engines.choose(settings.models)
     return f"{checkpoint.id} answers on {device}, in {precision}."
 
 
 def _api(settings: Settings) -> str:
-    settings.check_exposure(settings.http_host)
-    token = "with" if settings.api_token_value() else "without"
-    return f"It will listen on {settings.http_host}, {token} a token."
+    settings.api.check_exposure(settings.api.http_host)
+    token = "with" if settings.api.api_token_value() else "without"
+    return f"It will listen on {settings.api.http_host}, {token} a token."
 
 
 def _this_machine(settings: Settings) -> str:
     memory = psutil.virtual_memory().available
     if memory < _MEMORY_WANTED:
         raise StreamError(f"{memory / 2**30:.1f} GiB of memory is free. A run needs about 4.")
-    return f"A private one will start, on {counted(settings.cores, 'core')}."
+    return f"A private one will start, on {counted(settings.models.cores, 'core')}."
 
 
 def _cluster(settings: Settings) -> str:
-    with cluster.connected(settings.ray):
+    with cluster.connected(settings.serving.ray):
         from deadpan.actors import nodes
 
-        return nodes.check(settings, Checkpoint.open(settings.model).id, _NODE_SECONDS)
+        return nodes.check(
+            settings.pipeline, Checkpoint.open(settings.models.model).id, _NODE_SECONDS
+        )

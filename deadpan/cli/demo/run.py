@@ -32,10 +32,10 @@ def run_demo(out: Path) -> bool:
             broker = stack.enter_context(local_broker(scratch / "kafka", say=say))
         except KafkaUnavailable as missing:
             say(f"{missing} Replaying the posts from a file instead.")
-            finished = replay(archives, Settings(out=Location(out)))
+            finished = replay(archives, Settings.of(out=Location(out)))
         else:
             Publisher(broker.address, _TOPIC, partitions=2).publish(archives)
-            settings = Settings(brokers=broker.address, topic=_TOPIC, out=Location(out))
+            settings = Settings.of(brokers=broker.address, topic=_TOPIC, out=Location(out))
             finished = live.run(settings, until_caught_up=True)
     if finished:
         print_report(out)

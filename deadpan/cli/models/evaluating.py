@@ -35,7 +35,7 @@ def evaluate(
     if tsne and not tsne.absolute().parent.is_dir():
         raise SettingsError(f"--tsne: there is no folder {tsne.parent}.")
     explains = bool(data and only != "detector")
-    checkpoint = prepare_models(settings.model_copy(update={"explain": explains}))
+    checkpoint = prepare_models(settings.changed(explain=explains).models)
     from deadpan.models.evaluation import detection
     from deadpan.models.evaluation.figures import Findings
     from deadpan.models.evaluation.systems import Model
@@ -44,11 +44,11 @@ def evaluate(
 
     found, queries, labels = Findings(), list[Query](), list[bool]()
     if labelled:
-        look = Looker(checkpoint.detector.pictures, settings.ocr)
-        read = own_posts.read(labelled, look, settings, labelled=True)
+        look = Looker(checkpoint.detector.pictures, settings.models.ocr)
+        read = own_posts.read(labelled, look, settings.pictures, labelled=True)
         queries, labels = map(list, zip(*sample(zip(*read, strict=True), limit), strict=True))
     with meters() as progress:
-        model = Model(checkpoint, settings, progress)
+        model = Model(checkpoint, settings.models, progress)
         if labelled:
             detection.on_own_labels(model, queries, labels, found)
         if data and only != "explainer":
@@ -57,7 +57,12 @@ def evaluate(
             from deadpan.models.evaluation.explanation import on_more
 
             on_more(
-                Explainer(checkpoint, settings), checkpoint, Corpus(data), limit, found, progress
+                Explainer(checkpoint, settings.models),
+                checkpoint,
+                Corpus(data),
+                limit,
+                found,
+                progress,
             )
     if as_json:
         print(json.dumps({"format_version": 1, "model": checkpoint.id, **asdict(found)}))
@@ -109,6 +114,8 @@ def _plot_features(
 
     if len(queries) < 5:
         raise SettingsError("--tsne needs at least 5 posts.")
-    regions = PictureTokens(checkpoint, "detector", settings)([query.pictures for query in queries])
+    regions = PictureTokens(checkpoint, "detector", settings.models)(
+        [query.pictures for query in queries]
+    )
     _, features = load_detector(checkpoint).predict([query.words for query in queries], regions)
     plot_tsne({f"Model {checkpoint.id}": features.numpy()}, labels, file)

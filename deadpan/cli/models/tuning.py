@@ -37,7 +37,7 @@ def train(
 
     with meters() as progress:
         recipe = recipe.limited(limit) if limit else recipe
-        figures = run.train(data, out, recipe, settings.device, progress, parts)
+        figures = run.train(data, out, recipe, settings.models.device, progress, parts)
     print("On validation posts:")
     for name, value in figures.items():
         print(f"  {name:<34}{value:.3f}")
@@ -46,14 +46,14 @@ def train(
 
 def fine_tune(labelled: Path, out: Path, settings: Settings) -> None:
     need_extra("Training")
-    start = Checkpoint.open(settings.model)
-    look = Looker(start.detector.pictures, settings.ocr)
-    posts, labels = own_posts.read(labelled, look, settings, labelled=True)
+    start = Checkpoint.open(settings.models.model)
+    look = Looker(start.detector.pictures, settings.models.ocr)
+    posts, labels = own_posts.read(labelled, look, settings.pictures, labelled=True)
     say(f"Read {counted(len(posts), 'labelled post')}, {sum(labels):,} sarcastic.")
     from deadpan.models.training import fine_tuning
 
     with meters() as progress:
-        figures = fine_tuning.fine_tune(start, posts, labels, out, settings.device, progress)
+        figures = fine_tuning.fine_tune(start, posts, labels, out, settings.models.device, progress)
     print(f"{'On the fifth that was held out':<36}before  after")
     for name, (before, after) in figures.items():
         print(f"  {name:<34}{before:6.3f}  {after:5.3f}")
@@ -63,15 +63,15 @@ def fine_tune(labelled: Path, out: Path, settings: Settings) -> None:
 def calibrate(
     source: Path, out: Path, precision: float | None, share: float | None, settings: Settings
 ) -> None:
-    start = Checkpoint.open(settings.model)
+    start = Checkpoint.open(settings.models.model)
     start.check_derivable(out)
     labelled = precision is not None
-    look = Looker(start.detector.pictures, settings.ocr)
-    posts, given = own_posts.read(source, look, settings, labelled=labelled)
-    prepare_models(settings)
+    look = Looker(start.detector.pictures, settings.models.ocr)
+    posts, given = own_posts.read(source, look, settings.pictures, labelled=labelled)
+    prepare_models(settings.models)
     from deadpan.models.inference import Detector
 
-    detect, scores, labels = Detector(start, settings), [], []
+    detect, scores, labels = Detector(start, settings.models), [], []
     with Meter("Scoring", "posts") as meter:
         for first in range(0, len(posts), _POSTS_AT_ONCE):
             meter.update(first, len(posts))

@@ -41,7 +41,7 @@ def replay(
 
     chosen = settings.load(**flags)
     archives = Archives(
-        paths, columns=column or (), date_order=date_order, image_root=chosen.image_root
+        paths, columns=column or (), date_order=date_order, image_root=chosen.pictures.image_root
     )
     if not replay_archives(archives, chosen):
         raise typer.Exit(options.INTERRUPTED)

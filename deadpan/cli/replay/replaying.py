@@ -9,6 +9,8 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from pydantic_core import to_json
+
 from deadpan.inputs.archives import Archives
 from deadpan.launch import ReplicaNews, launched
 from deadpan.models import language
@@ -29,20 +31,23 @@ from deadpan.terminal import Meter, describe, say, say_waiting, stop_request
 if TYPE_CHECKING:
     from deadpan.actors.serving import Deployed
 
-_CHANGE_THE_RESULT = {"threshold", "explain", "ocr"}
-_CHANGE_THE_RESULT |= {"images", "image_root", "image_timeout", "allow_host"}
+_CHANGE_THE_RESULT = ["images", "image_root", "image_timeout", "allow_host"]
+_CHANGE_THE_RESULT += ["threshold", "explain", "ocr"]
+"""In the order that stored chunks were hashed with."""
 
 
 def replay(archives: Archives, settings: Settings) -> bool:
     """Returns whether it reached the end, rather than being interrupted."""
-    checkpoint = Checkpoint.open(settings.model)
+    checkpoint = Checkpoint.open(settings.models.model)
     table = ResultTable.create(settings.require("out"))
     source = ReplaySource(
         archives,
-        Selector(settings, language.detect),
+        Selector(settings.selection, language.detect),
         table,
-        scoring=checkpoint.id + settings.model_dump_json(include=_CHANGE_THE_RESULT),
-        pictures_per_post=checkpoint.detector.pictures.max_per_post if settings.images else 0,
+        scoring=checkpoint.id + to_json({n: settings[n] for n in _CHANGE_THE_RESULT}).decode(),
+        pictures_per_post=checkpoint.detector.pictures.max_per_post
+        if settings.pictures.images
+        else 0,
     )
     finished, tally = True, Counter[str]()
     # Before Ray starts, so that a bad file or a finished replay is answered at once.
@@ -61,7 +66,7 @@ def replay(archives: Archives, settings: Settings) -> bool:
                 Heartbeat.cleared_afterwards(table.folder),
             ):
                 say("Replaying. Ctrl-C stops.")
-                pipeline = Pipeline(source, score, table, settings)
+                pipeline = Pipeline(source, score, table, settings.stream)
                 try:
                     finished = _watch(pipeline, running, source, archives, settings)
                 finally:
@@ -70,7 +75,11 @@ def replay(archives: Archives, settings: Settings) -> bool:
         for note in archives.notes[notes_shown:]:
             say(note)
         say(_summary(source, archives))
-        say(f"Stored in {settings.out}: {describe(tally)}." if tally else "Nothing new was stored.")
+        say(
+            f"Stored in {settings.stream.out}: {describe(tally)}."
+            if tally
+            else "Nothing new was stored."
+        )
     if not finished:
         say("Stopped early. The same command goes on from here.")
     return finished

@@ -28,16 +28,18 @@ _LOOK_EVERY_SECONDS = 2.0
 
 def run(settings: Settings, *, until_caught_up: bool) -> bool:
     """Returns whether it ended by catching up, rather than by being interrupted."""
-    checkpoint = Checkpoint.open(settings.model)
-    settings.check_exposure(settings.http_host)
+    checkpoint = Checkpoint.open(settings.models.model)
+    settings.api.check_exposure(settings.api.http_host)
     port = _http_port(settings)
     feed = prepare_feed(settings, patient=until_caught_up)
     with closing(LagMeter(feed.subscription, feed.open_table())) as meter:
         start = meter.measure()
-    alerts_and_handoff = following(feed.folder, settings, brokers=settings.kafka, say=say)
+    alerts_and_handoff = following(
+        feed.folder, settings.alerts, settings.handoff, brokers=settings.kafka, say=say
+    )
     if until_caught_up and not start.total and not _explanations_wanted(feed, settings):
         with alerts_and_handoff:
-            say(f"{settings.out} already holds all of {feed.subscription}.")
+            say(f"{settings.stream.out} already holds all of {feed.subscription}.")
         return True
     with (
         Heartbeat.cleared_afterwards(feed.folder),
@@ -55,12 +57,12 @@ def run(settings: Settings, *, until_caught_up: bool) -> bool:
         if stop.is_set():
             say("Stopping: storing what is ready.")
         status = _ask(running, "stop", STOP_GRACE_SECONDS + 25)
-    say(f"Stored in {settings.out}: {describe(status.tally)}." if status else "Stopped.")
+    say(f"Stored in {settings.stream.out}: {describe(status.tally)}." if status else "Stopped.")
     return not stop.is_set()
 
 
 def _explanations_wanted(feed: Feed, settings: Settings) -> bool:
-    return settings.explain and bool(PendingExplanations(feed.folder).next(1))
+    return settings.models.explain and bool(PendingExplanations(feed.folder).next(1))
 
 
 def _watch(
@@ -81,7 +83,11 @@ def _watch(
             done, stored = done + advance(stored, status.lag.stored), status.lag.stored
             left = status.lag.total if goal is None else status.lag.short_of(goal)
             meter.update(done, done + left, f"{status.tally['sarcastic']:,} sarcastic")
-            if goal is not None and not left and (status.pending == 0 or not settings.explain):
+            if (
+                goal is not None
+                and not left
+                and (status.pending == 0 or not settings.models.explain)
+            ):
                 return
 
 
@@ -116,15 +122,15 @@ def _ask(running: "Deployed", method: str, seconds: float) -> RunStatus | None:
 
 
 def _http_port(settings: Settings) -> int:
-    wanted = _USUAL_PORT if settings.http_port is None else settings.http_port
-    if settings.ray:  # The port is the head node's, and may already be Serve's.
+    wanted = _USUAL_PORT if settings.api.http_port is None else settings.api.http_port
+    if settings.serving.ray:  # The port is the head node's, and may already be Serve's.
         return wanted or _free_port("127.0.0.1", 0)
     try:
-        return _free_port(settings.http_host, wanted)
+        return _free_port(settings.api.http_host, wanted)
     except OSError as error:
-        if settings.http_port is None and error.errno == errno.EADDRINUSE:
-            return _free_port(settings.http_host, 0)
-        where = f"{settings.http_host}, port {wanted}"
+        if settings.api.http_port is None and error.errno == errno.EADDRINUSE:
+            return _free_port(settings.api.http_host, 0)
+        where = f"{settings.api.http_host}, port {wanted}"
         raise SettingsError(f"Cannot serve the API on {where}: {error.strerror}.") from None
 
 

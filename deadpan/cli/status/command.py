@@ -9,7 +9,6 @@ from deadpan.cli.status.run_status import in_words, read_status
 
 
 def status(results: options.Results, as_json: options.Json = False) -> None:
-
     found = read_status(results)
     typer.echo(json.dumps(found) if as_json else in_words(found))
     raise typer.Exit(0 if found["running"] and not found["waiting"] else 1)

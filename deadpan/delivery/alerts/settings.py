@@ -1,13 +1,15 @@
 """When an alert is raised, and where it goes."""
 
-from pydantic import Field
+from pydantic import BaseModel, ConfigDict, Field
 
-from deadpan.delivery.handoff.settings import HandoffSettings, WebhookUrl
+from deadpan.delivery.handoff.settings import WebhookUrl
 
 _WEEK = 7 * 24 * 60
 
 
-class AlertSettings(HandoffSettings):
+class AlertSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
     alert_webhook: WebhookUrl | None = None
     alert_slack: WebhookUrl | None = None
     alert_window_minutes: int = Field(default=10, ge=1, le=24 * 60)

@@ -1,10 +1,10 @@
 """Where flagged posts are sent."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, SecretStr, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, SecretStr
 
 
 def _check_url(secret: SecretStr) -> SecretStr:
@@ -34,9 +34,3 @@ class HandoffSettings(BaseModel):
 
     handoff_topic: Annotated[str, AfterValidator(_check_topic)] | None = None
     handoff_webhook: WebhookUrl | None = None
-
-    @model_validator(mode="after")
-    def _refuse_a_loop(self) -> Self:
-        if self.handoff_topic and self.handoff_topic == getattr(self, "topic", None):
-            raise ValueError("handoff_topic must differ from topic, or flagged posts would loop")
-        return self

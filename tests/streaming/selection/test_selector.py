@@ -157,7 +157,7 @@ def test_fingerprints_are_equal_for_equal_filters_only():
 )
 def test_every_form_in_the_config_file_gives_the_same_watch(config, tmp_path):
     (tmp_path / "c.yaml").write_text(config + "\nsince: 2026-03-02\nlang: no")
-    settings = load(tmp_path / "c.yaml")
+    settings = load(tmp_path / "c.yaml").selection
     assert [parse_watch(line) for line in settings.watch] == [parse_watch(AIRLINE)]
     assert (settings.since, settings.lang) == ("2026-03-02", ["no"])
 
