@@ -14,8 +14,7 @@ from deadpan.actors.admission import RateLimit, check_token
 from deadpan.actors.requests import MAX_POSTS, Message, Messages, read_json, read_upload
 from deadpan.actors.settings import ApiSettings
 from deadpan.actors.status import RunStatus
-from deadpan.models.verdicts import Result
-from deadpan.records import Post
+from deadpan.records import Post, Result
 from deadpan.store.schema import EXPLANATION_PENDING
 from deadpan.streaming.blame import Blamed
 from deadpan.streaming.pipeline import Attached

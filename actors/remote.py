@@ -92,4 +92,9 @@ class RemoteModels:
         assert self._explainer, "without an explainer, the detector hands nothing on"
         failed = {"explanation": None, "status": "explanation_failed"}
         answers = await self._explainer(queries)
-        return [failed if isinstance(one, blame.Blamed) else one.columns for one in answers]
+        return [
+            failed
+            if isinstance(one, blame.Blamed)
+            else {"explanation": one.text, "status": one.status}
+            for one in answers
+        ]

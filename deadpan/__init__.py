@@ -10,15 +10,15 @@ if TYPE_CHECKING:
     from deadpan.analyzer import Analyzer
     from deadpan.errors import StreamError
     from deadpan.models.errors import ModelError
-    from deadpan.models.verdicts import Result
     from deadpan.reading import scan
+    from deadpan.records import Result
 
 __all__ = ["Analyzer", "ModelError", "Result", "StreamError", "scan"]
 
 _HOMES = {
     "Analyzer": "analyzer",
     "ModelError": "models.errors",
-    "Result": "models.verdicts",
+    "Result": "records",
     "StreamError": "errors",
     "scan": "reading",
 }

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 from PIL import Image
 from pydantic import ValidationError
@@ -15,7 +15,8 @@ from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.inference import Detector, Explainer
 from deadpan.models.pixels import PictureError
 from deadpan.models.settings import ModelSettings
-from deadpan.models.verdicts import Explain, Query, Result
+from deadpan.models.verdicts import Explain, Explanation, Query
+from deadpan.records import Result
 
 Picture = str | os.PathLike[str] | bytes | Image.Image
 Pictures = Picture | Sequence[Picture] | None
@@ -104,7 +105,7 @@ class Analyzer:
             replace(
                 found.result,
                 image_status=status,
-                **(next(explained).columns if found.to_explain else {}),
+                **(_columns(next(explained)) if found.to_explain else {}),
             )
             for found, (_, status) in zip(detections, posts, strict=True)
         ]
@@ -127,6 +128,10 @@ class Analyzer:
                     "gone" if isinstance(error, FileNotFoundError) else "unreadable"
                 )
         return looking.query(text or "", seen, None, explain), status
+
+
+def _columns(explained: Explanation) -> dict[str, Any]:
+    return {"explanation": explained.text, "status": explained.status}
 
 
 def _loaded(picture: object) -> bytes | Image.Image:

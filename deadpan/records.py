@@ -1,8 +1,25 @@
-"""What a record can turn out to be: a post, a deletion, or something unreadable."""
+"""What a record can turn out to be, and what the models make of a post."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Final, Literal
+
+Sentiment = Literal["negative", "neutral", "positive"]
+Status = Literal[
+    "unsupported_language",
+    "nothing_to_score",
+    "scoring_failed",
+    "text_cut",
+    "explanation_skipped",
+    "explanation_pending",
+    "explanation_failed",
+    "explanation_repeats_post",
+]
+"""Why a result is less than whole."""
+
+EXPLANATION_PENDING: Final = "explanation_pending"
+"""The one status that changes later, together with the explanation."""
+EXPLANATION_REPEATS_POST: Final = "explanation_repeats_post"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -15,6 +32,8 @@ class Post:
     key: str | None = None
     """Globally unique, as `make_key` builds it. `None` when the id is missing or untrustworthy."""
     platform: str | None = None
+    server: str | None = None
+    """The host that gave out `id`, where ids are a server's own."""
     id: str | None = None
     url: str | None = None
     created_at: datetime | None = None
@@ -24,6 +43,11 @@ class Post:
     repost_of: str | None = None
     """The original's `id`."""
     reply_to: str | None = None
+    quote_of: str | None = None
+    reply_to_text: str | None = None
+    """The text of the post that this one answers or quotes."""
+    sensitive: bool | None = None
+    """Whether the platform marks its pictures as adult or sensitive."""
     hashtags: tuple[str, ...] = ()
     """Lower case, without the #."""
     mentions: tuple[str, ...] = ()
@@ -31,7 +55,7 @@ class Post:
     likes: int | None = None
     reposts: int | None = None
     watches: tuple[str, ...] = ()
-    extra: dict[str, Any] = field(default_factory=dict)
+    extra: dict[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,10 +63,13 @@ class Deletion:
     """Removes the post `id`, or, given only an `author`, all of that account's posts."""
 
     platform: str | None = None
+    server: str | None = None
     id: str | None = None
     key: str | None = None
     author: str | None = None
     created_at: datetime | None = None
+    edited_at: datetime | None = None
+    """With this, it removes only the versions of `key` from before that edit."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -52,6 +79,29 @@ class Rejected:
 
 
 Item = Post | Deletion | Rejected
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What deadpan makes of one post. The names are the result table's columns."""
+
+    score: float | None = None
+    sarcastic: bool | None = None
+    explanation: str | None = None
+    sentiment: Sentiment | None = None
+    """As the author means it."""
+    target: str | None = None
+    """Whom or what a sarcastic post is aimed at, in its own words."""
+    threshold: float | None = None
+    marker: bool = False
+    lang: str | None = None
+    weight_text: float | None = None
+    weight_cross: float | None = None
+    weight_image: float | None = None
+    status: Status | None = None
+    image_status: str | None = None
+    image_text: str | None = None
+    model: str | None = None
 
 
 def make_key(platform: str | None, unique_id: str) -> str:

@@ -3,12 +3,13 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from deadpan.models import language
 from deadpan.models.config import Calibration
 from deadpan.models.pixels import Pixels, Regions
 from deadpan.models.text import has_marker, with_picture_words
+from deadpan.records import Result, Status
 
 Explain = Literal["sarcastic", "all", "none"]
 
@@ -23,6 +24,7 @@ class Query:
     lang: str | None = None
     explain: Explain = "sarcastic"
     picture_words: str | None = None
+    reply_to_text: str | None = None
 
     @property
     def words(self) -> str:
@@ -37,45 +39,20 @@ class ExplainerQuery:
     """The detector's picture tokens, so that no picture is encoded twice."""
     pictures: tuple[Pixels, ...] = ()
     """In their place, for an explainer with a picture encoder of its own."""
+    target: str | None = None
+    reply_to_text: str | None = None
 
 
 @dataclass(frozen=True)
 class Explanation:
     text: str
-    status: str | None = None
-
-    @property
-    def columns(self) -> dict[str, Any]:
-        return {"explanation": self.text, "status": self.status}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Result:
-    """What deadpan makes of one post. The names are the result table's columns."""
-
-    score: float | None = None
-    sarcastic: bool | None = None
-    explanation: str | None = None
-    threshold: float | None = None
-    marker: bool = False
-    lang: str | None = None
-    weight_text: float | None = None
-    weight_cross: float | None = None
-    weight_image: float | None = None
-    status: str | None = None
-    image_status: str | None = None
-    image_text: str | None = None
-    model: str | None = None
+    status: Status | None = None
 
 
 @dataclass(frozen=True)
 class Detection:
     result: Result
     to_explain: ExplainerQuery | None = None
-
-    @property
-    def columns(self) -> dict[str, Any]:
-        return dict(vars(self.result))
 
 
 def reads(lang: str | None) -> bool:
@@ -98,7 +75,7 @@ class Rules:
         """The outcome for a post that the models cannot judge, or `None` if they can."""
         lang = language.detect(query.text) if _primary(query.lang) in _UNKNOWN else query.lang
         if not reads(lang):
-            status = "unsupported_language"
+            status: Status = "unsupported_language"
         elif not query.text.strip() and not query.pictures:
             status = "nothing_to_score"
         else:
@@ -129,4 +106,5 @@ class Rules:
             image_text=query.picture_words,
             model=self.model,
         )
-        return Detection(result, ExplainerQuery(query.words, regions) if explain else None)
+        to_explain = ExplainerQuery(query.words, regions, (), result.target, query.reply_to_text)
+        return Detection(result, to_explain if explain else None)

@@ -25,7 +25,7 @@ _PICTURES_IN_HAND = 64  # From fetch to decoding. No other limit counts their by
 
 class Detection(Protocol):
     @property
-    def columns(self) -> Row: ...
+    def result(self) -> object: ...
 
     @property
     def to_explain(self) -> Any | None:
@@ -96,7 +96,7 @@ class Scorer:
             if isinstance(found, Blamed):
                 scored.append(found)
                 continue
-            scored.append(columns := found.columns | {"image_status": own.status})
+            scored.append(columns := vars(found.result) | {"image_status": own.status})
             if found.to_explain is not None:
                 flagged.append((columns, found.to_explain))
         if flagged:

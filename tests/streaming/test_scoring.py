@@ -2,7 +2,7 @@ import asyncio
 from types import SimpleNamespace
 
 from deadpan.errors import PictureUnavailable
-from deadpan.records import Deletion, Post, Rejected
+from deadpan.records import Deletion, Post, Rejected, Result
 from deadpan.store.schema import Origin
 from deadpan.streaming.blame import Blamed
 from deadpan.streaming.pictures.settings import PictureSettings
@@ -34,7 +34,7 @@ class Recorder:
         return [
             Blamed("it died")
             if post.text == "poison"
-            else SimpleNamespace(columns={"sarcastic": bool(text)}, to_explain=text)
+            else SimpleNamespace(result=Result(sarcastic=bool(text)), to_explain=text)
             for (post, _), text in zip(posts, flagged, strict=True)
         ]
 

@@ -1,7 +1,7 @@
 """One result, as `deadpan analyze` prints it."""
 
-from deadpan.models.verdicts import Result
 from deadpan.printable import printable
+from deadpan.records import Result
 
 
 def in_words(result: Result) -> str:
