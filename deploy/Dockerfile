@@ -19,6 +19,16 @@ RUN --mount=type=bind,source=pyproject.toml,target=/tmp/pyproject.toml \
     < /tmp/pyproject.toml > /opt/requirements.txt \
     && grep '^torch' /opt/requirements.txt > /opt/torch.txt
 
+# pycld2 has no wheel for Linux on ARM. It is compiled here, so that the image holds no compiler.
+FROM base AS wheels
+# `char` is unsigned on ARM, and CLD2 should read bytes as it does elsewhere.
+ENV CFLAGS=-fsigned-char CXXFLAGS=-fsigned-char
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends g++ \
+    && rm -rf /var/lib/apt/lists/* \
+    && pip wheel --no-deps --wheel-dir /wheels "$(grep '^pycld2' /opt/requirements.txt)"
+
 FROM base AS torch-cpu
 # Without it, pip takes the usual torch, which also runs on a CPU but brings gigabytes of CUDA.
 ARG TORCH_CPU_INDEX=""
@@ -35,7 +45,8 @@ RUN pip install -r /opt/torch.txt
 FROM torch-${VARIANT}
 # All the nodes of a cluster need one version, which `rayVersion` in the RayService repeats.
 ARG RAY_VERSION=2.61.0
-RUN pip install --no-cache-dir -r /opt/requirements.txt "ray==${RAY_VERSION}"
+RUN --mount=from=wheels,source=/wheels,target=/wheels \
+    pip install --no-cache-dir /wheels/*.whl -r /opt/requirements.txt "ray==${RAY_VERSION}"
 RUN --mount=type=bind,target=/src,rw pip install --no-cache-dir --no-deps /src
 COPY ray_config.yaml /etc/deadpan/ray_config.yaml
 

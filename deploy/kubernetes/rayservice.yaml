@@ -61,6 +61,7 @@ spec:
         num-cpus: "0"  # Keeps the models off the head, whose loss restarts the cluster.
       template:
         spec:
+          serviceAccountName: deadpan-head
           enableServiceLinks: false
           securityContext: &non-root
             runAsNonRoot: true
@@ -118,6 +119,7 @@ spec:
         rayStartParams: {}
         template:
           spec:
+            serviceAccountName: deadpan
             automountServiceAccountToken: false
             enableServiceLinks: false
             terminationGracePeriodSeconds: 60
@@ -143,6 +145,7 @@ spec:
         rayStartParams: {}
         template:
           spec:
+            serviceAccountName: deadpan
             automountServiceAccountToken: false
             enableServiceLinks: false
             terminationGracePeriodSeconds: 60

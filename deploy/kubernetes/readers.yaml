@@ -15,6 +15,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: deadpan-alerts}
     spec:
+      serviceAccountName: deadpan
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
@@ -50,6 +51,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: deadpan-handoff}
     spec:
+      serviceAccountName: deadpan
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
@@ -95,6 +97,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: deadpan-dashboard}
     spec:
+      serviceAccountName: deadpan
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:

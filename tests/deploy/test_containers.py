@@ -31,7 +31,8 @@ def test_the_dockerfile_reads_the_dependencies_from_the_project():
     [script] = re.findall(r'python -c "(.*)"', DOCKERFILE)
     listed = run(sys.executable, "-c", script, input=(ROOT / "pyproject.toml").read_text())
     assert listed.splitlines() == PROJECT["project"]["dependencies"]
-    assert re.search("^torch", listed, re.MULTILINE)
+    picked = re.findall(r"grep '(.*?)' /opt/requirements.txt", DOCKERFILE)
+    assert [len(re.findall(pattern, listed, re.MULTILINE)) for pattern in picked] == [1, 1]
 
 
 def test_the_build_is_sent_all_that_it_needs_and_nothing_else():

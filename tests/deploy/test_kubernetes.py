@@ -35,6 +35,7 @@ ARGS = yaml.safe_load(SERVE)["applications"][0]["args"]
 GROUPS = [CLUSTER["headGroupSpec"], *CLUSTER["workerGroupSpecs"]]
 RAY_PODS = [group["template"]["spec"] for group in GROUPS]
 READERS = list(yaml.safe_load_all((DEPLOY / "kubernetes/readers.yaml").read_text()))
+ACCOUNTS = list(yaml.safe_load_all((DEPLOY / "kubernetes/accounts.yaml").read_text()))
 READER_PODS = [one["spec"]["template"]["spec"] for one in READERS if one["kind"] == "Deployment"]
 
 
@@ -71,7 +72,7 @@ def test_the_ray_service_fits_kuberays_definition(tmp_path):
 
 def test_the_pods_and_the_readers_fit_kubernetes():
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "ray"}}
-    for resource in (*READERS, *(pod | {"spec": spec} for spec in RAY_PODS)):
+    for resource in (*ACCOUNTS, *READERS, *(pod | {"spec": spec} for spec in RAY_PODS)):
         kubernetes_validate.validate(resource, KUBERNETES, strict=True)
     with pytest.raises(kubernetes_validate.ValidationError):
         kubernetes_validate.validate(
@@ -129,3 +130,9 @@ def test_no_pod_is_root_or_is_given_variables_for_services():
         assert pod["securityContext"]["runAsNonRoot"]
         # A Service named deadpan-dashboard sets DEADPAN_DASHBOARD_PORT, which is a setting.
         assert pod["enableServiceLinks"] is False
+
+
+def test_every_pod_has_an_account_for_a_cloud_identity_and_the_head_its_own():
+    head, *others = (pod["serviceAccountName"] for pod in RAY_PODS + READER_PODS)
+    assert head not in others
+    assert {head, *others} == {account["metadata"]["name"] for account in ACCOUNTS}
