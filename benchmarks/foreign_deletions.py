@@ -11,7 +11,8 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from deadpan.store.log import Entry
-from deadpan.store.parquet import FILE_SCHEMA, write_file
+from deadpan.store.parquet import write_file
+from deadpan.store.schema import FILE_SCHEMA
 from deadpan.store.table import ResultTable
 from deadpan.store.upkeep import keep_up
 from deadpan.store.view import scan

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.store.location import Location, Where
+from deadpan.store.schema import FILE_SCHEMA
 
 if TYPE_CHECKING:
     import polars as pl
@@ -64,9 +65,11 @@ class Files(ABC):
                 self.delete(name)
 
     def scan(self, names: Sequence[str], **options: Any) -> "pl.LazyFrame":
-        """Some of the table's Parquet files, without the partition columns."""
+        """Some of the table's Parquet files, with all of today's columns but the partitions."""
         import polars as pl
 
+        options |= {"schema": pl.Schema(FILE_SCHEMA), "missing_columns": "insert"}
+        options |= {"extra_columns": "ignore"}
         uris = [self.uri(name) for name in names]
         return pl.scan_parquet(uris, glob=False, hive_partitioning=False, **options)
 

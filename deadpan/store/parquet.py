@@ -12,9 +12,8 @@ import pyarrow.parquet as pq
 
 from deadpan.store.files import Files
 from deadpan.store.log import DataFile
-from deadpan.store.schema import PARTITIONS, SCHEMA
+from deadpan.store.schema import FILE_SCHEMA
 
-FILE_SCHEMA = pa.schema([column for column in SCHEMA if column.name not in PARTITIONS])
 # Statistics go into the log, where text would outlive its post's deletion.
 STATISTICS = ["partition", "offset", "created_at", "processed_at", "score"]
 

@@ -11,13 +11,14 @@ import pyarrow.compute as pc
 from deadpan.errors import StoreUnavailable
 from deadpan.store.location import Where
 from deadpan.store.log import MOST_FOLLOWED, DataFile, Entry
-from deadpan.store.parquet import FILE_SCHEMA, opened, write_file
+from deadpan.store.parquet import opened, write_file
 from deadpan.store.rewriting import turn_to_rewrite
-from deadpan.store.schema import EXPLANATION_PENDING, Row
+from deadpan.store.schema import EXPLANATION_PENDING, FILE_SCHEMA, Row
 from deadpan.store.table import ResultTable, brief
 
 _SMALL_FILE_ROWS = 1000
 _BATCH_ROWS = 20_000
+_GIVEN = ("text", "image_text", "target", "reply_to_text")
 _FILLED = ("explanation", "status")
 _IS_PENDING = pl.col("status") == EXPLANATION_PENDING
 # Upkeep may remove a file between our reading the log and our opening it.
@@ -73,6 +74,7 @@ class PendingExplanations:
         if not answers:
             return
         table, entry = self._table, None
+        table.upgrade()
         try:
             with turn_to_rewrite(table, insist=False):
                 for _ in table.races():
@@ -162,7 +164,7 @@ class PendingExplanations:
         parts = [
             self._table.files.scan([file.name])
             .filter(_IS_PENDING)
-            .select("key", pl.lit(file.day).alias("day"), "processed_at", "text", "image_text")
+            .select("key", pl.lit(file.day).alias("day"), "processed_at", *_GIVEN)
             for file in sources
         ]
         oldest = pl.concat(parts).sort("processed_at", "key").head(limit)
@@ -185,7 +187,9 @@ class PendingExplanations:
 
             def staying() -> Iterator[pa.Table]:
                 for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
-                    rows = pa.Table.from_batches([batch]).select(FILE_SCHEMA.names)
+                    rows = pa.Table.from_batches([batch])
+                    both = [FILE_SCHEMA.empty_table(), rows.cast(_schema_of(rows))]
+                    rows = pa.concat_tables(both, promote_options="default")
                     rows = _filled(rows.cast(FILE_SCHEMA), answers)
                     if is_large:
                         shed.append(rows.filter(_pending(rows)))

@@ -1,6 +1,7 @@
 """The result table's columns, and the row that each kind of item becomes."""
 
 from dataclasses import dataclass, fields
+from enum import Enum, auto
 from typing import Any
 
 import orjson
@@ -8,7 +9,6 @@ import pyarrow as pa
 
 from deadpan.records import Deletion, Item, Post
 
-FORMAT_VERSION = 1
 FORMAT_PROPERTY = "deadpan.formatVersion"
 PARTITIONS = ["kind", "day"]
 MAX_RAW_BYTES = 1 << 20
@@ -20,49 +20,88 @@ EXPLANATION_REPEATS_POST = "explanation_repeats_post"
 _TIME = pa.timestamp("us", tz="UTC")
 _STRINGS = pa.list_(pa.field("element", pa.string()))
 
-SCHEMA = pa.schema(
-    [
-        pa.field("kind", pa.string(), nullable=False),
-        ("source", pa.string()),
-        ("partition", pa.int64()),
-        ("offset", pa.int64()),
-        ("item", pa.int32()),
-        pa.field("key", pa.string(), nullable=False),
-        ("platform", pa.string()),
-        ("id", pa.string()),
-        ("url", pa.string()),
-        ("created_at", _TIME),
-        ("edited_at", _TIME),
-        ("author", pa.string()),
-        ("lang", pa.string()),
-        ("text", pa.string()),
-        ("images", _STRINGS),
-        ("image_text", pa.string()),
-        ("repost_of", pa.string()),
-        ("reply_to", pa.string()),
-        ("hashtags", _STRINGS),
-        ("mentions", _STRINGS),
-        ("likes", pa.int64()),
-        ("reposts", pa.int64()),
-        ("watches", _STRINGS),
-        ("extra", pa.string()),
-        ("score", pa.float64()),
-        ("sarcastic", pa.bool_()),
-        ("threshold", pa.float64()),
-        ("marker", pa.bool_()),
-        ("weight_text", pa.float32()),
-        ("weight_cross", pa.float32()),
-        ("weight_image", pa.float32()),
-        ("explanation", pa.string()),
-        ("status", pa.string()),
-        ("image_status", pa.string()),
-        ("error", pa.string()),
-        ("raw", pa.string()),
-        ("model", pa.string()),
-        ("processed_at", _TIME),
-        ("day", pa.date32()),
-    ]
+
+class Role(Enum):
+    ORIGIN = auto()
+    """Where the row came from."""
+    IDENTITY = auto()
+    """Names a post or a person. It outlives a deletion, which is matched on it."""
+    FACT = auto()
+    """About the post, and tells neither who wrote it nor what it says."""
+    CONTENT = auto()
+    """Holds or repeats what somebody wrote, so a deletion erases it."""
+    VERDICT = auto()
+    """What the models made of the post."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: pa.DataType
+    role: Role
+    since: int = 1
+    """The format version that added it. Older rows have null."""
+    handed_off: bool = True
+    """Whether a message about the post has it. None has the origin."""
+
+
+# New ones go last, where an older table gains them.
+COLUMNS = (
+    Column("kind", pa.string(), Role.ORIGIN),
+    Column("source", pa.string(), Role.ORIGIN),
+    Column("partition", pa.int64(), Role.ORIGIN),
+    Column("offset", pa.int64(), Role.ORIGIN),
+    Column("item", pa.int32(), Role.ORIGIN),
+    Column("key", pa.string(), Role.IDENTITY),
+    Column("platform", pa.string(), Role.FACT),
+    Column("id", pa.string(), Role.IDENTITY),
+    Column("url", pa.string(), Role.CONTENT),
+    Column("created_at", _TIME, Role.FACT),
+    Column("edited_at", _TIME, Role.FACT),
+    Column("author", pa.string(), Role.IDENTITY),
+    Column("lang", pa.string(), Role.FACT),
+    Column("text", pa.string(), Role.CONTENT),
+    Column("images", _STRINGS, Role.CONTENT),
+    Column("image_text", pa.string(), Role.CONTENT),
+    Column("repost_of", pa.string(), Role.IDENTITY),
+    Column("reply_to", pa.string(), Role.IDENTITY),
+    Column("hashtags", _STRINGS, Role.CONTENT),
+    Column("mentions", _STRINGS, Role.CONTENT),
+    Column("likes", pa.int64(), Role.FACT),
+    Column("reposts", pa.int64(), Role.FACT),
+    Column("watches", _STRINGS, Role.FACT),
+    Column("extra", pa.string(), Role.CONTENT, handed_off=False),
+    Column("score", pa.float64(), Role.VERDICT),
+    Column("sarcastic", pa.bool_(), Role.VERDICT),
+    Column("threshold", pa.float64(), Role.VERDICT),
+    Column("marker", pa.bool_(), Role.VERDICT),
+    Column("weight_text", pa.float32(), Role.VERDICT, handed_off=False),
+    Column("weight_cross", pa.float32(), Role.VERDICT, handed_off=False),
+    Column("weight_image", pa.float32(), Role.VERDICT, handed_off=False),
+    Column("explanation", pa.string(), Role.CONTENT),
+    Column("status", pa.string(), Role.VERDICT),
+    Column("image_status", pa.string(), Role.VERDICT),
+    Column("error", pa.string(), Role.ORIGIN),
+    Column("raw", pa.string(), Role.ORIGIN),
+    Column("model", pa.string(), Role.VERDICT),
+    Column("processed_at", _TIME, Role.FACT),
+    Column("day", pa.date32(), Role.ORIGIN),
+    Column("sentiment", pa.string(), Role.VERDICT, since=2),
+    Column("target", pa.string(), Role.CONTENT, since=2),
+    Column("reply_to_text", pa.string(), Role.CONTENT, since=2),
+    Column("sensitive", pa.bool_(), Role.FACT, since=2),
+    Column("server", pa.string(), Role.ORIGIN, since=2),
 )
+
+
+def names(*roles: Role) -> list[str]:
+    return [column.name for column in COLUMNS if column.role in roles]
+
+
+FORMAT_VERSION = max(column.since for column in COLUMNS)
+SCHEMA = pa.schema(pa.field(c.name, c.type, c.name not in ("kind", "key")) for c in COLUMNS)
+FILE_SCHEMA = pa.schema(field for field in SCHEMA if field.name not in PARTITIONS)
+HANDED_OFF = [c.name for c in COLUMNS if c.handed_off and c.role is not Role.ORIGIN]
 
 Row = dict[str, Any]
 """Column names to values. A missing column is null; the commit fills `processed_at` and `day`."""

@@ -15,15 +15,16 @@ from typing import TYPE_CHECKING, TypeVar
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
-from deltalake import DeltaTable
-from deltalake.exceptions import DeltaError
+from deltalake import DeltaTable, Schema
+from deltalake.exceptions import CommitFailedError, DeltaError
 
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.store.files import Files, MayHaveLanded
 from deadpan.store.location import Location, Where
 from deadpan.store.log import LOG_FOLDER, DataFile, Entry, Log, entry_name
-from deadpan.store.parquet import FILE_SCHEMA, STATISTICS, write_file
+from deadpan.store.parquet import STATISTICS, write_file
 from deadpan.store.schema import (
+    FILE_SCHEMA,
     FORMAT_PROPERTY,
     FORMAT_VERSION,
     PARTITIONS,
@@ -101,7 +102,9 @@ class ResultTable:
                 raise StoreUnavailable(
                     f"Cannot create results in {folder}: {brief(error)}"
                 ) from None
-        return cls(folder)
+        table = cls(folder)
+        table.upgrade()
+        return table
 
     @staticmethod
     def exists(folder: Where) -> bool:
@@ -160,7 +163,38 @@ class ResultTable:
         return self._positions[lane]
 
     def rows(self) -> "pl.LazyFrame":
-        return self.files.scan_table(self.delta)
+        """Every stored row, with today's columns whichever release made the table."""
+        import polars as pl
+
+        rows = self.files.scan_table(self.delta)
+        if missing := self._missing_columns():
+            types = pl.Schema(missing).items()
+            rows = rows.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in types)
+        return rows.select(SCHEMA.names)
+
+    def upgrade(self) -> None:
+        """Add the columns that an earlier release's table lacks.
+
+        Its format version stays, since a run of that release would stop on seeing a later one.
+        That run's merging goes by the table's columns, and so keeps the new ones.
+        """
+        for _ in self.races():
+            if not (missing := self._missing_columns()):
+                return
+            try:
+                self._load().alter.add_columns(Schema.from_arrow(missing).fields)
+            except CommitFailedError:
+                pass
+            except (OSError, DeltaError) as error:
+                self.refresh()
+                if self._missing_columns():  # Or another writer has added them.
+                    raise StoreUnavailable(
+                        f"Cannot upgrade {self.folder}: {brief(error)}"
+                    ) from None
+            self.refresh()
+
+    def _missing_columns(self) -> pa.Schema:
+        return pa.schema(field for field in SCHEMA if field.name not in self._columns)
 
     def data_files(self) -> list[DataFile]:
         """In the order of their oldest rows."""
@@ -234,6 +268,7 @@ class ResultTable:
 
     def _commit(self, spans: Mapping[str, Span], laneless: Sequence[Row]) -> set[str]:
         entry: Entry | None = None
+        self.upgrade()
         try:
             for _ in self.races():
                 # A commit takes the number after the entry that this check saw, or fails.
@@ -303,7 +338,7 @@ class ResultTable:
         _check_format(self.folder, about.configuration.get(FORMAT_PROPERTY))
         if self.id not in ("", str(about.id)):
             raise StreamError(f"{self.folder} now holds another table than before. Start again.")
-        self.id = str(about.id)
+        self.id, self._columns = str(about.id), {field.name for field in delta.schema().fields}
         return delta
 
     def _ask(self, question: Callable[[DeltaTable], T]) -> T:

@@ -11,6 +11,7 @@ from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.location import Where
 from deadpan.store.rewriting import COMPRESSED, PATIENT, post_predicates, rewrite
+from deadpan.store.schema import Role, names
 from deadpan.store.sieve import sift
 from deadpan.store.table import ResultTable, brief
 from deadpan.store.view import deleted_posts
@@ -27,9 +28,7 @@ _OUR_FILE = re.compile(
 )
 
 # An erased row keeps what says where it came from and why it is hidden.
-_ERASED = dict.fromkeys(
-    ("url", "text", "images", "image_text", "hashtags", "mentions", "extra", "explanation"), "NULL"
-) | {"status": "'erased'"}
+_ERASED = dict.fromkeys(names(Role.CONTENT), "NULL") | {"status": "'erased'"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,7 @@ def keep_up(folder: Where, *, erase: bool = True, at_once: bool = False) -> Upke
     if at_once and Heartbeat.read(folder):
         raise StreamError(f"A run is writing to {folder}. Stop it first, or drop --erase-now.")
     table, now = ResultTable(folder), datetime.now(UTC)
+    table.upgrade()
     files_before, erased = len(table.data_files()), 0
     try:
         try:

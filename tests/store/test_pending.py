@@ -33,9 +33,8 @@ def test_the_oldest_come_first_and_only_their_two_columns_change(tmp_path):
     table = store(tmp_path, [post("c"), post("d")])
     before, pending = stored(tmp_path), PendingExplanations(tmp_path)
     rows = pending.next(2)
-    assert rows[0] == before.select("key", "day", "processed_at", "text", "image_text").row(
-        0, named=True
-    )
+    assert rows[0].items() <= before.row(0, named=True).items()
+    assert (rows[0]["text"], rows[0]["image_text"]) == ("words a", "sign")
     assert ([row["key"] for row in rows], pending.count) == (["a", "c"], 3)
 
     awkward = "'); DROP TABLE results; -- \\ \x00 🙃"

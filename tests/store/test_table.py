@@ -96,7 +96,7 @@ def test_someone_elses_delta_table_is_not_written_to(tmp_path):
 def test_a_table_from_a_later_release_asks_for_an_upgrade(tmp_path):
     ResultTable.create(tmp_path)
     DeltaTable(tmp_path).alter.set_table_properties(
-        {FORMAT_PROPERTY: "2"}, raise_if_not_exists=False
+        {FORMAT_PROPERTY: "99"}, raise_if_not_exists=False
     )
     with pytest.raises(StreamError, match="Upgrade deadpan"):
         ResultTable(tmp_path)
