@@ -22,15 +22,40 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+SLOW_FIXTURES = {"browser", "kafka_jars", "s3_server_if_installed"}
+"""A test that asks for one of these starts a browser, a broker of its own or an S3 server."""
+EXPECTED_SKIPS = ("../shared is not beside", "NLTK's WordNet", "this CPU trains in floats")
+"""With `CI` set, a skip for any other reason fails."""
+
+
+def pytest_itemcollected(item):
+    if SLOW_FIXTURES.intersection(item.fixturenames):
+        item.add_marker("slow")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return refuse_skip((yield))
+
+
+def refuse_skip(report):
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        *_, reason = report.longrepr
+        if not any(expected in reason for expected in EXPECTED_SKIPS):
+            report.outcome, report.longrepr = "failed", f"Not an expected skip. {reason}"
+    return report
+
+
 @pytest.fixture(scope="session")
 def kafka_jars():
-    try:
-        jars.java()
-        jars.locate(print)
-    except jars.KafkaUnavailable as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(str(error))
+    """Tests of Kafka never skip: without Java and Maven, this fails and says what to install."""
+    jars.java()
+    jars.locate(print)
 
 
 @pytest.fixture(scope="session")

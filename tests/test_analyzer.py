@@ -90,11 +90,13 @@ def test_a_screenshot_is_read_when_the_post_says_little(analyzer):
 @pytest.mark.parametrize(
     ("ocr", "text", "read"), [("always", PLAIN, "Closed"), ("never", "", None)]
 )
+@pytest.mark.slow
 def test_ocr_can_be_forced_either_way(ocr, text, read):
     [result] = Analyzer(ocr=ocr).analyze([text], [screenshot("Closed")], explain="none")
     assert result.image_text == read
 
 
+@pytest.mark.slow
 def test_the_plot_has_a_panel_for_each_word(tmp_path):
     PICTURES["rain"]().save(picture := tmp_path / "rain.png")
     text = "Perfect beach weather for $5 or $6 today"
@@ -121,12 +123,14 @@ def test_a_wrong_call_says_what_is_expected(analyzer, arguments, message):
         analyzer.analyze(*arguments)
 
 
+@pytest.mark.slow
 def test_the_command_gives_the_same_result(analyzer):
     printed = json.loads(command("analyze", SARCASTIC, "--json"))
     assert printed["explanation"] == analyzer.analyze([SARCASTIC])[0].explanation
     assert command("analyze", PLAIN).startswith("Not sarcastic (score 0.")
 
 
+@pytest.mark.slow
 def test_calibrate_sets_the_threshold_for_a_share_of_unlabelled_posts(tmp_path):
     (tmp_path / "posts.csv").write_text("\n".join(["text", SARCASTIC, PLAIN, "Tea time", "Hello"]))
     report = command("calibrate", tmp_path / "posts.csv", "--share", 0.5, "--out", tmp_path / "m")
@@ -135,6 +139,7 @@ def test_calibrate_sets_the_threshold_for_a_share_of_unlabelled_posts(tmp_path):
     assert own.detector.calibration.threshold < shipped.detector.calibration.threshold
 
 
+@pytest.mark.slow
 def test_calibrate_and_train_read_the_dashboards_answers(tmp_path):
     things = [f"{a} {b}" for a in ("wet", "cold", "late", "loud", "slow") for b in THINGS]
     labelled = {f"I just love this {thing}, thanks a lot": True for thing in things}

@@ -10,6 +10,8 @@ import deadpan
 from deadpan import settings
 
 
+@pytest.mark.slow
+@pytest.mark.critical
 def test_a_model_folder_gives_the_same_results(released, monkeypatch):
     monkeypatch.chdir(released)
     posts = json.loads((released / "model_results.json").read_text())

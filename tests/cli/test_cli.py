@@ -26,6 +26,7 @@ def test_help_imports_nothing_heavy():
     assert not re.search(r"\| +(torch|ray|polars|pyarrow|kafka|pydantic|rich)\n", done.stderr)
 
 
+@pytest.mark.slow
 def test_an_unreachable_broker_is_one_line_and_leaves_no_folder(tmp_path):
     address = f"127.0.0.1:{free_port()}"
     line = complaint("run", "--brokers", address, "--topic", "posts", "--out", tmp_path / "out")
@@ -51,6 +52,7 @@ def test_a_mistake_is_one_line_that_names_it(arguments, words):
     assert words in complaint(*arguments)
 
 
+@pytest.mark.slow
 def test_check_goes_on_past_a_fault_and_says_what_to_fix(brokers, topic, tmp_path):
     done = deadpan("check", "--brokers", brokers, "--topic", topic, "--out", tmp_path / "out")
     lines = done.stdout.splitlines()

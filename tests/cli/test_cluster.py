@@ -21,6 +21,8 @@ from tests import support
 from tests.clusters import BIN, ray_cluster
 from tests.processes import Running
 
+pytestmark = pytest.mark.slow
+
 POSTS = [{"id": "1", "text": "Oh great, rain again /s"}, {"id": "2", "text": "Tea is at four"}]
 TOKEN = "a-token-for-this-test"
 

@@ -8,10 +8,13 @@ import sys
 import zipfile
 
 import polars as pl
+import pytest
 
 import deadpan
 from tests.processes import START_SECONDS, Running
 from tests.support import DEADPAN, ROOT
+
+pytestmark = pytest.mark.slow
 
 FOLDERS = ("actors", "analytics", "app", "models", "streaming")
 

@@ -1,10 +1,15 @@
 """600 real posts that no model trained on, from a real broker to the report."""
 
+import re
+
 import polars as pl
+import pytest
 from sklearn.metrics import roc_auc_score
 
 from deadpan.store.view import raw_rows
 from tests.support import deadpan
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_feed_is_stored_once_ranked_well_and_explained(shared, brokers, topic, tmp_path):
@@ -18,4 +23,4 @@ def test_the_feed_is_stored_once_ranked_well_and_explained(shared, brokers, topi
     labels = rows["extra"].str.json_path_match("$.label").cast(pl.Int8)
     assert roc_auc_score(labels, rows["score"].fill_null(0)) >= 0.80
     assert (rows["explanation"].is_not_null() == rows["sarcastic"].fill_null(False)).all()
-    assert "600" in deadpan("report", tmp_path).stdout
+    assert re.search(r"(?m)^Posts +600\b", deadpan("report", tmp_path).stdout)

@@ -1,11 +1,10 @@
-"""One real `deadpan run`, from Kafka through Ray Serve to the table. The tests go in order."""
+"""One real `deadpan run`, from Kafka through Ray Serve to the table."""
 
 import base64
 import io
 import json
-import os
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import httpx
@@ -14,7 +13,6 @@ import pytest
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
-import deadpan
 from deadpan.actors.metrics import NAMES
 from deadpan.cli.demo.pictures import PICTURES
 from deadpan.dashboard.routes import create_app
@@ -26,6 +24,7 @@ from tests.drawing import screenshot
 from tests.processes import Running
 
 SARCASTIC = "I just love waiting 3 hours for a train that never comes. Thanks a lot @acme"
+KINDS = ("post", "rejected")
 PLAIN = "The library opens at nine on Saturday"
 
 
@@ -35,9 +34,9 @@ def picture():
     return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-@pytest.fixture(scope="module")
-def live(brokers, tmp_path_factory):
-    folder, topic = tmp_path_factory.mktemp("run"), f"run-{uuid.uuid4().hex}"
+@contextmanager
+def live_run(brokers, folder):
+    topic = f"run-{uuid.uuid4().hex}"
     ensure_topic(brokers, topic, 2)
     flags = ["--brokers", brokers, "--topic", topic, "--out", folder / "results"]
     command = [
@@ -49,9 +48,8 @@ def live(brokers, tmp_path_factory):
         "--handoff-topic",
         f"{topic}-flagged",
     ]
-    for_replays = os.environ | {"DEADPAN_SAMPLE": "0.0001"}  # A live run must not heed it.
     with (
-        Running(command, folder / "log", env=for_replays) as run,
+        Running(command, folder / "log") as run,
         closing(open_producer(brokers)) as producer,
     ):
         url = run.prints(r"http://\S+/v1/analyze")[0]
@@ -65,9 +63,16 @@ def live(brokers, tmp_path_factory):
                 value = message if isinstance(message, bytes) else json.dumps(message).encode()
                 producer.send(topic, value).get(60)
             run.until(lambda: len(rows()) >= expected)
-            return {row["id"]: row for row in rows().to_dicts()}
+            newest = rows().sort("processed_at").tail(len(messages))
+            return {row["id"]: row for row in newest.to_dicts()}
 
         yield SimpleNamespace(run=run, url=url, store=store, flags=flags, out=folder / "results")
+
+
+@pytest.fixture(scope="module")
+def live(brokers, tmp_path_factory):
+    with live_run(brokers, tmp_path_factory.mktemp("run")) as started:
+        yield started
 
 
 def post(live, route="", **options):
@@ -125,9 +130,12 @@ def test_metrics_and_status_tell_how_the_run_stands(live):
             s.value for s in metrics() if s.name == name and labels.items() <= s.labels.items()
         )
 
-    live.run.until(lambda: total("deadpan_records_total", kind="post") == 7)
-    assert total("deadpan_records_total", kind="rejected") == 1
-    assert total("deadpan_picture_failures_total") == 2
+    live.store({"text": PLAIN, "images": ["data:image/png;base64,AAAA"]}, b"not a message")
+    rows = raw_rows(live.out).collect()
+    expected = [len(rows.filter(kind=kind)) for kind in KINDS]
+    live.run.until(lambda: [total("deadpan_records_total", kind=k) for k in KINDS] == expected, 60)
+    failed = rows.filter(pl.col("image_status") != "skipped")
+    assert total("deadpan_picture_failures_total") == len(failed) > 0
     assert total("deadpan_stage_seconds_count", stage="commit") > 0
     assert all(any(sample.name.startswith(name) for sample in metrics()) for name in NAMES)
     status = json.loads(support.deadpan("status", live.out, "--json").stdout)
@@ -144,15 +152,15 @@ def test_nothing_listens_beyond_loopback(live):
     assert live.run.addresses_beyond_loopback() == []
 
 
-def test_ctrl_c_ends_in_order_and_leaves_no_process(live):
-    stored = len(deadpan.scan(live.out).collect())
-    assert live.run.interrupt() == 0
-    assert live.run.family() == []
-    assert f"{stored} posts" in live.run.output.splitlines()[-1]
+@pytest.mark.slow
+def test_ctrl_c_leaves_no_process_and_the_next_run_nothing_to_repeat(brokers, tmp_path):
+    with live_run(brokers, tmp_path) as live:
+        live.store({"text": SARCASTIC}, {"text": PLAIN})
+        assert live.run.interrupt() == 0
+        assert live.run.family() == []
+    assert "2 posts" in live.run.output.splitlines()[-1]
     assert not any(noise in live.run.output for noise in ("Traceback", "INFO", "WARNING", "pid="))
 
-
-def test_the_next_run_finds_nothing_to_repeat(live):
     done = support.deadpan("run", *live.flags, "--until-caught-up")
     assert (done.returncode, "already holds all" in done.stderr) == (0, True)
     assert support.deadpan("status", live.out).returncode == 1

@@ -60,6 +60,8 @@ def folders_needed(settings):
     return {str(PurePosixPath(path).parent) for path in files}
 
 
+@pytest.mark.slow
+@pytest.mark.critical
 def test_the_ray_service_fits_kuberays_definition(tmp_path):
     module = Path(json.loads(run("go", "mod", "download", "-json", KUBERAY, cwd=tmp_path))["Dir"])
     text = (module / "config/crd/bases/ray.io_rayservices.yaml").read_text()

@@ -1,8 +1,17 @@
-"""Each fault once, in turn, on one run."""
+"""Each fault once, on one run that every test leaves recovered."""
 
 import pytest
 
 from tests.faults.rig import FAULTS, Rig
+
+pytestmark = pytest.mark.slow
+
+CRITICAL = [Rig.kill_before_commit, Rig.kill_detector, Rig.fill_store]
+SAID = {
+    Rig.restart_broker: ["Kafka answers again"],
+    Rig.fill_store: ["File too large", "Results can be stored again"],
+}
+CASES = [pytest.param(f, marks=[pytest.mark.critical] if f in CRITICAL else []) for f in FAULTS]
 
 
 @pytest.fixture(scope="module")
@@ -12,15 +21,11 @@ def rig(kafka_jars, tmp_path_factory):
         yield started
 
 
-@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.__name__)
+@pytest.mark.parametrize("fault", CASES, ids=lambda fault: fault.__name__)
 def test_every_record_is_stored_once_after(rig, fault):
+    run, earlier = rig.run, len(rig.run.output)
     fault(rig)
     rig.recover()
     assert dict(rig.audit()) == {"lost": 0, "duplicated": 0, "misjudged": 0}
-
-
-def test_the_run_said_why_it_waited(rig):
-    said = (rig.folder / "run0.log").read_text()
-    for words in ("Kafka answers again", "File too large", "Results can be stored again"):
-        assert words in said
-    assert "Traceback" not in said
+    run.until(lambda: all(words in run.output[earlier:] for words in SAID.get(fault, [])), 60)
+    assert "Traceback" not in run.output[earlier:]

@@ -3,12 +3,15 @@ import random
 import time
 
 import polars as pl
+import pytest
 
 from deadpan.store.table import ResultTable
 from deadpan.store.view import raw_rows
 from tests.faults.rig import TEXTS, with_hooks
 from tests.processes import Running
 from tests.support import DEADPAN
+
+pytestmark = pytest.mark.slow
 
 POSTS = 6_000
 

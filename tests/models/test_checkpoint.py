@@ -55,6 +55,7 @@ def test_truncated_weights_are_named(folder):
         Checkpoint.open(folder)
 
 
+@pytest.mark.slow
 def test_with_no_network_and_no_cache_the_error_says_what_to_fetch(tmp_path):
     (tmp_path / "posts.jsonl").write_text('{"text": "hello"}')
     offline = os.environ | {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}

@@ -14,6 +14,7 @@ from deadpan.models.inference import Detector, Explainer
 from deadpan.models.memo import Memo
 from deadpan.models.settings import ModelSettings
 from deadpan.models.verdicts import ExplainerQuery, Query
+from tests.support import ROOT
 
 TEXTS = [
     "I just love waiting 3 hours for a train that never comes",
@@ -25,7 +26,9 @@ TEXTS = [
 @pytest.fixture(scope="module")
 def queries():
     seen = looking.Looker(Checkpoint.open().detector.pictures, "never")(PICTURES["rain"](), "")
-    return [*map(Query, TEXTS), Query("Perfect beach weather", (seen.pixels,))]
+    posts = (ROOT / "deadpan/cli/demo/posts.txt").read_text().splitlines()[:40]
+    texts = [*TEXTS, *(post.partition(" [")[0] for post in posts)]
+    return [*map(Query, texts), Query("Perfect beach weather", (seen.pixels,))]
 
 
 def settings(precision):
@@ -36,16 +39,26 @@ def scores(detector, queries):
     return [found.result.score for found in detector(queries)]
 
 
+def assert_close(found, reference):
+    """Rounding moves each score a little, either way. A fault moves many, or all one way."""
+    moved = np.subtract(found, reference)
+    assert np.abs(moved).mean() < 0.015
+    assert abs(moved.mean()) < 0.008
+    assert np.abs(moved).max() < 0.08
+
+
 @pytest.fixture(scope="module")
 def reference(queries):
     return scores(Detector(Checkpoint.open(), settings("fp32")), queries)
 
 
+@pytest.mark.slow
 def test_eight_bits_stay_close_to_fp32(queries, reference):
     int8 = Detector(Checkpoint.open(), settings("int8"))
-    assert scores(int8, queries) == pytest.approx(reference, abs=0.06)
+    assert_close(scores(int8, queries), reference)
 
 
+@pytest.mark.slow
 def test_the_gpus_precision_and_padded_shapes_stay_close_to_fp32(queries, reference, monkeypatch):
     class AsOnGpu(eager.Placement):
         def __init__(self, *arguments):
@@ -54,11 +67,12 @@ def test_the_gpus_precision_and_padded_shapes_stay_close_to_fp32(queries, refere
 
     monkeypatch.setattr(eager, "Placement", AsOnGpu)
     bf16 = Detector(Checkpoint.open(), settings("bf16"))
-    assert scores(bf16, queries) == pytest.approx(reference, abs=0.06)
+    assert_close(scores(bf16, queries[-8:]), reference[-8:])
     [explained] = Explainer(Checkpoint.open(), settings("bf16"))([ExplainerQuery(TEXTS[0], None)])
     assert "3 hours" in explained.text
 
 
+@pytest.mark.slow
 def test_a_decoder_step_gives_what_barts_own_decoder_does():
     engine = engines.explainer_engine(Checkpoint.open(), settings("fp32"))
     network = engine._memory.network

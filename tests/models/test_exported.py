@@ -12,6 +12,8 @@ from deadpan.models.settings import ModelSettings
 from deadpan.models.verdicts import Query
 from tests.tiny_model import write_tiny_model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):

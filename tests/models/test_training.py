@@ -28,6 +28,8 @@ from deadpan.models.training.recipes import DEFAULT, PAPER, QUICK
 from deadpan.models.verdicts import Query
 from deadpan.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 THINGS = ["rain", "queue", "bus", "tea", "work", "mud", "fog", "soup", "toll", "wind"]
 WORDS = ["<s>", "<pad>", "</s>", "<unk>", "love", "saw", "hate", ".", *THINGS]
 TEST_ID = 999

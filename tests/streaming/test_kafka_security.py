@@ -19,7 +19,6 @@ from deadpan.streaming.kafka.broker import free_port
 from deadpan.streaming.kafka.client import connect, describe_topic, ensure_topic, open_producer
 from deadpan.streaming.kafka.credentials import KafkaAccessError
 from deadpan.streaming.kafka.diagnosis import diagnose
-from deadpan.streaming.kafka.jars import KafkaUnavailable
 from deadpan.streaming.kafka.settings import Brokers, Security
 from tests.streaming.secured_kafka import (
     FAR,
@@ -38,17 +37,12 @@ WRONG = {"username": "ada", "password": "s3cret but wrong"}
 
 
 @pytest.fixture(scope="module")
-def secured(tmp_path_factory):
-    try:
-        with secured_broker(tmp_path_factory.mktemp("secured")) as broker:
-            (broker.folder / "password").write_text(f"{PASSWORD}\n")
-            (broker.folder / "token").write_text(f"{token()}\n")
-            (broker.folder / "expired").write_text(token(-3600))
-            yield broker
-    except KafkaUnavailable as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(str(error))
+def secured(kafka_jars, tmp_path_factory):
+    with secured_broker(tmp_path_factory.mktemp("secured")) as broker:
+        (broker.folder / "password").write_text(f"{PASSWORD}\n")
+        (broker.folder / "token").write_text(f"{token()}\n")
+        (broker.folder / "expired").write_text(token(-3600))
+        yield broker
 
 
 @pytest.fixture

@@ -132,6 +132,7 @@ def test_bluesky_resumes_after_a_drop_and_after_a_restart(
     assert post_lane == deletion_lane
 
 
+@pytest.mark.slow
 def test_bluesky_survives_errors_a_stall_and_a_cursor_that_is_too_old(
     bridge, platform, stored, cursor, monkeypatch
 ):
@@ -292,6 +293,7 @@ def test_a_refusal_that_waiting_cannot_cure_ends_the_bridge(
     assert len(platform.requests) == 1
 
 
+@pytest.mark.slow
 def test_x_sets_its_rules_and_outlasts_a_cut_line_silence_and_a_rate_limit(
     bridge, platform, stored, monkeypatch
 ):
