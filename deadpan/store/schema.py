@@ -7,15 +7,16 @@ from typing import Any
 import orjson
 import pyarrow as pa
 
-from deadpan.records import Deletion, Item, Post
+from deadpan.records import EXPLANATION_PENDING as EXPLANATION_PENDING
+from deadpan.records import EXPLANATION_REPEATS_POST as EXPLANATION_REPEATS_POST
+from deadpan.records import Deletion, Item, Post, Result
 
 FORMAT_PROPERTY = "deadpan.formatVersion"
 PARTITIONS = ["kind", "day"]
 MAX_RAW_BYTES = 1 << 20
 
-EXPLANATION_PENDING = "explanation_pending"
-"""The one `status` that changes later, together with `explanation`."""
-EXPLANATION_REPEATS_POST = "explanation_repeats_post"
+ERASED = "erased"
+"""The `status` of a deleted post's row once its content is gone."""
 
 _TIME = pa.timestamp("us", tz="UTC")
 _STRINGS = pa.list_(pa.field("element", pa.string()))
@@ -89,6 +90,7 @@ COLUMNS = (
     Column("sentiment", pa.string(), Role.VERDICT, since=2),
     Column("target", pa.string(), Role.CONTENT, since=2),
     Column("reply_to_text", pa.string(), Role.CONTENT, since=2),
+    Column("quote_of", pa.string(), Role.IDENTITY, since=2),
     Column("sensitive", pa.bool_(), Role.FACT, since=2),
     Column("server", pa.string(), Role.ORIGIN, since=2),
 )
@@ -117,18 +119,17 @@ class Origin:
     """The row's key when the item has none of its own."""
 
 
-def to_row(item: Item, origin: Origin) -> Row:
+def to_row(item: Item, origin: Origin, result: Result | None = None) -> Row:
     row = _columns(origin)
     if isinstance(item, Post):
         extra = orjson.dumps(item.extra, default=str).decode() if item.extra else None
-        return (
-            row | _columns(item) | {"kind": "post", "key": item.key or origin.key, "extra": extra}
-        )
+        row |= _columns(item) | (_columns(result) if result else {})
+        return row | {"kind": "post", "key": item.key or origin.key, "extra": extra}
     if isinstance(item, Deletion):
         return row | _columns(item) | {"kind": "delete", "key": item.key or origin.key}
     raw = item.raw[:MAX_RAW_BYTES].decode(errors="backslashreplace")
     return row | {"kind": "rejected", "error": item.error, "raw": raw}
 
 
-def _columns(value: Origin | Post | Deletion) -> Row:
+def _columns(value: Origin | Post | Deletion | Result) -> Row:
     return {column.name: getattr(value, column.name) for column in fields(value)}
