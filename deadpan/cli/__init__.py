@@ -16,8 +16,12 @@ from typer.core import TyperGroup
 from deadpan.errors import SettingsError, StreamError
 from deadpan.models.errors import ModelError
 
+USERS_ERRORS = (ModelError, SettingsError, StreamError, OSError)
+"""Their messages are written for the user, who is shown no traceback."""
+
 COMMANDS = {
     "demo": ("demo.command", "Run invented posts through the whole pipeline, then report."),
+    "monitor": ("monitor.command", "Watch Bluesky live, with Kafka, alerts and the dashboard."),
     "analyze": ("analyze.command", "Score and explain one post, with no cluster."),
     "run": ("run.command", "Monitor Kafka topics, and serve the HTTP API."),
     "replay": ("replay.command", "Score archives, or an earlier results folder. Resumes."),
@@ -101,7 +105,7 @@ def main() -> None:
         app(prog_name="deadpan")
     except BrokenPipeError:  # As in `deadpan inspect … | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (ModelError, SettingsError, StreamError, OSError) as error:
+    except USERS_ERRORS as error:
         from deadpan.terminal import say
 
         say(f"deadpan: {error}", "error")

@@ -1,5 +1,8 @@
 """`deadpan bridge`."""
 
+import threading
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +13,7 @@ from deadpan import settings
 from deadpan.cli import options
 from deadpan.cli.publish import describe_sent
 from deadpan.models.language import detect
-from deadpan.records import Post
+from deadpan.records import Item, Post
 from deadpan.settings import Settings
 from deadpan.streaming.bridges.bluesky import Bluesky
 from deadpan.streaming.bridges.bridge import Bridge
@@ -35,10 +38,7 @@ def bluesky(
     brokers: options.Brokers = None,
     topic: options.Topic = None,
     watch: options.Watch = None,
-    bluesky_url: Annotated[
-        str | None,
-        Option(metavar="URL", help="Another Jetstream server. End it in /subscribe for version 1."),
-    ] = None,
+    bluesky_url: options.BlueskyUrl = None,
     cursor_file: CursorFile = None,
     config: options.Config = None,
 ) -> None:
@@ -112,17 +112,19 @@ def x(
 
 
 def _run(platform: Platform, chosen: Settings) -> None:
+    with stop_request() as stop, Meter("Bridging", "posts") as meter:
+        sent = carry(platform, chosen, stop, lambda sent: meter.update(sent[Post], None))
+    typer.echo(f"Sent {describe_sent(sent)} to {chosen.stream.topic}.")
+
+
+def carry(
+    platform: Platform,
+    chosen: Settings,
+    stop: threading.Event,
+    on_progress: Callable[[Counter[type[Item]]], None],
+) -> Counter[type[Item]]:
     brokers, topic = chosen.require("brokers"), chosen.require("topic")
     # Only the watches: a period or a sample in a shared config file is meant for replays.
-    carrier = Bridge(
-        platform, Selector(SelectionSettings(watch=chosen.selection.watch), detect), say
-    )
-    with stop_request() as stop, Meter("Bridging", "posts") as meter:
-        sent = carrier.run(
-            brokers,
-            topic,
-            chosen.bridges.cursor_file,
-            stop,
-            lambda sent: meter.update(sent[Post], None),
-        )
-    typer.echo(f"Sent {describe_sent(sent)} to {topic}.")
+    selector = Selector(SelectionSettings(watch=chosen.selection.watch), detect)
+    carrier = Bridge(platform, selector, say)
+    return carrier.run(brokers, topic, chosen.bridges.cursor_file, stop, on_progress)

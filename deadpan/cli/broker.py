@@ -18,7 +18,7 @@ def broker(
         Option(metavar="DIR", help="Keep topics here. [default: your state folder]"),
     ] = None,
 ) -> None:
-    folder = data or default_folder(port)
+    folder = data or default_folder(str(port))
     with suppress(KeyboardInterrupt), local_broker(folder, port, say) as running:
         typer.echo(f"Kafka is ready at {running.address}. Ctrl-C stops it.")
         say(f"Its topics are kept in {folder}.")

@@ -91,3 +91,25 @@ Labels = Annotated[
         help="Posts with a label column, or a results folder with answers from the dashboard.",
     ),
 ]
+DashboardHost = Annotated[
+    str | None,
+    Option(
+        "--dashboard-host",
+        "--host",
+        metavar="ADDRESS",
+        help="Listen here instead of 127.0.0.1. Needs DEADPAN_DASHBOARD_TOKEN.",
+    ),
+]
+DashboardPort = Annotated[
+    int | None,
+    Option(
+        "--dashboard-port", "--port", metavar="PORT", help="8050 by default; 0 takes a free one."
+    ),
+]
+AlertWebhook = Annotated[str | None, Option(metavar="URL", help="Post alerts here.")]
+AlertSlack = Annotated[str | None, Option(metavar="URL", help="Post alerts to this Slack webhook.")]
+HandoffWebhook = Annotated[str | None, Option(metavar="URL", help="Post flagged posts here.")]
+BlueskyUrl = Annotated[
+    str | None,
+    Option(metavar="URL", help="Another Jetstream server. End it in /subscribe for version 1."),
+]

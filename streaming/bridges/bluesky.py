@@ -32,6 +32,7 @@ class Bluesky:
     name = "Bluesky"
     token = Token()
     can_resume = True
+    server: str | None = None
 
     def __init__(self, url: str) -> None:
         parts = urlsplit(url)

@@ -7,13 +7,14 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
 
 from platformdirs import user_state_path
 
 from deadpan.errors import StreamError
 from deadpan.inputs.formats import parse_message
-from deadpan.records import Item
+from deadpan.records import Item, Rejected
 from deadpan.streaming.bridges.connection import Frame, Note, Platform
 from deadpan.streaming.bridges.position import Position, PositionFile, describe_gap
 from deadpan.streaming.bridges.retry import Interrupted, Refused, Waits
@@ -121,6 +122,8 @@ class Bridge:
 
     def _forward(self, frame: Frame) -> None:
         for item in parse_message(frame.data):
+            if self._platform.server and not isinstance(item, Rejected):
+                item = replace(item, server=self._platform.server)
             if kept := self._selector.keep(item, ""):
                 self._outbox.send(kept, f"a post from {self._platform.name}")
         if frame.position:

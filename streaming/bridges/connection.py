@@ -38,6 +38,8 @@ class Platform(Protocol):
     url: str
     token: Token
     can_resume: bool
+    server: str | None
+    """Where a platform has many, each with ids of its own."""
 
     def frames(self, after: Position | None, note: Note) -> AsyncGenerator[Frame, None]:
         """The frames of one connection, starting with an empty one once it is open.

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from datetime import UTC, datetime
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import orjson
 from websockets.exceptions import ConnectionClosed
@@ -23,6 +23,7 @@ class Mastodon:
 
     def __init__(self, url: str, streams: list[str], token: Token) -> None:
         self.url, self.token = url.removesuffix(_PATH), token
+        self.server: str | None = urlsplit(url).netloc.lower()
         self._streams = streams
 
     async def frames(self, after: Position | None, note: Note) -> AsyncGenerator[Frame, None]:

@@ -25,6 +25,7 @@ _FIELDS = {
 class X:
     name = "X"
     can_resume = False
+    server: str | None = None
 
     def __init__(self, url: str, watches: list[Watch], token: Token) -> None:
         if not token.secret:

@@ -63,7 +63,8 @@ class Broker:
         lines = [
             line for line in self.log.read_text(errors="replace").splitlines() if line[:1].strip()
         ]
-        return StreamError(f"Kafka stopped: {' | '.join(lines[-3:])}")
+        last_words = " | ".join(lines[-3:]) or "it logged nothing"
+        return StreamError(f"Kafka ended with status {self.process.returncode}: {last_words}")
 
 
 def free_port(wanted: int = 0) -> int:
@@ -72,9 +73,9 @@ def free_port(wanted: int = 0) -> int:
         return probe.getsockname()[1]
 
 
-def default_folder(port: int) -> Path:
+def default_folder(name: str) -> Path:
     """Beside the bridges' cursors, which mean nothing without the topics."""
-    return user_state_path("deadpan") / "kafka" / str(port)
+    return user_state_path("deadpan") / "kafka" / name
 
 
 @contextmanager

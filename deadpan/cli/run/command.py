@@ -30,16 +30,12 @@ def run(
     explain: options.Explain = None,
     image_root: options.ImageRoot = None,
     allow_host: options.AllowHost = None,
-    alert_webhook: Annotated[str | None, Option(metavar="URL", help="Post alerts here.")] = None,
-    alert_slack: Annotated[
-        str | None, Option(metavar="URL", help="Post alerts to this Slack webhook.")
-    ] = None,
+    alert_webhook: options.AlertWebhook = None,
+    alert_slack: options.AlertSlack = None,
     handoff_topic: Annotated[
         str | None, Option(metavar="NAME", help="Send flagged posts to this Kafka topic.")
     ] = None,
-    handoff_webhook: Annotated[
-        str | None, Option(metavar="URL", help="Post flagged posts here.")
-    ] = None,
+    handoff_webhook: options.HandoffWebhook = None,
     model: options.Model = None,
     threshold: options.Threshold = None,
     ray: options.Ray = None,

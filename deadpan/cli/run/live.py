@@ -49,10 +49,10 @@ def run(settings: Settings, *, until_caught_up: bool) -> bool:
         stop_request() as stop,
     ):
         if running.api_url:
-            say(f"The API is at {running.api_url}/v1/analyze")
+            say(f"The API is at {running.api_url}/v1/analyze", api=running.api_url)
         else:
             say("There is no API: this cluster's Serve has no HTTP proxy.")
-        say(f"Reading {feed.subscription}. Ctrl-C stops.")
+        say(f"Reading {feed.subscription}. Ctrl-C stops.", ready=True)
         _watch(settings, running, start, start.ends if until_caught_up else None, stop)
         if stop.is_set():
             say("Stopping: storing what is ready.")

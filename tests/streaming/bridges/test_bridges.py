@@ -240,6 +240,13 @@ def test_mastodon_says_which_streams_the_server_has_disabled(bridge, platform):
     ]
 
 
+def test_the_last_releases_cursor_file_is_resumed_from(bridge, platform, released):
+    file = released / "bridge_cursor.json"
+    file.write_text(file.read_text().replace("wss://jetstream.example", f"ws{platform.url[4:]}"))
+    bridge("bluesky", "--cursor-file", file, path="/subscribe", until=lambda: platform.requests)
+    assert platform.requests[0].query["cursor"] == "1772452800000000"
+
+
 def test_a_cursor_file_that_is_damaged_or_in_use_is_refused(bridge, tmp_path):
     path = tmp_path / "cursor"
     with PositionFile.claim(path):
@@ -249,6 +256,7 @@ def test_a_cursor_file_that_is_damaged_or_in_use_is_refused(bridge, tmp_path):
     assert path.read_text() == "my notes"
 
 
+@pytest.mark.slow
 def test_mastodon_finds_its_streaming_host_and_logs_each_gap(
     bridge, platform, stored, monkeypatch, caplog
 ):

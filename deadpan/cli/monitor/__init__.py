@@ -1,0 +1,1 @@
+"""`deadpan monitor`: everything that live monitoring needs, from one command."""
