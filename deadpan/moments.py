@@ -1,7 +1,7 @@
 """Times as users type them in `--since` and `--until`."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from deadpan.errors import StreamError
 
@@ -18,12 +18,21 @@ def parse_age(text: str) -> timedelta | None:
     return timedelta(**{_UNITS[match[2]]: float(match[1])}) if match else None
 
 
-def parse_moment(text: str) -> datetime:
-    """An ISO date or time, or an age such as `24h`, counted back from now."""
+def lacks_zone(text: str) -> bool:
+    """Whether this is a date or time whose meaning depends on a zone."""
+    try:
+        return datetime.fromisoformat(text.strip()).tzinfo is None
+    except ValueError:
+        return False
+
+
+def parse_moment(text: str, zone: tzinfo = UTC) -> datetime:
+    """An ISO date or time, in `zone` if it names none, or an age such as `24h`, back from now."""
     try:
         if (age := parse_age(text)) is not None:
             return datetime.now(UTC) - age
-        return as_utc(datetime.fromisoformat(text.strip()))
+        moment = datetime.fromisoformat(text.strip())
+        return as_utc(moment if moment.tzinfo else moment.replace(tzinfo=zone))
     except (ValueError, OverflowError):
         raise StreamError(
             f"{text!r} is not a time. Write 2026-03-02, 2026-03-02T08:00+01:00, or an age like 24h."

@@ -12,6 +12,7 @@ from deadpan.analytics.filters import Filters
 from deadpan.analytics.listing import ListedPost
 from deadpan.analytics.rates import Rate
 from deadpan.analytics.timeline import Timeline, timeline
+from deadpan.store.view import current_posts
 
 COLUMNS = (
     *("key", "id", "platform", "author", "text", "hashtags", "repost_of"),
@@ -69,7 +70,7 @@ def summarise(
 ) -> Summary:
     """From a table's raw `rows`. If they lack the wide columns, `read` gets the listed posts."""
     read = read or partial(listing.Reader().read, rows)
-    posts = filters.select(rows).select(COLUMNS)
+    posts = filters.select(current_posts(rows, filters.since)).select(COLUMNS)
     groups = (
         posts.group_by("sarcastic", "status", repost=pl.col("repost_of").is_not_null())
         .len()

@@ -84,7 +84,7 @@ def timeline_notes(timeline: Timeline) -> list[str]:
 def selection(filters: Filters) -> str:
     """Empty when nothing is filtered."""
     parts = [
-        filters.watch and f"watch {filters.watch}",
+        filters.watches and f"watch {', '.join(filters.watches)}",
         filters.platform and f"on {filters.platform}",
         filters.author and f"by {handle(filters.author)}",
         filters.text and f"containing “{filters.text}”",

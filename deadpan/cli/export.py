@@ -17,7 +17,7 @@ def export(
     to: Annotated[Path, Option(metavar="FILE", help="A .csv, .xlsx, .jsonl or .parquet file.")],
     since: options.Since = None,
     until: options.Until = None,
-    watch: options.OneWatch = None,
+    watch: options.WatchNames = None,
     platform: options.Platform = None,
     contains: options.Contains = None,
     sarcastic: Annotated[bool, Option("--sarcastic", help="Only flagged posts.")] = False,
@@ -26,7 +26,7 @@ def export(
     ] = False,
     ids_only: Annotated[bool, Option("--ids-only", help="Only key, platform and id.")] = False,
 ) -> None:
-    filters = Filters.parse(since, until, watch, platform, contains)
+    filters = Filters.parse(since, until, watch, platform, contains).checked(results)
     count = export_posts(
         results, to, filters, sarcastic_only=sarcastic, pseudonymous=pseudonymise, ids_only=ids_only
     )

@@ -72,9 +72,15 @@ Since = Annotated[
     str | None, Option(metavar="TIME", help="Posts from this date, time or age (24h, 7d) on.")
 ]
 Until = Annotated[str | None, Option(metavar="TIME", help="Posts before this date, time or age.")]
-OneWatch = Annotated[str | None, Option(metavar="NAME", help="Only the posts of this watch.")]
+WatchNames = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="Only the posts of this watch. Repeat it for more."),
+]
 Platform = Annotated[str | None, Option(metavar="NAME", help="Only the posts of this platform.")]
-Contains = Annotated[str | None, Option(metavar="WORDS", help="Only posts that contain this.")]
+Contains = Annotated[
+    str | None,
+    Option(metavar="TERMS", help='Only posts with all these words, "phrases", #tags or @accounts.'),
+]
 ImageRoot = Annotated[
     Path | None, Option(metavar="DIR", help="Allow pictures given as paths under this folder.")
 ]

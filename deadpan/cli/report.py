@@ -25,7 +25,7 @@ def report(
     json: options.Json = False,
     since: options.Since = None,
     until: options.Until = None,
-    watch: options.OneWatch = None,
+    watch: options.WatchNames = None,
     platform: options.Platform = None,
     contains: options.Contains = None,
     config: options.Config = None,

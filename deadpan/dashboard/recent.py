@@ -16,7 +16,7 @@ from deadpan.store.schema import SCHEMA
 from deadpan.store.table import ResultTable
 from deadpan.store.view import deleted_posts
 
-_COLUMNS = [*COLUMNS, "kind", "day", "source", "edited_at", "watches", "error"]
+_COLUMNS = [*COLUMNS, "kind", "day", "source", "edited_at", "watches", "error", "mentions", "lang"]
 _SCHEMA = pl.Schema({name: pl.Schema(SCHEMA)[name] for name in _COLUMNS} | {"file": pl.Int64()})
 _HELD = timedelta(hours=25)
 _JUST_STORED = timedelta(minutes=10)

@@ -52,7 +52,7 @@ class View(BaseModel):
 
     def filters(self, newest: datetime | None) -> Filters:
         """Ranges count back from the newest post, so they suit an old archive too."""
-        filters = Filters.parse(self.since, self.until, self.watch, self.platform, self.text)
+        filters = Filters.parse(self.since, self.until, [self.watch], self.platform, self.text)
         filters = replace(filters, author=self.author or None)
         if newest and (preset := PRESETS.get(self.range)):
             end = round_down(newest, preset.grain) + preset.grain

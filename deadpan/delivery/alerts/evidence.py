@@ -38,7 +38,8 @@ class Evidence:
 def gather(results: Where, alert: Alert, baseline: timedelta) -> Evidence:
     if not isinstance(alert, Spike):
         return Evidence()
-    posts = Filters(since=alert.since - baseline, until=alert.at, watch=alert.watch).scan(results)
+    watches = (alert.watch,) if alert.watch else ()
+    posts = Filters(since=alert.since - baseline, until=alert.at, watches=watches).scan(results)
     if alert.watch is None:
         posts = posts.filter(pl.col("watches").list.len().fill_null(0) == 0)
     posts = posts.filter(IS_ORIGINAL).with_columns(

@@ -53,7 +53,7 @@ def test_current_posts_that_pass_the_filters_are_written(tmp_path, suffix):
         wanted | {"key": "deleted"},
         {"kind": "delete", "key": "deleted"},
     ]
-    [post] = export(tmp_path, rows, suffix, Filters(watch="air"), sarcastic_only=True)
+    [post] = export(tmp_path, rows, suffix, Filters(watches=("air",)), sarcastic_only=True)
     assert (post["key"], post["text"]) == ("kept", text)
     assert post["id"] == ("'" if suffix == ".csv" else "") + LONG_ID
     assert datetime.fromisoformat(str(post["created_at"])).replace(tzinfo=UTC) == NOON
