@@ -51,7 +51,7 @@ class S3Server:
 
 
 @contextmanager
-def seaweedfs():
+def seaweedfs(host="127.0.0.1"):
     # Not pytest's folder: the path of a Unix socket has to be short.
     with tempfile.TemporaryDirectory() as name:
         folder, ports = Path(name), iter(_free_ports(2 * len(_SERVICES)))
@@ -66,7 +66,7 @@ def seaweedfs():
         (folder / "s3.json").write_text(json.dumps({"identities": identities}))
         flags = {
             **{f"{on}.port{kind}": next(ports) for on in _SERVICES for kind in ("", ".grpc")},
-            **dict.fromkeys(("ip", "ip.bind", "s3.ip.bind"), "127.0.0.1"),
+            **dict.fromkeys(("ip", "ip.bind", "s3.ip.bind"), host),
             **{f"{on}.localSocket": folder / f"{on}.sock" for on in ("filer", "s3")},
             "dir": folder,
             "master.telemetry": "false",
@@ -83,7 +83,7 @@ def seaweedfs():
             subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process,
         ):
             try:
-                server = S3Server(f"http://127.0.0.1:{flags['s3.port']}", process.pid)
+                server = S3Server(f"http://{host}:{flags['s3.port']}", process.pid)
                 _make_bucket(server, process, folder / "log")
                 yield server
             finally:
