@@ -32,6 +32,8 @@ controller.quorum.voters=1@127.0.0.1:{controller_port}
 log.dirs=log
 # With no other replica, a power cut would lose what a bridge has been told is safe.
 log.flush.interval.messages=1
+# Only whole segments expire. At the default, a quiet topic would keep posts for 14 days, not 7.
+log.roll.hours=1
 message.max.bytes={max_message_bytes}
 offsets.topic.num.partitions=1
 offsets.topic.replication.factor=1
