@@ -17,6 +17,7 @@ from deadpan.dashboard.settings import DashboardSettings
 from deadpan.delivery.alerts.settings import AlertSettings
 from deadpan.delivery.handoff.settings import HandoffSettings
 from deadpan.errors import SettingsError
+from deadpan.inputs.settings import InputSettings
 from deadpan.models.settings import ModelSettings
 from deadpan.store.location import Location
 from deadpan.streaming.bridges.settings import BridgeSettings
@@ -41,6 +42,7 @@ class Settings:
 
     models: ModelSettings
     stream: StreamSettings
+    inputs: InputSettings
     security: Security
     pictures: PictureSettings
     selection: SelectionSettings

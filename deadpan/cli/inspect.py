@@ -7,6 +7,7 @@ from collections import Counter
 import orjson
 import typer
 
+from deadpan import settings
 from deadpan.cli import options
 from deadpan.inputs.archives import Archives, Record
 from deadpan.printable import printable
@@ -23,8 +24,12 @@ def inspect(
     json: options.Json = False,
     column: options.Column = None,
     date_order: options.DateOrder = None,
+    timezone: options.Timezone = None,
+    encoding: options.Encoding = None,
+    schema_registry: options.SchemaRegistry = None,
 ) -> None:
-    archives = Archives(paths, columns=column or (), date_order=date_order)
+    chosen = settings.load(**{k: v for k, v in locals().items() if k not in ("paths", "json")})
+    archives = Archives(paths, chosen.inputs)
     counts: Counter[str] = Counter()
     notes_shown = 0
 

@@ -63,10 +63,20 @@ Paths = Annotated[
     list[Path], Argument(metavar="PATH...", help="Files, folders, or - for standard input.")
 ]
 Column = Annotated[
-    list[str] | None, Option(metavar="FIELD=HEADER", help="Correct a guessed column: text=Body.")
+    list[str] | None,
+    Option(metavar="FIELD=COLUMN", help="Correct a guess, by header, number or path: text=Body."),
+]
+Timezone = Annotated[
+    str | None, Option(metavar="ZONE", help="Of times that name none, such as Europe/Berlin.")
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of text files, such as cp1250. [default: guessed]")
+]
+SchemaRegistry = Annotated[
+    str | None, Option(metavar="URL", help="The Schema Registry that has Avro values' schemas.")
 ]
 DateOrder = Annotated[
-    str | None, Option(metavar="dmy|mdy", help="How a table writes dates such as 03/04/2026.")
+    str | None, Option(metavar="dmy|mdy", help="How to read dates such as 03/04/2026.")
 ]
 Since = Annotated[
     str | None, Option(metavar="TIME", help="Posts from this date, time or age (24h, 7d) on.")

@@ -26,13 +26,15 @@ def publish(
     partitions: Annotated[int, Option(min=1, help="For a topic that does not exist yet.")] = 4,
     column: options.Column = None,
     date_order: options.DateOrder = None,
+    timezone: options.Timezone = None,
+    encoding: options.Encoding = None,
+    schema_registry: options.SchemaRegistry = None,
     image_root: options.ImageRoot = None,
     config: options.Config = None,
 ) -> None:
-    chosen = settings.load(config, brokers=brokers, topic=topic, image_root=image_root)
-    archives = Archives(
-        paths, columns=column or (), date_order=date_order, image_root=chosen.pictures.image_root
-    )
+    flags = {k: v for k, v in locals().items() if k not in ("paths", "speed", "partitions")}
+    chosen = settings.load(**flags)
+    archives = Archives(paths, chosen.inputs, image_root=chosen.pictures.image_root)
     publisher = Publisher(chosen.require("brokers"), chosen.require("topic"), partitions)
     with Meter("Publishing", "posts") as meter:
         sent = publisher.publish(archives, speed, lambda sent: meter.update(sent[Post], None))

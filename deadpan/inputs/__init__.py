@@ -1,1 +1,6 @@
-"""Reading posts: `archives` finds the records in files, and `formats` understands each."""
+"""Reading posts: `archives` finds the records in files, and `formats` understands each one."""
+
+from deadpan.inputs.messages import MessageReader, RegistryAway
+from deadpan.inputs.settings import InputSettings
+
+__all__ = ["InputSettings", "MessageReader", "RegistryAway"]

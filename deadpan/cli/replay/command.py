@@ -30,18 +30,19 @@ def replay(
     allow_host: options.AllowHost = None,
     column: options.Column = None,
     date_order: options.DateOrder = None,
+    timezone: options.Timezone = None,
+    encoding: options.Encoding = None,
+    schema_registry: options.SchemaRegistry = None,
     model: options.Model = None,
     threshold: options.Threshold = None,
     ray: options.Ray = None,
     log_format: options.LogFormat = None,
     config: options.Config = None,
 ) -> None:
-    flags = {k: v for k, v in locals().items() if k not in ("paths", "column", "date_order")}
+    flags = {k: v for k, v in locals().items() if k != "paths"}
     from deadpan.cli.replay.replaying import replay as replay_archives
 
     chosen = settings.load(**flags)
-    archives = Archives(
-        paths, columns=column or (), date_order=date_order, image_root=chosen.pictures.image_root
-    )
+    archives = Archives(paths, chosen.inputs, image_root=chosen.pictures.image_root)
     if not replay_archives(archives, chosen):
         raise typer.Exit(options.INTERRUPTED)

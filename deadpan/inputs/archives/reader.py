@@ -20,7 +20,7 @@ from deadpan.inputs.formats import Context
 from deadpan.inputs.formats.columns import parse_choices
 from deadpan.inputs.formats.limits import MAX_RECORD_BYTES
 from deadpan.inputs.formats.reading import UNKNOWN
-from deadpan.inputs.formats.times import DATE_ORDERS
+from deadpan.inputs.settings import InputSettings
 from deadpan.records import Rejected
 
 MAX_LEADING_REJECTS = 10_000
@@ -42,19 +42,19 @@ class Archives:
     def __init__(
         self,
         paths: Sequence[Path],
+        settings: InputSettings | None = None,
         *,
-        columns: Sequence[str] = (),
-        date_order: str | None = None,
         image_root: Path | None = None,
     ) -> None:
-        if date_order is not None and (date_order := date_order.lower()) not in DATE_ORDERS:
-            raise StreamError(f"--date-order is dmy or mdy, not {date_order!r}.")
+        settings = settings or InputSettings()
         self.skipped: Counter[str] = Counter()
         """How many records were left out, by reason."""
         self.notes: list[str] = []
         """What the user should know, such as the columns that were guessed. It only grows."""
         self._context = Context(
-            skipped=self.skipped, columns=parse_choices(columns), date_order=date_order
+            skipped=self.skipped,
+            columns=parse_choices(settings.column),
+            date_order=settings.date_order,
         )
         # Absolute, so that stored rows still lead to their pictures from another directory.
         self._paths = [path if path == _STDIN else Path(os.path.abspath(path)) for path in paths]

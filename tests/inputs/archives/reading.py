@@ -5,6 +5,7 @@ import json
 import tarfile
 import zipfile
 
+from deadpan.inputs import InputSettings
 from deadpan.inputs.archives import Archives
 from deadpan.records import Post, Rejected
 
@@ -34,8 +35,9 @@ def tarred(members):
 class Reading:
     """All that `Archives` makes of a path."""
 
-    def __init__(self, path, **options):
-        self.archives = Archives([path], **options)
+    def __init__(self, path, image_root=None, columns=(), **options):
+        settings = InputSettings(column=columns, **options)
+        self.archives = Archives([path], settings, image_root=image_root)
         self.records, self.items = [], []
         for record in self.archives:
             self.records.append(record)
