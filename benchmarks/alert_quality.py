@@ -1,165 +1,173 @@
-"""How soon alerts catch a tripled sarcasm rate, and how often they cry wolf, on simulated feeds.
+"""How soon alerts catch tripled complaints, and how often they cry wolf, on simulated feeds.
 
-    python -m benchmarks.alert_quality           # the defaults, on seeds kept for reporting
-    python -m benchmarks.alert_quality --tune    # a grid of settings, on other seeds
+    python -m benchmarks.alert_quality             # on the seeds kept for reporting
+    python -m benchmarks.alert_quality --seed 0    # on others, for trying a change of the rule
 
-Feeds go through `find_spikes`, as they do in the product. Posts are taken to be stored at once,
-so a real alert comes later by the pipeline's own delay.
+Posts go through the product's own rules. They are taken to be stored at once, so a real alert
+comes later by the pipeline's own delay.
 """
 
 import argparse
-import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
+from numpy.random import Generator
+from scipy.signal import lfilter
 
-from deadpan.delivery.alerts.rules import find_silences, find_spikes
+from deadpan.analytics.spikes.rule import find_spikes
+from deadpan.analytics.spikes.tally import DAY_MINUTES, MINUTE, tally
+from deadpan.analytics.spikes.usual import Floats
 from deadpan.delivery.alerts.settings import AlertSettings
+from deadpan.delivery.alerts.silence import find_silences
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
-DAY = 24 * 60
-WEEK = 7 * DAY
-POSTS_PER_MINUTE = 30
-VOLUME_SWING = 0.6
-"""Volume moves this far either side of its mean over a day: from 12 to 48 posts a minute."""
-RATE_SWING = 0.25
-"""The sarcasm rate has a rhythm too, and peaks in the evening."""
-AUTHORS = 20_000
+FORTNIGHT = 14 * DAY_MINUTES
+MINUTES = np.arange(2 * FORTNIGHT)
+SPIKES_PER_FEED = 24
+DAILY_SWING = 0.7
+"""The afternoon brings 1.7 times the mean, and the night 0.3 times."""
+WEEKDAY, WEEKEND = 1.12, 0.7
+SWELLS = {20: 0.12, 360: 0.10}
+"""The pace wanders: by how many minutes a swell lasts, the standard deviation of its logarithm."""
+ECHOES, ECHO_MINUTES = 0.15, 10
+"""The share of posts that another post set off, and how much later they come."""
+SARCASTIC_COMPLAINTS, SARCASTIC_OTHERS = 0.2, 0.03
+AUTHORS = 200_000
 STORMS_PER_DAY = 3
-FLOODS_PER_DAY = 1
-SPIKE_MINUTES = 30
-SPIKE_EVERY = 7 * 60
-"""Long enough to clear the baseline, and not a divisor of a day, so every hour gets spikes."""
-BASE_RATES = (0.02, 0.05, 0.10, 0.20)
-TUNING_SEEDS = range(4)
-REPORTING_SEEDS = range(1000, 1012)
+SETTINGS = AlertSettings()
 
 
-def rhythm(minute: np.ndarray, swing: float, peak_hour: int) -> np.ndarray:
-    return 1 + swing * np.cos(2 * np.pi * (minute - 60 * peak_hour) / DAY)
+@dataclass(frozen=True)
+class Feed:
+    posts_a_day: int
+    complaints: float
+    within_minutes: int
+    swell: float = 1
+    """A multiple of `SWELLS`."""
 
 
-def simulate(
-    random: np.random.Generator, base_rate: float, onsets: np.ndarray, volume_swing: float
-) -> pl.LazyFrame:
-    """A week of one watch, whose rate triples at each onset. Its volume does not rise with it."""
-    per_minute = random.poisson(POSTS_PER_MINUTE * rhythm(np.arange(WEEK), volume_swing, 15))
-    minute = np.repeat(np.arange(WEEK), per_minute) + random.random(per_minute.sum())
-    rate = base_rate * rhythm(minute, RATE_SWING, 20)
-    for onset in onsets:
-        rate[(minute >= onset) & (minute < onset + SPIKE_MINUTES)] *= 3
-    # A few accounts write much of any feed: here the busiest 1% write a fifth.
-    author = (AUTHORS * random.random(len(minute)) ** 3).astype(int)
-    ordinary = part(minute, random.random(len(minute)) < rate, author)
-    return (
-        pl.concat([ordinary, *disturbances(random)])
-        .lazy()
-        .with_columns(
-            key=pl.lit("unused"),
-            text=pl.lit(""),
-            watches=pl.lit(["airline"]),
-            model=pl.lit("simulated"),
-            threshold=0.5,
-        )
-    )
+FEEDS = (
+    Feed(30 * DAY_MINUTES, 0.5, 15),
+    Feed(300, 0.5, 240),
+    Feed(100, 0.5, 480),
+    Feed(30 * DAY_MINUTES, 0.25, 15),
+    Feed(300, 0.25, 240),
+    Feed(30 * DAY_MINUTES, 0.5, 15, swell=2),
+    Feed(300, 0.5, 240, swell=2),
+)
 
 
-def disturbances(random: np.random.Generator) -> Iterator[pl.DataFrame]:
-    """Bursts of flagged posts that are no change of mood, and should raise nothing."""
-    for start in random.uniform(0, WEEK, 7 * STORMS_PER_DAY):
-        size = random.integers(100, 3000)
-        reposters = random.integers(0, AUTHORS, size)
-        yield part(start + random.exponential(15, size), True, reposters, repost_of="viral")
-    for start in random.uniform(0, WEEK, 7 * FLOODS_PER_DAY):
-        yield part(start + random.uniform(0, 10, 60), True, np.full(60, random.integers(AUTHORS)))
+def pace(random: Generator, posts_a_day: float, first_weekday: int, swell: float) -> Floats:
+    daily = 1 + DAILY_SWING * np.cos(2 * np.pi * (MINUTES / DAY_MINUTES - 15 / 24))
+    weekly = np.where((MINUTES // DAY_MINUTES + first_weekday) % 7 < 5, WEEKDAY, WEEKEND)
+    rate = posts_a_day / DAY_MINUTES * daily * weekly
+    for minutes, size in SWELLS.items():
+        kept, deviation = np.exp(-1 / minutes), size * swell
+        shocks = random.normal(0, deviation * np.sqrt(1 - kept**2), len(MINUTES))
+        rate *= np.exp(lfilter([1], [1, -kept], shocks) - deviation**2 / 2)
+    return rate
 
 
-def part(
-    minute: np.ndarray,
-    sarcastic: np.ndarray | bool,
-    author: np.ndarray,
-    repost_of: str | None = None,
-) -> pl.DataFrame:
-    microseconds = ((START.timestamp() + minute * 60) * 1e6).astype(np.int64)
-    return pl.DataFrame({"created_at": microseconds, "sarcastic": sarcastic}).with_columns(
+def arrivals(random: Generator, rate: Floats) -> Floats:
+    """A Hawkes process: each post may set off others, which may do so in turn."""
+    minute = np.repeat(MINUTES, random.poisson(rate * (1 - ECHOES)))
+    generations = [minute + random.random(len(minute))]
+    while len(parents := generations[-1]):
+        echoed = np.repeat(parents, random.poisson(ECHOES, len(parents)))
+        generations.append(echoed + random.exponential(ECHO_MINUTES, len(echoed)))
+    return np.concatenate(generations)
+
+
+def posts(random: Generator, minute: Floats, *, negative: bool) -> pl.LazyFrame:
+    share = SARCASTIC_COMPLAINTS if negative else SARCASTIC_OTHERS
+    columns = {
+        "created_at": ((START.timestamp() + minute * 60) * 1e6).astype(np.int64),
+        "sarcastic": random.random(len(minute)) < share,
+        # A few accounts write much of any feed: here the busiest 1% write a tenth.
+        "author": (AUTHORS * random.random(len(minute)) ** 2).astype(np.int64),
+    }
+    return pl.LazyFrame(columns).with_columns(
         pl.col("created_at").cast(pl.Datetime("us", "UTC")),
-        author=pl.Series(author).cast(pl.String),
-        repost_of=pl.lit(repost_of, pl.String),
+        sentiment=pl.lit("negative" if negative else "neutral"),
+        repost_of=pl.lit(None, pl.String),
+        key=pl.lit(0, pl.Int64),
+        text=pl.lit(""),
+        watches=pl.lit(["airline"]),
+        model=pl.lit("simulated"),
+        threshold=0.5,
     )
 
 
-def alert_minutes(feed: pl.LazyFrame, settings: AlertSettings) -> np.ndarray:
-    end = START + timedelta(minutes=WEEK)
-    alerts = [
-        *find_spikes(feed, settings, START, end),
-        *find_silences(feed.select("created_at"), settings, end),
-    ]
-    return np.array([(alert.at - START) / timedelta(minutes=1) for alert in alerts])
+def disturbances(random: Generator) -> pl.LazyFrame:
+    """Storms of reposts, and each day one account's 60 complaints. Neither is a spike."""
+    days, parts = len(MINUTES) // DAY_MINUTES, []
+    for start in random.uniform(0, len(MINUTES), days * STORMS_PER_DAY):
+        storm = start + random.exponential(15, random.integers(100, 1000))
+        parts.append(posts(random, storm, negative=True).with_columns(repost_of=pl.lit("viral")))
+    for start in random.uniform(0, len(MINUTES), days):
+        flood = posts(random, start + random.uniform(0, 10, 60), negative=True)
+        parts.append(flood.with_columns(author=pl.col("author").first()))
+    return pl.concat(parts)
 
 
-@dataclass
-class Outcome:
-    false_alerts: list[int] = field(default_factory=list)
-    steady_delays: list[float] = field(default_factory=list)
-    rhythm_delays: list[float] = field(default_factory=list)
+def trial(feed: Feed, seed: int) -> tuple[int, int, list[float]]:
+    """False alerts in the first fortnight and in the second, and each spike's delay."""
+    random = np.random.default_rng(seed)
+    complaints, others = (
+        pace(random, feed.posts_a_day * share, seed, feed.swell)
+        for share in (feed.complaints, 1 - feed.complaints)
+    )
+    calm = pl.concat(
+        [
+            posts(random, arrivals(random, complaints), negative=True),
+            posts(random, arrivals(random, others), negative=False),
+            disturbances(random),
+        ]
+    ).collect()
+    counts, middle, end = tally(calm.lazy()), moment(FORTNIGHT), moment(len(MINUTES))
+    false = [spike.at for spike in find_spikes(counts, SETTINGS, None, end)]
+    false += [silence.at for silence in find_silences(calm.lazy(), SETTINGS, end)]
 
-    def __str__(self) -> str:
-        false = f"{np.mean(self.false_alerts):.2f} ({max(self.false_alerts)})"
-        return f"{false} | {summary(self.steady_delays)} | {summary(self.rhythm_delays)}"
+    delays = []
+    # One in each hour of the day, on any day of the second fortnight, and each tried alone.
+    hours = np.arange(SPIKES_PER_FEED) + 24 * random.integers(0, 13, SPIKES_PER_FEED)
+    for onset in FORTNIGHT + 60 * hours + random.integers(0, 60, SPIKES_PER_FEED):
+        lasts = np.isin(MINUTES, range(onset, onset + feed.within_minutes))
+        more = tally(posts(random, arrivals(random, 2 * complaints * lasts), negative=True))
+        checked = moment(onset + 1), moment(onset + feed.within_minutes)
+        found = find_spikes(pl.concat([counts, more]), SETTINGS, *checked)
+        delays.append((found[0].at - moment(onset)) / MINUTE if found else np.inf)
+    return sum(at < middle for at in false), sum(at >= middle for at in false), delays
 
 
-def summary(delays: list[float]) -> str:
-    caught = np.mean(np.array(delays) <= 10)
-    median = np.median(delays)
-    return f"{caught:.0%} | " + (f"{median:.1f} min" if np.isfinite(median) else "missed")
-
-
-def delays(alerts: np.ndarray, onsets: np.ndarray) -> list[float]:
-    waits = (alerts - onset for onset in onsets)
-    return [wait[(wait > 0) & (wait <= SPIKE_MINUTES)].min(initial=np.inf) for wait in waits]
-
-
-def measure(base_rate: float, seeds: range, candidates: list[AlertSettings]) -> list[Outcome]:
-    outcomes = [Outcome() for _ in candidates]
-    for seed in seeds:
-        random = np.random.default_rng([seed, round(base_rate * 100)])
-        slots = np.arange(SPIKE_EVERY, WEEK - 120, SPIKE_EVERY)
-        onsets = slots + random.uniform(0, 60, len(slots))
-        calm = simulate(random, base_rate, onsets[:0], VOLUME_SWING)
-        steady = simulate(random, base_rate, onsets, 0)
-        rhythmic = simulate(random, base_rate, onsets, VOLUME_SWING)
-        for settings, outcome in zip(candidates, outcomes, strict=True):
-            outcome.false_alerts.append(len(alert_minutes(calm, settings)))
-            outcome.steady_delays += delays(alert_minutes(steady, settings), onsets)
-            outcome.rhythm_delays += delays(alert_minutes(rhythmic, settings), onsets)
-    return outcomes
+def moment(minute: int) -> datetime:
+    return START + int(minute) * MINUTE
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Delay and false alerts on simulated feeds.")
-    parser.add_argument("--tune", action="store_true", help="try a grid of settings")
-    tuning = parser.parse_args().tune
-    seeds, rates, candidates = REPORTING_SEEDS, BASE_RATES, [AlertSettings()]
-    if tuning:
-        seeds, rates = TUNING_SEEDS, (0.05, 0.10)
-        candidates = [
-            AlertSettings(alert_baseline_minutes=baseline, alert_p_value=p_value)
-            for baseline, p_value in itertools.product((90, 180), (1e-5, 3e-5, 1e-4))
-        ]
-    print(f"{len(seeds)} weeks for each figure\n")
+    parser.add_argument("--seed", type=int, default=1000, help="the first feed's seed")
+    parser.add_argument("--feeds", type=int, default=10, help="four-week feeds for each row")
+    parser.add_argument("--rows", type=int, nargs="+", default=range(len(FEEDS)), help="from 0")
+    given = parser.parse_args()
+    print(f"{given.feeds} feeds and {given.feeds * SPIKES_PER_FEED} spikes a row\n")
     print(
-        "| Base rate | Baseline | p | False alerts a week (worst week) "
-        "| Caught in 10 min, at 30 a minute | Median delay "
-        "| Caught in 10 min, at 12 to 48 a minute | Median delay |"
+        "| Posts a day | Complaints | Swells | Tripling caught | Median delay "
+        "| False alerts in weeks 1-2 | In weeks 3-4 |"
     )
-    print("|---" * 8 + "|")
-    for rate in rates:
-        for settings, outcome in zip(candidates, measure(rate, seeds, candidates), strict=True):
-            rule = f"{settings.alert_baseline_minutes} min | {settings.alert_p_value:g}"
-            print(f"| {rate:.0%} | {rule} | {outcome} |", flush=True)
+    print("|---" * 7 + "|")
+    for feed in (FEEDS[row] for row in given.rows):
+        trials = [trial(feed, seed) for seed in range(given.seed, given.seed + given.feeds)]
+        early, late, delays = (np.array(figures) for figures in zip(*trials, strict=True))
+        median = f"{np.median(delays):.0f} min" if np.isfinite(np.median(delays)) else "missed"
+        print(
+            f"| {feed.posts_a_day:,} | {feed.complaints:.0%} | x{feed.swell:g} "
+            f"| {np.isfinite(delays).mean():.0%} in {feed.within_minutes} min | {median} "
+            f"| {early.mean():.1f} | {late.mean():.1f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -13,3 +13,8 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shortened(text: str, length: int) -> str:
+    line = printable(text)
+    return line if len(line) <= length else line[: length - 1] + "…"

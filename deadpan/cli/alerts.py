@@ -77,7 +77,8 @@ def alerts(
         typer.echo(message.json().decode() if json else "\n".join(message.lines()))
 
     if backtest:
-        for message in Checks(results, settings.alerts, say).backtest(Filters.parse(since, until)):
+        period = Filters.parse(since, until)
+        for message in Checks(results, settings.alerts, say).backtest(period.since, period.until):
             show(message)
         say(f"{counted(len(shown), 'alert')} would have fired.")
     elif once:

@@ -1,1 +1,1 @@
-"""Telling people that sarcasm is spiking."""
+"""Telling people that a watch is having a bad day, or that the feed has stopped."""

@@ -1,41 +1,86 @@
-"""What an alert says."""
+"""What every kind of alert has, and what every kind's rule does."""
 
 import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
 
 from pydantic import BaseModel
 
+from deadpan.delivery.alerts.settings import AlertSettings
+from deadpan.store.table import ResultTable
 
-class Spike(BaseModel, frozen=True):
-    kind: Literal["spike"] = "spike"
-    watch: str | None
-    """`None` for posts stored with no watch set."""
+
+@dataclass(frozen=True)
+class Example:
+    key: str
+    platform: str | None
+    url: str | None
+    author: str | None
+    created_at: datetime
+    text: str | None
+    score: float | None
+    explanation: str | None
+    status: str | None
+    sentiment: str | None
+    target: str | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What an alert is about. It is read at each attempt to send, so deleted posts are left out."""
+
+    terms: list[str] = field(default_factory=list)
+    targets: list[str] = field(default_factory=list)
+    examples: list[Example] = field(default_factory=list)
+
+
+class Alert(BaseModel, ABC, frozen=True):
+    """Its fields are stored in the ledger and sent to the webhook, so they hold no post's text."""
+
+    kind: str
+    watch: str | None = None
     since: datetime
     at: datetime
-    """The window is from `since` to just before `at`."""
-    posts: int
-    flagged: int
-    authors: int
-    """Of the flagged posts."""
-    baseline_posts: int
-    baseline_flagged: int
-    p_value: float
+
+    @abstractmethod
+    def headline(self) -> str: ...
+
+    def details(self) -> list[str]:
+        return []
+
+    def evidence(self, table: ResultTable) -> Evidence:
+        return Evidence()
+
+    def link(self, dashboard_url: str) -> str:
+        return dashboard_url
+
+    def id_in(self, table: ResultTable) -> str:
+        """The same for every attempt at delivery, and in a backtest that finds the same window."""
+        identity = repr((table.id, self.kind, self.watch, int(self.since.timestamp())))
+        return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
-class Silence(BaseModel, frozen=True):
-    kind: Literal["silence"] = "silence"
-    watch: None = None
-    since: datetime
-    at: datetime
-    lag: int | None = None
-    """Records waiting in Kafka. Some mean that the pipeline has stalled, and not the feed."""
+class Rule(ABC):
+    def __init__(
+        self,
+        table: ResultTable,
+        settings: AlertSettings,
+        say: Callable[[str], None],
+        listening_since: datetime | None,
+    ) -> None:
+        """The time before `listening_since`, when a run began, is not held against the feed."""
+        self.table, self.settings = table, settings
+        self.say, self.listening_since = say, listening_since
 
+    @abstractmethod
+    def due(self, now: datetime, raised: Sequence[Alert], *, final: bool) -> Sequence[Alert]:
+        """What is new at `now`, given the alerts of all kinds that were `raised` lately.
 
-Alert = Spike | Silence
+        No check follows a `final` one.
+        """
 
-
-def alert_id(table_id: str, alert: Alert) -> str:
-    """The same for every attempt at delivery, and in a backtest that finds the same window."""
-    identity = repr((table_id, alert.kind, alert.watch, int(alert.since.timestamp())))
-    return hashlib.sha256(identity.encode()).hexdigest()[:16]
+    @abstractmethod
+    def backtest(self, since: datetime | None, until: datetime) -> Sequence[Alert]:
+        """What would have been raised had each post arrived when it was written."""

@@ -1,69 +1,46 @@
-"""What a spike is about. It is read when it is sent, so a post deleted meanwhile is left out."""
+"""What the posts of a window are about."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
 from datetime import datetime, timedelta
 
 import polars as pl
 
-from deadpan.analytics.filters import Filters
-from deadpan.analytics.ranking import unusual_terms
-from deadpan.delivery.alerts.alert import Alert, Spike
-from deadpan.delivery.alerts.rules import IS_ORIGINAL
-from deadpan.store.location import Where
+from deadpan.analytics.kinds import IS_ORIGINAL
+from deadpan.analytics.matching import has_theme
+from deadpan.analytics.themes import find_targets, find_themes
+from deadpan.delivery.alerts.alert import Evidence, Example
+from deadpan.store.table import ResultTable
+from deadpan.store.view import scan
 
+_COMPARED_WITH = timedelta(days=1)
 _TERMS = 5
+_TARGETS = 3
 _EXAMPLES = 3
 _LONGEST_TEXT = 2000
 
 
-@dataclass(frozen=True)
-class Example:
-    key: str
-    platform: str | None
-    url: str | None
-    author: str | None
-    created_at: datetime
-    text: str | None
-    score: float | None
-    explanation: str | None
-    status: str | None = None
+def gather(
+    table: ResultTable, watch: str | None, kind: pl.Expr, since: datetime, until: datetime
+) -> Evidence:
+    """Themes and examples of one `kind` of post. No `watch` means the posts that have none."""
+    watches, written = pl.col("watches"), pl.col("created_at")
+    in_watch = watches.list.contains(watch) if watch else watches.list.len().fill_null(0) == 0
+    posts = scan(table.folder, since - _COMPARED_WITH).filter(in_watch, written < until)
+    now, earlier = posts.filter(written >= since), posts.filter(written < since)
+    terms = [theme.name for theme in find_themes(now, earlier, kind, _TERMS)]
+    targets = [aim.name for aim in find_targets(now, earlier, kind, _TARGETS) if aim.posts > 1]
+    return Evidence(terms, targets, _examples(now.filter(IS_ORIGINAL, kind), terms))
 
 
-@dataclass(frozen=True)
-class Evidence:
-    terms: list[str] = field(default_factory=list)
-    examples: list[Example] = field(default_factory=list)
-
-
-def gather(results: Where, alert: Alert, baseline: timedelta) -> Evidence:
-    if not isinstance(alert, Spike):
-        return Evidence()
-    watches = (alert.watch,) if alert.watch else ()
-    posts = Filters(since=alert.since - baseline, until=alert.at, watches=watches).scan(results)
-    if alert.watch is None:
-        posts = posts.filter(pl.col("watches").list.len().fill_null(0) == 0)
-    posts = posts.filter(IS_ORIGINAL).with_columns(
-        pl.col("text").str.slice(0, _LONGEST_TEXT),
-        in_spike=pl.col("sarcastic") & (pl.col("created_at") >= alert.since),
-    )
-    columns = [column.name for column in fields(Example)]
-    flagged = posts.filter("sarcastic").select(*columns, "in_spike").collect()
-    # Set against earlier sarcasm, the subject stands out, and not "great" or "thanks".
-    terms = _terms(flagged.lazy()) or _terms(posts)
-    examples = _examples(flagged.filter("in_spike"), terms).select(columns)
-    return Evidence(terms, [Example(**row) for row in examples.iter_rows(named=True)])
-
-
-def _terms(posts: pl.LazyFrame) -> list[str]:
-    return unusual_terms(posts.select("text", sarcastic="in_spike"), _TERMS)["term"].to_list()
-
-
-def _examples(flagged: pl.DataFrame, terms: list[str]) -> pl.DataFrame:
-    on_topic = pl.col("text").str.to_lowercase().str.contains_any(terms or [""])
+def _examples(posts: pl.LazyFrame, terms: list[str]) -> list[Example]:
+    on_topic = [pl.any_horizontal(map(has_theme, terms))] if terms else []
     explained = pl.col("explanation").is_not_null() & pl.col("status").is_null()
-    return (
-        flagged.sort(on_topic, explained, "score", "key", descending=True, nulls_last=True)
+    chosen = (
+        posts.select(column.name for column in fields(Example))
+        .with_columns(pl.col("text").str.slice(0, _LONGEST_TEXT))
+        .sort(*on_topic, explained, "score", "key", descending=True, nulls_last=True)
         .filter(pl.coalesce("author", "key").is_first_distinct())
         .filter(pl.col("text").is_first_distinct())
         .head(_EXAMPLES)
     )
+    return [Example(**row) for row in chosen.collect().iter_rows(named=True)]

@@ -4,30 +4,29 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel, Field
 
-from deadpan.delivery.alerts.alert import Alert
+from deadpan.delivery.alerts.kinds import AnyAlert
 
 RETRIED_FOR = timedelta(days=1)
 
 
-class Entry(BaseModel):
+class Raised(BaseModel):
     id: str
-    alert: Alert = Field(discriminator="kind")
+    alert: AnyAlert = Field(discriminator="kind")
     owed: set[str]
+    raised_at: datetime | None = None
+    """Later than the alert's own time if its posts were stored late."""
 
 
 class Ledger(BaseModel):
     destinations: set[str] = set()
     """Those of every process that has followed this folder: one may raise what another sends."""
-    entries: list[Entry] = []
-
-    def last_raised(self, kind: str) -> dict[str | None, datetime]:
-        return {e.alert.watch: e.alert.at for e in self.entries if e.alert.kind == kind}
+    entries: list[Raised] = []
 
     def expire(self, now: datetime) -> set[tuple[str, str]]:
         """Drop old entries, but for each watch's last. Returns the ids and places given up on."""
         abandoned = set()
         latest = {(entry.alert.kind, entry.alert.watch): entry for entry in self.entries}
-        old = [entry for entry in self.entries if now - entry.alert.at > RETRIED_FOR]
+        old = [e for e in self.entries if now - (e.raised_at or e.alert.at) > RETRIED_FOR]
         for entry in old:
             abandoned |= {(entry.id, destination) for destination in entry.owed}
             entry.owed.clear()

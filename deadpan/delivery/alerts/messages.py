@@ -3,14 +3,12 @@
 import html
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import orjson
 
 from deadpan.analytics.wording import explanation_label
-from deadpan.delivery.alerts.alert import Alert, Spike
-from deadpan.delivery.alerts.evidence import Evidence, Example
-from deadpan.printable import printable
+from deadpan.delivery.alerts.alert import Alert, Evidence, Example
+from deadpan.printable import printable, shortened
 
 FORMAT_VERSION = 1
 
@@ -25,39 +23,45 @@ class Message:
     id: str
     alert: Alert
     evidence: Evidence
+    link: str
+    """To the dashboard's view of it."""
 
     def lines(self) -> list[str]:
-        lines = [f"{self._headline()} [{self.id}]", *(f"  {line}" for line in self._details())]
+        lines = [f"{self.alert.headline()} [{self.id}]", *(f"  {line}" for line in self._details())]
         for example in self.evidence.examples:
             first, *rest = _quote(example)
             lines += [f"  - {first}", *(f"    {line}" for line in rest)]
             if link := _link(example):
                 lines.append(f"    {link}")
-        return lines
+        return [*lines, f"  Dashboard: {self.link}"]
 
     def json(self) -> bytes:
-        heading = {"format_version": FORMAT_VERSION, "id": self.id, "summary": self._headline()}
-        content = heading | self.alert.model_dump() | vars(self.evidence)
+        heading = {
+            "format_version": FORMAT_VERSION,
+            "id": self.id,
+            "summary": self.alert.headline(),
+        }
+        content = heading | self.alert.model_dump() | vars(self.evidence) | {"link": self.link}
         return orjson.dumps(content, option=orjson.OPT_UTC_Z)
 
     def slack(self) -> bytes:
         """Whatever a stranger wrote is escaped, and goes only where Slack parses nothing."""
-        blocks: list[dict[str, Any]] = [
+        blocks: list[dict[str, object]] = [
             {"type": "section", "text": _plain(line)}
-            for line in (self._headline(), *self._details())
+            for line in (self.alert.headline(), *self._details())
         ]
         for example in self.evidence.examples:
             first, *rest = map(_plain, _quote(example))
             if link := _link(example):
-                markup = f"<{html.escape(link, quote=False)}|Open the post>"
-                rest.append({"type": "mrkdwn", "text": markup, "verbatim": True})
+                rest.append(_anchor(link, "Open the post"))
             blocks += [{"type": "divider"}, {"type": "section", "text": first}]
             if rest:
                 blocks.append({"type": "context", "elements": rest})
-        blocks.append({"type": "context", "elements": [_plain(f"deadpan alert {self.id}")]})
+        footer = [_anchor(self.link, "Open the dashboard"), _plain(f"deadpan alert {self.id}")]
+        blocks.append({"type": "context", "elements": footer})
         return orjson.dumps(
             {
-                "text": _plain(self._headline())["text"],
+                "text": _plain(self.alert.headline())["text"],
                 "mrkdwn": False,
                 "unfurl_links": False,
                 "unfurl_media": False,
@@ -65,37 +69,18 @@ class Message:
             }
         )
 
-    def _headline(self) -> str:
-        alert = self.alert
-        if not isinstance(alert, Spike):
-            return f"The feed is silent: no posts since {alert.since:%Y-%m-%d %H:%M} UTC."
-        where = f" in {_shorten(alert.watch, 80)}" if alert.watch else ""
-        return (
-            f"Sarcasm is spiking{where}: {alert.flagged / alert.posts:.1%} of posts, up from "
-            f"{alert.baseline_flagged / alert.baseline_posts:.1%}, "
-            f"at {alert.at:%Y-%m-%d %H:%M} UTC."
-        )
-
     def _details(self) -> list[str]:
-        alert = self.alert
-        if not isinstance(alert, Spike):
-            stalled = f"Records waiting in Kafka: {alert.lag or 0:,}. The pipeline has stalled."
-            return [stalled] if alert.lag else []
-        counts = (
-            f"{alert.flagged:,} of {alert.posts:,} posts since {alert.since:%H:%M} were flagged, "
-            f"from {alert.authors:,} authors, against {alert.baseline_flagged:,} of "
-            f"{alert.baseline_posts:,} before (p = {alert.p_value:.1g})."
-        )
-        terms = printable(", ".join(self.evidence.terms))
-        return [counts, f"Driven by: {terms}" if terms else "No term stands out."]
+        named = {"Driven by": self.evidence.terms, "Aimed at": self.evidence.targets}
+        about = [printable(f"{name}: {', '.join(words)}") for name, words in named.items() if words]
+        return [*self.alert.details(), *about]
 
 
 def _quote(example: Example) -> list[str]:
-    author = f"{_shorten(example.author, 80)}: " if example.author else ""
-    lines = [author + (_shorten(example.text or "", _LONGEST_QUOTE) or "(a picture)")]
+    author = f"{shortened(example.author, 80)}: " if example.author else ""
+    lines = [author + (shortened(example.text or "", _LONGEST_QUOTE) or "(a picture)")]
     if example.explanation:
         label = explanation_label(example.status)
-        lines.append(f"{label}: {_shorten(example.explanation, _LONGEST_QUOTE)}")
+        lines.append(f"{label}: {shortened(example.explanation, _LONGEST_QUOTE)}")
     return lines
 
 
@@ -103,11 +88,14 @@ def _link(example: Example) -> str | None:
     return example.url if example.url and _SAFE_LINK.fullmatch(example.url) else None
 
 
-def _plain(text: str) -> dict[str, Any]:
-    escaped = html.escape(_shorten(text, _LONGEST_SLACK_TEXT), quote=False)
+def _anchor(link: str, label: str) -> dict[str, object]:
+    return {
+        "type": "mrkdwn",
+        "text": f"<{html.escape(link, quote=False)}|{label}>",
+        "verbatim": True,
+    }
+
+
+def _plain(text: str) -> dict[str, object]:
+    escaped = html.escape(shortened(text, _LONGEST_SLACK_TEXT), quote=False)
     return {"type": "plain_text", "text": escaped, "emoji": False}
-
-
-def _shorten(text: str, length: int) -> str:
-    line = printable(text)
-    return line if len(line) <= length else line[: length - 1] + "…"

@@ -9,12 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from deadpan.analytics.spikes.tally import to_minute
 from deadpan.backoff import Backoff
-from deadpan.delivery.alerts.alert import alert_id
 from deadpan.delivery.alerts.checks import Checks
-from deadpan.delivery.alerts.ledger import Entry, Ledger
+from deadpan.delivery.alerts.ledger import Ledger, Raised
 from deadpan.delivery.alerts.messages import Message
-from deadpan.delivery.alerts.rules import to_minute
 from deadpan.delivery.alerts.settings import AlertSettings
 from deadpan.delivery.handoff.state import StateFile
 from deadpan.delivery.handoff.webhook import DeliveryError, Refused, Webhook
@@ -99,9 +98,9 @@ class Monitor:
     def _record(self, ledger: Ledger, now: datetime, *, final: bool) -> None:
         before = ledger.model_copy(deep=True)
         ledger.destinations.update(self._destinations)
-        for alert in self._checks.due(now, ledger, final=final):
-            identity = alert_id(self._checks.table.id, alert)
-            ledger.entries.append(Entry(id=identity, alert=alert, owed=ledger.destinations))
+        for alert in self._checks.due(now, [e.alert for e in ledger.entries], final=final):
+            entry = {"id": alert.id_in(self._checks.table), "alert": alert, "raised_at": now}
+            ledger.entries.append(Raised.model_validate(entry | {"owed": ledger.destinations}))
         for identity, key in ledger.expire(now):
             if destination := self._destinations.get(key):
                 self._say(f"Gave up on alert {identity}: {destination.webhook.name} never took it.")

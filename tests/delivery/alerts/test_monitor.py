@@ -5,14 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from deadpan.analytics.filters import Filters
 from deadpan.delivery.alerts.checks import Checks
 from deadpan.delivery.alerts.monitor import Monitor
 from deadpan.delivery.alerts.settings import AlertSettings
 from deadpan.errors import StreamError
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.table import ResultTable
-from tests.delivery.alerts.feeds import calm, spike
+from tests.delivery.alerts.feeds import calm, complaints, days, post, spike
 from tests.delivery.receiver import SECRET, Receiver
 from tests.support import store, wait_for
 
@@ -40,14 +39,16 @@ def test_a_spike_is_sent_once_with_its_terms_and_examples(tmp_path, now):
         said = check(tmp_path, now, now + MINUTE, alert_webhook=hook.url)
         assert check(tmp_path, now, now + 2 * MINUTE, alert_webhook=hook.url) == ""
     [alert] = hook.attempts
-    assert (alert["kind"], alert["watch"], alert["flagged"]) == ("spike", "air", 60)
+    assert (alert["kind"], alert["measure"], alert["watch"]) == ("spike", "sarcasm", "air")
+    assert alert["link"].startswith("http://127.0.0.1:8050/?watch=air&since=")
+    assert alert["link"].endswith("show=sarcastic")
     assert alert["terms"] == ["lost baggage"]
     assert [example["explanation"] for example in alert["examples"]] == [
         "The author is annoyed."
     ] * 3
     assert alert["id"] in said
-    assert "20.0% of posts, up from 5.0%" in said
-    [backtest] = Checks(tmp_path, AlertSettings(), print).backtest(Filters(since=now))
+    assert f"{alert['flagged']} sarcastic posts in the 10 min to" in said
+    [backtest] = Checks(tmp_path, AlertSettings(), print).backtest(None, None)
     assert backtest.id == alert["id"]
 
 
@@ -96,9 +97,53 @@ def test_what_a_monitor_without_a_webhook_raises_is_sent_by_the_one_with_it(tmp_
     assert len(hook.accepted) == 1
 
 
-def test_a_backlog_raises_nothing(tmp_path, now):
-    store(tmp_path, spike(now - 30 * MINUTE))
+def test_a_pipeline_that_runs_late_still_raises_the_spike_once(tmp_path, now):
+    hourly, onset = [12] * 24, now - 300 * MINUTE
+    store(tmp_path, days(onset - timedelta(days=4), 4, hourly))
+    said, clock = [], iter(now + n * MINUTE for n in range(4)).__next__
+    monitor = Monitor(tmp_path, AlertSettings(), said.append, clock=clock)
+    monitor.step()
+    assert said == []
+    for _ in range(2):  # The second lot, from a slower partition, moves the spike's start.
+        store(tmp_path, complaints(onset, 2, 50, text="On hold for hours", target="@air"))
+        monitor.step()
+    monitor.step()
+    assert [line[:29] for line in said if "spiking" in line] == ["Complaints are spiking in air"]
+    assert "  Aimed at: @air" in said
+    assert check(tmp_path, now + 5 * MINUTE) == ""
+
+
+def test_a_spike_of_days_ago_wakes_nobody(tmp_path, now):
+    store(tmp_path, spike(now - timedelta(hours=25)))
     assert check(tmp_path, now, now + MINUTE) == ""
+
+
+def test_a_night_that_is_always_quiet_is_no_silence(tmp_path, now):
+    store(tmp_path, days(now - timedelta(days=4), 4, [0] * 8 + [60] * 16))
+    assert check(tmp_path, now + timedelta(hours=7)) == ""
+    assert "silent" in check(tmp_path, now + timedelta(hours=9))
+
+
+def test_impossible_dates_do_not_upset_a_backtest(tmp_path, now):
+    odd = [post(datetime(year, 12, 31, 23, 59, 30, tzinfo=UTC), True) for year in (1, 1776, 9999)]
+    store(tmp_path, spike(now) + odd)
+    checks = Checks(tmp_path, AlertSettings(), print)
+    for period in (
+        (None, None),
+        (datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)),
+    ):
+        assert [message.alert.kind for message in checks.backtest(*period)] == ["spike"]
+    assert "spiking" in check(tmp_path, now)
+
+
+def test_what_the_last_release_still_owed_is_sent(released):
+    ledger = released / "results/_deadpan/alerts.json"
+    ledger.write_text(ledger.read_text().replace('"owed":[]', '"owed":["webhook"]'))
+    with Receiver() as hook:
+        check(released / "results", datetime(2026, 3, 2, 13, tzinfo=UTC), alert_webhook=hook.url)
+    assert [alert["id"] for alert in hook.accepted] == ["434b473285ba66fa", "5afa02d995a4b68b"]
+    assert "60 sarcastic posts" in hook.accepted[0]["summary"]
+    assert "usual 15" in hook.accepted[0]["summary"]
 
 
 def test_undated_posts_get_one_notice_and_no_alert(tmp_path, now):
@@ -144,6 +189,8 @@ def test_post_text_reaches_slack_and_the_terminal_as_plain_text(tmp_path, now):
     [message] = slack.accepted
     assert not any(message[flag] for flag in ("mrkdwn", "unfurl_links", "unfurl_media"))
     assert "&lt;!channel&gt;" in json.dumps(message)
+    link = message["blocks"][-1]["elements"].pop(0)["text"]
+    assert link.startswith("<http://127.0.0.1:8050/?watch=%3C%21here%3E&amp;")
     assert "<" not in json.dumps(message)
     for block in message["blocks"]:
         for part in block.get("elements", [block["text"]] if "text" in block else []):

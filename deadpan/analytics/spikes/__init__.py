@@ -1,0 +1,1 @@
+"""What a spike is. Alerts, backtests and the chart all ask this one rule."""
