@@ -13,6 +13,7 @@ from deadpan.store.table import ResultTable
 from deadpan.store.view import scan
 
 _COMPARED_WITH = timedelta(days=1)
+_RISEN = 1.5
 _TERMS = 5
 _TARGETS = 3
 _EXAMPLES = 3
@@ -27,7 +28,10 @@ def gather(
     in_watch = watches.list.contains(watch) if watch else watches.list.len().fill_null(0) == 0
     posts = scan(table.folder, since - _COMPARED_WITH).filter(in_watch, written < until)
     now, earlier = posts.filter(written >= since), posts.filter(written < since)
-    terms = [theme.name for theme in find_themes(now, earlier, kind, _TERMS)]
+    first = earlier.select(written.min()).collect().item() or since
+    themes = find_themes(now, earlier, kind, _TERMS, (since - first) / (until - since))
+    risen = [theme for theme in themes if theme.posts >= _RISEN * (theme.usual or 0)]
+    terms = [theme.name for theme in risen or themes]
     targets = [aim.name for aim in find_targets(now, earlier, kind, _TARGETS) if aim.posts > 1]
     return Evidence(terms, targets, _examples(now.filter(IS_ORIGINAL, kind), terms))
 
