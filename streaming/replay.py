@@ -14,9 +14,10 @@ import polars as pl
 from deadpan.errors import PictureUnavailable, StreamError
 from deadpan.inputs.archives import Record
 from deadpan.records import Item, Post, is_local_path
-from deadpan.store.schema import Origin
+from deadpan.store.checking import naming_damage
+from deadpan.store.identity import post_identity
+from deadpan.store.schema import ERASED, Origin
 from deadpan.store.table import ResultTable
-from deadpan.store.view import raw_rows
 from deadpan.streaming.pipeline import Attached, Batch, Entry
 from deadpan.streaming.selection.selector import Selector
 
@@ -25,6 +26,13 @@ CHUNK_ENTRIES = 64
 CHUNK_BYTES = 16 << 20
 
 _RECORDS_PER_POLL = 2_000
+_WAY_OF_SCORING = pl.struct(
+    "model",
+    "threshold",
+    pl.col("status").eq_missing("explanation_skipped"),
+    pl.col("image_status").eq_missing("skipped"),
+    pl.col("image_text").is_null(),
+).hash()
 
 
 def local_pictures(item: Item, record: Record, limit: int | None = None) -> Attached:
@@ -130,8 +138,8 @@ class ReplaySource:
         lane = f"replay:{first_chunk}"
         self._table.refresh()
         self._position = self._table.position(lane)
-        ids = raw_rows(self._table.folder).select(pl.col("partition").drop_nulls().unique())
-        self._stored_before = ids.collect(engine="streaming").to_series().sort()
+        with naming_damage(self._table.folder):
+            self._stored_before = _standing_chunks(self._table.rows())
         self._lane = lane
         return lane
 
@@ -176,3 +184,17 @@ class ReplaySource:
                 pictures = local_pictures(kept, record, self._pictures_per_post)
                 entries.append(Entry(kept, origin, pictures))
         return entries
+
+
+def _standing_chunks(rows: pl.LazyFrame) -> pl.Series:
+    """The stored chunks' ids, sorted, but for those with a post since scored in another way."""
+    posts = rows.filter(pl.col("status").ne_missing(ERASED), kind="post")
+    version = pl.struct(post_identity(posts), "edited_at").hash().alias("version")
+    stored = posts.select(version, "partition", "processed_at", way=_WAY_OF_SCORING)
+    repeated = stored.collect(engine="streaming").filter(pl.col("version").is_duplicated())
+    last = pl.col("way").last()
+    outdone = repeated.sort("processed_at").filter(
+        last.over("version") != last.over("version", "partition")
+    )
+    ids = rows.select(pl.col("partition").drop_nulls().unique()).collect(engine="streaming")
+    return ids.join(outdone, on="partition", how="anti").to_series().sort()

@@ -8,9 +8,9 @@ from typer import Option
 
 from deadpan.cli import options
 from deadpan.errors import SettingsError, StreamError
+from deadpan.inputs.lists import collect
 from deadpan.printable import counted
 from deadpan.store.forget import erasure, request
-from deadpan.store.forget.lists import collect
 from deadpan.terminal import say
 
 _LISTED = 10
@@ -52,7 +52,8 @@ def forget(
         say(f"Later posts of {accounts} will be hidden as they arrive.")
     if remains:
         raise StreamError(
-            f"Hid {posts}, but some are still on the disk: {'; '.join(remains[:_LISTED])}. "
+            f"Hid {posts}, but some are in files that are not committed: "
+            f"{', '.join(remains[:_LISTED])}. "
             "Upkeep removes them within two days, or `deadpan compact --erase-now` does at once."
         )
     if plan.deletions:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from deadpan.errors import StoreUnavailable
-from deadpan.store.files import STATE_FOLDER, Files
+from deadpan.store.files import STATE_FOLDER, files_at
 from deadpan.store.location import Where
 
 _NAME = f"{STATE_FOLDER}/run.json"
@@ -30,13 +30,13 @@ class Heartbeat(BaseModel):
     def write(self, results: Where) -> None:
         """A store that is full or out of reach misses this beat, and the run goes on."""
         with suppress(StoreUnavailable):
-            Files.at(results).write(_NAME, self.model_dump_json().encode())
+            files_at(results).write(_NAME, self.model_dump_json().encode())
 
     @classmethod
     def read(cls, results: Where) -> "Heartbeat | None":
         """The current heartbeat, or `None` when no run is up."""
         try:
-            beat = cls.model_validate_json(Files.at(results).read(_NAME) or b"")
+            beat = cls.model_validate_json(files_at(results).read(_NAME) or b"")
         except (StoreUnavailable, ValidationError):
             return None
         return beat if datetime.now(UTC) - beat.at < _STALE_AFTER else None
@@ -47,4 +47,4 @@ class Heartbeat(BaseModel):
         try:
             yield
         finally:
-            Files.at(results).discard([_NAME])
+            files_at(results).discard([_NAME])

@@ -14,9 +14,11 @@ from urllib.parse import unquote
 import orjson
 
 from deadpan.errors import StoreUnavailable
-from deadpan.store.files import Files, MayHaveLanded
+from deadpan.store.files import Damaged, Files, MayHaveLanded
+from deadpan.store.schema import FORMAT_VERSION
 
 LOG_FOLDER = "_delta_log"
+LAST_CHECKPOINT = f"{LOG_FOLDER}/_last_checkpoint"
 MOST_FOLLOWED = 200
 """Further behind than this many entries, it is quicker to start from a checkpoint."""
 
@@ -39,7 +41,7 @@ class DataFile:
 class Entry:
     """One commit: an append, or a rewrite that puts `added` in the place of `removed`."""
 
-    at: datetime | None
+    at: datetime
     added: list[DataFile] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     """Paths."""
@@ -47,34 +49,42 @@ class Entry:
     is_append: bool = True
     alters_table: bool = False
     id: str | None = field(default_factory=lambda: str(uuid.uuid4()))
+    engine: str | None = f"deadpan/{FORMAT_VERSION}"
 
     @classmethod
     def read(cls, files: Files, version: int) -> Self | None:
         if (content := files.read(entry_name(version))) is None:
             return None
+        try:
+            return cls._decode(content)
+        except (ValueError, LookupError, AttributeError, TypeError):
+            raise Damaged(files, [entry_name(version)]) from None
+
+    @classmethod
+    def _decode(cls, content: bytes) -> Self:
         actions: dict[str, list[Any]] = {}
-        for line in filter(None, content.splitlines()):
+        for line in content.strip().split(b"\n"):
             for name, action in orjson.loads(line).items():
                 actions.setdefault(name, []).append(action)
         about = actions.get("commitInfo", [{}])[0]
-        milliseconds = about.get("timestamp")
         return cls(
-            at=datetime.fromtimestamp(milliseconds / 1000, UTC) if milliseconds else None,
+            at=datetime.fromtimestamp(about.get("timestamp", 0) / 1000, UTC),
             added=[_data_file(add) for add in actions.get("add", [])],
             removed=[remove["path"] for remove in actions.get("remove", [])],
             positions={txn["appId"]: txn["version"] for txn in actions.get("txn", [])},
             is_append=about.get("operation") == "WRITE" and "remove" not in actions,
             alters_table="metaData" in actions or "protocol" in actions,
             id=about.get("txnId"),
+            engine=about.get("engineInfo"),
         )
 
     def encode(self) -> bytes:
-        now = int((self.at or datetime.now(UTC)).timestamp() * 1000)
+        now = int(self.at.timestamp() * 1000)
         about = {
             "timestamp": now,
             "operation": "WRITE" if self.is_append else "UPDATE",
             "operationParameters": {"mode": "Append"} if self.is_append else {},
-            "engineInfo": "deadpan",
+            "engineInfo": self.engine,
             "txnId": self.id,
         }
         actions = [

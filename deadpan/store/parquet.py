@@ -24,16 +24,21 @@ def opened(files: Files, name: str) -> Iterator[pq.ParquetFile]:
 
     An Arrow thread that still holds Python's bytes at exit aborts the process (apache/arrow#34314).
     """
-    with files.open(name) as content, pq.ParquetFile(content, pre_buffer=False) as file:
+    with (
+        files.open(name) as content,
+        pq.ParquetFile(content, pre_buffer=False, page_checksum_verification=True) as file,
+    ):
         yield file
 
 
-def write_file(files: Files, kind: str, day: date, parts: Iterable[pa.Table]) -> list[DataFile]:
+def write_file(
+    files: Files, kind: str, day: date, parts: Iterable[pa.Table], schema: pa.Schema = FILE_SCHEMA
+) -> list[DataFile]:
     """One file that is not committed yet, or none if there are no rows."""
     buffer, measured = pa.BufferOutputStream(), []
-    with pq.ParquetWriter(buffer, FILE_SCHEMA, compression="zstd") as writer:
+    with pq.ParquetWriter(buffer, schema, compression="zstd", write_page_checksum=True) as writer:
         for part in filter(len, parts):
-            writer.write_table(part)
+            writer.write_table(part.cast(schema))
             measured.append(part.select(STATISTICS))
     if not measured:
         return []

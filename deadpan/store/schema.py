@@ -1,5 +1,6 @@
 """The result table's columns, and the row that each kind of item becomes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from enum import Enum, auto
 from typing import Any
@@ -18,6 +19,7 @@ MAX_RAW_BYTES = 1 << 20
 ERASED = "erased"
 """The `status` of a deleted post's row once its content is gone."""
 
+_REFUSALS = (pa.ArrowException, ValueError, TypeError, OverflowError)
 _TIME = pa.timestamp("us", tz="UTC")
 _STRINGS = pa.list_(pa.field("element", pa.string()))
 
@@ -129,6 +131,25 @@ def to_row(item: Item, origin: Origin, result: Result | None = None) -> Row:
         return row | _columns(item) | {"kind": "delete", "key": item.key or origin.key}
     raw = item.raw[:MAX_RAW_BYTES].decode(errors="backslashreplace")
     return row | {"kind": "rejected", "error": item.error, "raw": raw}
+
+
+def storable(kind: str, rows: Sequence[Row]) -> dict[str, pa.Table]:
+    """The rows, by kind. One that Arrow refuses becomes a rejected row, and stops no other."""
+    try:
+        return {kind: pa.Table.from_pylist(rows, FILE_SCHEMA)}
+    except _REFUSALS:
+        by_kind: dict[str, list[Row]] = {kind: [], "rejected": []}
+    for row in rows:
+        try:
+            pa.Table.from_pylist([row], FILE_SCHEMA)
+            by_kind[kind].append(row)
+        except _REFUSALS as error:
+            place = {name: row.get(name) for name in ("partition", "offset", "item")}
+            said = {"source": row.get("source") or "", "key": row["key"], "raw": row}
+            said["error"] = f"the table cannot hold one of its values: {type(error).__name__}"
+            texts = {name: ascii(value)[:MAX_RAW_BYTES].strip("'") for name, value in said.items()}
+            by_kind["rejected"].append(place | texts | {"processed_at": row["processed_at"]})
+    return {name: pa.Table.from_pylist(some, FILE_SCHEMA) for name, some in by_kind.items()}
 
 
 def _columns(value: Origin | Post | Deletion | Result) -> Row:

@@ -1,34 +1,27 @@
 """Keeping a table small and its deleted posts off the disk."""
 
-import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from itertools import count
+from time import sleep
 
-import polars as pl
+from deltalake import CommitProperties, WriterProperties
 from deltalake.exceptions import DeltaError
 
-from deadpan.errors import StoreUnavailable, StreamError
+from deadpan.backoff import Backoff
+from deadpan.errors import StreamError
+from deadpan.store.checking import reading
+from deadpan.store.erasing import OLD_FILES_KEPT_HOURS, erase_deleted, expire_raw, remove_old_files
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.location import Where
-from deadpan.store.rewriting import COMPRESSED, PATIENT, post_predicates, rewrite
-from deadpan.store.schema import Role, names
+from deadpan.store.overlap import restore_dropped_columns
+from deadpan.store.rewriting import turn_to_rewrite
 from deadpan.store.sieve import sift
-from deadpan.store.table import ResultTable, brief
-from deadpan.store.view import deleted_posts
+from deadpan.store.table import ResultTable
 
 RAW_KEPT = timedelta(days=7)
-# Long enough for any query or commit in flight; short enough to keep "within two days".
-_OLD_FILES_KEPT_HOURS = 12
 _FILE_BYTES = 64 << 20
-# As we and delta-rs name data files, whole or half written. Any other file is the user's.
-_UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_OUR_FILE = re.compile(
-    rf"kind=\w+/day=[\d-]+/({_UUID}|part-\d+-{_UUID}-c\d+(\.zstd|\.snappy)?)\.parquet"
-    r"(\.[0-9a-f]{32}\.tmp|#\d+)?"
-)
-
-# An erased row keeps what says where it came from and why it is hidden.
-_ERASED = dict.fromkeys(names(Role.CONTENT), "NULL") | {"status": "'erased'"}
+_MERGE_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -38,80 +31,60 @@ class Upkeep:
     posts_erased: int
 
 
-def keep_up(folder: Where, *, erase: bool = True, at_once: bool = False) -> Upkeep:
-    """Merge small files, erase the deleted posts of past days, and remove old files.
+def keep_up(
+    folder: Where, *, erase: bool = True, at_once: bool = False, is_last: bool = False
+) -> Upkeep:
+    """Merge small files, erase deleted posts, and remove old files.
 
-    `at_once` also erases today's and spares no old file, so nobody may be using the table.
+    `is_last` says that no later upkeep may come, so the files that this one replaces go now.
+    `at_once` also spares no uncommitted file and no `raw`, so nobody may be using the table.
     """
-    if at_once and Heartbeat.read(folder):
+    is_in_use = Heartbeat.read(folder) is not None
+    if at_once and is_in_use:
         raise StreamError(f"A run is writing to {folder}. Stop it first, or drop --erase-now.")
-    table, now = ResultTable(folder), datetime.now(UTC)
-    table.upgrade()
-    files_before, erased = len(table.data_files()), 0
-    try:
+    table, today = ResultTable(folder), datetime.now(UTC).date()
+    files_before, erased = len(table.data_files()), (0, 0)
+    with reading(folder):
+        restore_dropped_columns(table)
         try:
-            rewrite(table, lambda: _merge_files(table))
-            table.refresh()
+            table.upgrade()
+            _merge_files(table)
             sift(table)
             if erase:
-                last_day = now.date() if at_once else now.date() - timedelta(days=1)
-                erased = _erase_deleted_posts(table, last_day, now)
-                _expire_raw(table, now.date() if at_once else now.date() - RAW_KEPT)
-                table.refresh()
-                sift(table)
+                expire_raw(table, today if at_once else today - RAW_KEPT)
+                if any(erased := erase_deleted(table)):
+                    sift(table)
         finally:  # On a disk too full for a rewrite, this is what makes room.
-            _clean(table, 0 if at_once else _OLD_FILES_KEPT_HOURS)
-    except (OSError, DeltaError, pl.exceptions.PolarsError) as error:
-        raise StoreUnavailable(f"Upkeep of {folder} failed: {brief(error)}") from error
-    return Upkeep(files_before, len(table.data_files()), erased)
-
-
-def _clean(table: ResultTable, hours: int) -> None:
-    table.refresh()
-    # `full` also lists what a crash left uncommitted, and with that every file of the user's.
-    unused = table.delta.vacuum(hours, dry_run=True, enforce_retention_duration=False, full=True)
-    for name in filter(_OUR_FILE.fullmatch, unused):
-        table.files.delete(name)
-    table.delta.create_checkpoint()
-    table.delta.cleanup_metadata()
+            stray_hours = 0 if at_once else OLD_FILES_KEPT_HOURS
+            goes_now = is_last and (any(erased) or not is_in_use)
+            remove_old_files(
+                table, replaced_hours=0 if goes_now else stray_hours, stray_hours=stray_hours
+            )
+        table.delta.create_checkpoint()
+        table.delta.cleanup_metadata()
+    return Upkeep(files_before, len(table.data_files()), erased[0])
 
 
 def _merge_files(table: ResultTable) -> None:
-    table.delta.optimize.compact(
-        target_size=_FILE_BYTES,
-        max_concurrent_tasks=1,
-        writer_properties=COMPRESSED,
-        commit_properties=PATIENT,
-    )
-
-
-def _erase_deleted_posts(table: ResultTable, last_day: date, now: datetime) -> int:
-    deleted = (
-        deleted_posts(table)
-        .filter(pl.col("day") <= last_day, pl.col("status").ne_missing("erased"))
-        .select("day", "key")
-        .unique()
-        .collect(engine="streaming")
-    )
-    for day, keys in deleted.group_by("day").agg("key").iter_rows():
-        for predicate in post_predicates(day, keys, now):
-            _update(table, _ERASED, predicate)
-    return deleted["key"].n_unique()
-
-
-def _expire_raw(table: ResultTable, last_day: date) -> None:
-    """An unreadable record may be a post that was deleted since, and nothing can match them."""
-    predicate = f"kind = 'rejected' AND day <= '{last_day}' AND raw IS NOT NULL"
-    _update(table, {"raw": "NULL"}, predicate)
-
-
-def _update(table: ResultTable, values: dict[str, str], predicate: str) -> None:
-    rewrite(
-        table,
-        lambda: table.delta.update(
-            values, predicate=predicate, writer_properties=COMPRESSED, commit_properties=PATIENT
-        ),
-    )
+    backoff = Backoff()
+    for attempt in count(1):
+        try:
+            with turn_to_rewrite(table, insist=True):
+                table.refresh()
+                table.rows()  # It names a file that is cut short.
+                table.delta.optimize.compact(
+                    target_size=_FILE_BYTES,
+                    max_concurrent_tasks=1,
+                    writer_properties=WriterProperties(compression="ZSTD"),
+                    # delta-rs takes longer over an attempt than a live writer, and so loses many.
+                    commit_properties=CommitProperties(max_commit_retries=200),
+                )
+            table.refresh()
+            return
+        except (OSError, DeltaError):  # Another rewrite may have got in its way.
+            if attempt == _MERGE_ATTEMPTS:
+                raise
+            sleep(backoff.failed())
 
 
 class HourlyUpkeep:

@@ -142,7 +142,7 @@ class Commits(RuleBasedStateMachine):
         }[rival]
         # Without the lock, as when its holder is frozen.
         with (
-            patch("deadpan.store.local.LocalFiles.lock"),
+            patch("deadpan.store.files.local.LocalFiles.lock"),
             self.before_the_log(filler._table, overtake),
         ):
             self.explain(filler, rows)

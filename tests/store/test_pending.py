@@ -7,8 +7,7 @@ import polars as pl
 import pytest
 
 from deadpan.errors import StoreUnavailable
-from deadpan.store import pending as pending_module
-from deadpan.store import rewriting
+from deadpan.store import log, rewriting
 from deadpan.store.pending import PendingExplanations
 from deadpan.store.table import ResultTable, Span
 from deadpan.store.upkeep import keep_up
@@ -58,7 +57,7 @@ def test_no_data_file_is_opened_while_nothing_is_committed(tmp_path, monkeypatch
 
 
 def test_a_merged_file_is_rewritten_once_however_many_fills_follow(tmp_path, monkeypatch):
-    monkeypatch.setattr(pending_module, "_SMALL_FILE_ROWS", 3)
+    monkeypatch.setattr(rewriting, "_SMALL_FILE_ROWS", 3)
     for start in (0, 10):
         table = store(
             tmp_path, [post(n, None) if n % 2 else post(n) for n in range(start, start + 10)]
@@ -78,7 +77,7 @@ def test_a_merged_file_is_rewritten_once_however_many_fills_follow(tmp_path, mon
 
 
 def test_a_filler_that_fell_behind_the_log_starts_over(tmp_path, monkeypatch):
-    monkeypatch.setattr(pending_module, "MOST_FOLLOWED", 1)
+    monkeypatch.setattr(log, "MOST_FOLLOWED", 1)
     store(tmp_path, [post("a")])
     pending = PendingExplanations(tmp_path)
     rows = pending.next(5)

@@ -14,8 +14,7 @@ from deadpan.cli import app
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.inputs.archives.disk import Meter, absolute, is_results
 from deadpan.inputs.archives.stored_results import stored_records
-from deadpan.store import lease
-from deadpan.store.files import Busy, Files
+from deadpan.store.files import Busy, files_at, lease
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.pending import PendingExplanations
 from deadpan.store.table import ResultTable, Span
@@ -79,7 +78,7 @@ def test_a_server_without_conditional_writes_is_refused(s3, proxy, header):
     proxy.ignores = header
     with pytest.raises(StreamError, match=f"does not honour {header} "):
         ResultTable.create(s3)
-    assert Files.at(s3).children() == []
+    assert files_at(s3).children() == []
 
 
 @pytest.mark.parametrize("fault", ["refuses", "loses_answer"])
@@ -118,8 +117,8 @@ def test_a_wrong_setting_is_named(s3, monkeypatch, variables, cause):
 
 def test_probing_leaves_nothing_and_other_files_are_left_alone(s3):
     ResultTable.probe_location(s3)
-    assert Files.at(s3).children() == []
-    Files.at(s3).write("thesis/draft.txt", b"mine")
+    assert files_at(s3).children() == []
+    files_at(s3).write("thesis/draft.txt", b"mine")
     with pytest.raises(StreamError, match="holds other files"):
         ResultTable.create(s3)
 
@@ -150,7 +149,7 @@ def test_a_profiles_temporary_keys_are_renewed_for_every_library(s3, proxy, tmp_
 
 
 def test_a_lock_has_one_holder_and_a_silent_holder_loses_it(s3, monkeypatch):
-    files = Files.at(s3)
+    files = files_at(s3)
     with files.lock("job.lock"), pytest.raises(Busy), files.lock("job.lock"):
         pass
     with files.lock("job.lock") as is_held:

@@ -1,6 +1,6 @@
 import pytest
 
-from deadpan.store import sieve
+from deadpan.store import index, sieve
 from deadpan.store.table import ResultTable
 from deadpan.store.upkeep import keep_up
 from deadpan.store.view import scan
@@ -25,7 +25,7 @@ def deletions_read(folder):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(sieve, "LARGE_FILE_BYTES", 0)
+    monkeypatch.setattr(index, "LARGE_FILE_BYTES", 0)
     account = {"key": "bluesky:account:did:plc:900", "id": None, "author": "did:plc:900"}
     deletions = [post(number, kind="delete") for number in range(1, 500)]
     store(tmp_path, [post(0), post(1), *deletions, post(900, kind="delete") | account])
@@ -47,10 +47,10 @@ def test_a_skipped_deletion_still_hides_a_post_that_comes_later(folder, late):
     assert (shown(folder), deletions_read(folder)) == ([uri(0)], 2)
 
 
-@pytest.mark.parametrize("pattern", ["*.hashes", "*.parquet"])
+@pytest.mark.parametrize("pattern", ["*.parquet.*", "deletions.*"])
 def test_a_damaged_cache_hides_no_deletion(folder, pattern):
-    [path] = (folder / "_deadpan/deletions").glob(pattern)
-    path.write_bytes(path.read_bytes()[:16])
+    for path in [*(folder / index.FOLDER).glob(pattern)] or [None]:
+        path.write_bytes(path.read_bytes()[:16])
     store(folder, [post(7)])
     assert shown(folder) == [uri(0)]
     keep_up(folder)

@@ -9,6 +9,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from deadpan.errors import StoreUnavailable, StreamError
+from deadpan.store import reader
 from deadpan.store import table as table_module
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.log import entry_name
@@ -190,7 +191,7 @@ def test_commits_leave_checkpoints_that_keep_the_positions(tmp_path, monkeypatch
 
 @pytest.mark.parametrize("look_back", [0, 20])
 def test_the_last_commit_is_the_last_append(tmp_path, monkeypatch, look_back):
-    monkeypatch.setattr(table_module, "_LOOK_BACK", look_back)
+    monkeypatch.setattr(reader, "_LOOK_BACK", look_back)
     table = ResultTable.create(tmp_path)
     assert table.last_commit_at is None
     table.commit({"a": span(None, 1)})

@@ -80,14 +80,14 @@ def test_erasing_does_not_turn_a_deletion_on_another_servers_post(tmp_path):
     assert scan(tmp_path).collect()["text"].to_list() == ["words of b"]
 
 
-def test_todays_posts_wait_for_the_day_to_close_and_raw_for_a_week(tmp_path, later):
+def test_a_deleted_post_is_erased_by_the_next_upkeep_and_raw_after_a_week(tmp_path, later):
     store(tmp_path, [post("a"), deletion("a"), {"kind": "rejected", "key": "r", "raw": "junk"}])
     kept = []
     for days in (0, 1, 7):
         later(days=days)
         keep_up(tmp_path)
         kept.append(raw_rows(tmp_path).select("text", "raw").count().collect().row(0))
-    assert kept == [(1, 1), (0, 1), (0, 0)]
+    assert kept == [(0, 1), (0, 1), (0, 0)]
 
 
 def test_upkeep_beside_a_writer_loses_no_row_and_no_position(tmp_path, later):

@@ -2,20 +2,20 @@ import random
 import re
 from datetime import UTC, datetime, timedelta
 
-import duckdb
 import polars as pl
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
+from deadpan.store import index
 from deadpan.store.schema import SCHEMA
 from deadpan.store.table import ResultTable
-from deadpan.store.view import deleted_posts, raw_rows, scan
-from tests.support import ROOT, store
+from deadpan.store.view import CurrentPosts, raw_rows, scan
+from tests.store.manual import MANUAL, by_the_manuals_sql
+from tests.support import store
 
 NOON = datetime(2026, 3, 10, 12, tzinfo=UTC)
 DAY = timedelta(days=1)
-MANUAL = (ROOT / "docs/reference/results.md").read_text()
 
 
 def post(id, platform="x", **columns):
@@ -83,18 +83,69 @@ def test_a_deleted_account_loses_its_posts_and_their_reposts(tmp_path):
     assert texts(tmp_path) == ["namesake", "same author"]
 
 
+CHUNK = {"partition": 1 << 40}
+
+
 @pytest.mark.parametrize(
     ("deletion", "left"),
     [
-        ({"source": "a"}, ["b"]),
-        ({"source": "elsewhere"}, []),
-        ({"source": "a", "key": "uri-b"}, ["a"]),
+        ({"source": "a"}, "bc"),
+        ({"source": "a", "key": "https://b/7"}, "ac"),
+        ({"source": "another topic"}, "abc"),
+        ({"source": "c", "server": "another.example"}, "abc"),
+        ({"source": "another topic", "server": "c.example"}, "ab"),
+        ({"source": "next day of a"} | CHUNK, "bc"),
+        ({"source": "another archive"} | CHUNK, "abc"),
     ],
 )
-def test_an_id_that_two_servers_share_deletes_the_closest_post(tmp_path, deletion, left):
-    posts = [post("7", "mastodon", key=f"uri-{name}", source=name, text=name) for name in "ab"]
-    store(tmp_path, [*posts, delete("7", "mastodon", key="origin") | deletion])
+def test_a_mastodon_deletion_reaches_only_its_own_server(tmp_path, deletion, left):
+    posts = [post("7", "mastodon", key=f"https://{on}/7", source=on, text=on) for on in "abc"]
+    posts[2]["server"] = "c.example"
+    later = post("8", "mastodon", key="https://a/8", source="next day of a", text="z")
+    store(tmp_path, [*posts, later, delete("7", "mastodon", key="origin") | deletion])
+    assert texts(tmp_path) == [*left, "z"]
+
+
+def test_a_deletion_with_no_platform_reaches_any_in_its_own_source(tmp_path):
+    rows = [post(id, source=id) for id in "12"]
+    store(tmp_path, [*rows, delete("1", None, source="1"), delete("2", None, source="1")])
+    assert texts(tmp_path) == ["2"]
+
+
+def test_posts_that_shared_a_row_number_as_their_key_come_back(tmp_path):
+    def numbered(source, text, key="1"):
+        return {"key": key, "id": "1", "source": source, "text": text} | CHUNK
+
+    store(tmp_path, [numbered("jan", "a"), numbered("feb", "b"), numbered("all", "a")])
+    assert texts(tmp_path) == ["a", "b"]
+    store(tmp_path, [numbered("feb", "b", "1#b"), numbered("mar", "c", "1#c")])
+    store(tmp_path, [numbered("apr", None, "1#never stored") | {"kind": "delete"}])
+    assert texts(tmp_path) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(("key", "left"), [("kafka:t:0:7:0", ["later"]), ("bluesky:account:d", [])])
+def test_an_old_row_that_may_be_a_takedown_hides_only_earlier_posts(tmp_path, key, left):
+    def by_them(name, created_at, processed_at=NOON + DAY, **columns):
+        times = {"created_at": created_at, "processed_at": processed_at}
+        return post(name, "bluesky", author="d", **times, **columns)
+
+    rows = [
+        by_them("earlier, and replayed", NOON - DAY),
+        by_them("earlier, and dated ahead", NOON + DAY, NOON - DAY),
+        by_them("later", NOON + DAY),
+        by_them("later, but erased", NOON + DAY, status="erased"),
+        by_them(None, NOON, kind="delete", key=key),
+    ]
+    store_dated(tmp_path, rows)
     assert texts(tmp_path) == left
+
+
+def test_a_post_stays_in_every_watch_that_its_version_matched(tmp_path):
+    store(tmp_path, [post("1", watches=["a"]), post("2", watches=["a"])])
+    store(tmp_path, [post("1", watches=["b"]), post("2", watches=["b"], edited_at=NOON)])
+    store(tmp_path, [post("1")])
+    shown = scan(tmp_path).select("id", "watches").collect()
+    assert dict(shown.rows()) == {"1": ["a", "b"], "2": ["b"]}
 
 
 def test_since_only_filters_the_full_view(tmp_path):
@@ -129,33 +180,47 @@ def test_the_manual_describes_every_column():
     assert [name for name in SCHEMA.names if f"`{name}`" not in MANUAL] == []
 
 
-def test_the_sql_in_the_manual_gives_the_same_view(tmp_path):
+def test_the_sql_in_the_manual_gives_the_same_view_of_any_rows(tmp_path, monkeypatch):
     choose = random.Random(4).choice
-    ids = [None, *map(str, range(150)), *(f"at://did:{n % 40}/post/{n}" for n in range(150))]
-    rows = [
-        {
-            "kind": choose(["post"] * 15 + ["delete"]),
-            "key": f"key-{choose(range(1200))}",
-            "platform": choose([None, "x", "mastodon"]),
-            "id": choose([choose(ids)] * 9 + [None]),
-            "source": choose([None, "a", "b"]),
+    ids = [None, *map(str, range(60)), *(f"at://did:{n % 40}/post/{n}" for n in range(60))]
+
+    def row(number):
+        id = choose([choose(ids)] * 9 + [None])
+        keys = [id or "none", f"{id}#a", f"https://{choose('ab')}/{choose(range(600))}"]
+        return {
+            "kind": choose(["post"] * 30 + ["delete"]),
+            "key": choose([*keys, *keys[2:] * 6]),
+            "platform": choose([None, None, "bluesky", "mastodon"]),
+            "id": id,
+            "source": choose([None, "a", "b", "forget"]),
+            "server": choose([None, None, "a", "b"]),
+            "partition": choose([0, 1 << 40]),
             "author": choose([None, f"did:{choose(range(40))}", f"Name{choose(range(40))}"]),
-            "repost_of": choose([None, None, choose(ids)]),
-            "edited_at": choose([None, NOON, NOON + DAY]),
+            **{link: choose([None, None, choose(ids)]) for link in ("repost_of", "quote_of")},
+            "reply_to": choose(ids),
+            "reply_to_text": choose([None, "parent"]),
+            "mentions": choose([None, [f"name{choose(range(40))}"]]),
+            "watches": choose([None, ["a"], ["b"]]),
+            "created_at": choose([None, NOON, NOON + DAY]),
+            "edited_at": choose([None] * 9 + [NOON, NOON + DAY]),
+            "status": choose([None] * 20 + ["erased"]),
             "offset": number,
         }
-        for number in range(2000)
-    ]
-    store(tmp_path, rows)
-    [sql] = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)
-    with duckdb.connect() as database:
-        database.register("results", raw_rows(tmp_path).collect().to_arrow())
-        expected = [offset for [offset] in database.sql(sql).select('"offset"').fetchall()]
-    assert 300 < len(expected) < 900
-    assert sorted(scan(tmp_path).collect()["offset"]) == sorted(expected)
 
-    def keys(posts):
-        return set(posts.collect()["key"])
+    rows = [row(number) for number in range(3000)]
+    monkeypatch.setattr(index, "LARGE_FILE_BYTES", 0)
+    for start in range(3):
+        table = store(tmp_path, rows[start::3])
 
-    stored = keys(raw_rows(tmp_path).filter(kind="post"))
-    assert keys(deleted_posts(ResultTable(tmp_path))) == stored - keys(scan(tmp_path))
+    def facts(posts):
+        watches = pl.col("watches").fill_null([])
+        return sorted(posts.lazy().select("offset", "reply_to_text", watches).collect().rows())
+
+    shown = scan(tmp_path).collect()
+    assert 500 < len(shown) < 1500
+    assert facts(shown) == facts(by_the_manuals_sql(tmp_path))
+    assert facts(scan(tmp_path, NOON + DAY)) == facts(shown.filter(created_at=NOON + DAY))
+    follower, stored = CurrentPosts(), raw_rows(tmp_path).filter(kind="post").collect()
+    for some in stored.head(30).iter_slices(10):
+        expected = shown.join(some, on="offset", how="semi")
+        assert facts(follower.among(table, some)) == facts(expected)

@@ -1,52 +1,38 @@
 """Taking posts out of the Parquet files, beside a run that goes on writing."""
 
-from datetime import UTC, datetime
-
-from deltalake.exceptions import DeltaError
+import polars as pl
 from pyarrow import ArrowInvalid
 
-from deadpan.errors import StreamError
+from deadpan.errors import StoreUnavailable, StreamError
+from deadpan.store.checking import reading
+from deadpan.store.erasing import OLD_FILES_KEPT_HOURS, erase_deleted, erase_raw, remove_old_files
 from deadpan.store.forget.request import Plan
+from deadpan.store.identity import ROW
 from deadpan.store.location import Where
+from deadpan.store.overlap import restore_dropped_columns
 from deadpan.store.parquet import opened
-from deadpan.store.rewriting import COMPRESSED, PATIENT, post_predicates, rewrite
-from deadpan.store.table import ResultTable, brief
+from deadpan.store.rewriting import rewrite_rows
+from deadpan.store.sieve import sift
+from deadpan.store.table import ResultTable
 
 
 def forget(results: Where, plan: Plan) -> list[str]:
-    """Hide the posts, then erase them. Returns, in words, the places that still hold any.
-
-    Running it again finishes one that was cut short.
-    """
-    if not plan.deletions:
-        return []
+    """Hide the posts, then erase them. Returns the uncommitted files that still hold any."""
     table = ResultTable(results)
     table.append(plan.deletions)
-    hidden_at = datetime.now(UTC)
-    remains = []
-    for day, keys in plan.posts.group_by("day").agg("key").sort("day").iter_rows():
-        try:
-            for predicate in post_predicates(day, keys, hidden_at):
-                _erase(table, predicate)
-        except (OSError, DeltaError) as error:
-            remains.append(f"the files of {day} ({brief(error)})")
+    keys = {row["key"] for row in plan.deletions}
+    is_meant = ROW.is_in(plan.posts["row"].implode()) | pl.col("key").is_in(list(keys))
     try:
-        table.refresh()
-        # Not `full`: that would also take the files that a writer is about to commit.
-        table.delta.vacuum(
-            retention_hours=0,
-            enforce_retention_duration=False,
-            dry_run=False,
-            commit_properties=PATIENT,
-        )
-    except (OSError, DeltaError) as error:
-        raise StreamError(f"The posts are hidden, but their old files remain: {error}") from None
-    strays = _strays(table, {row["key"] for row in plan.deletions})
-    return remains + [f"{path}, which is not committed" for path in strays]
-
-
-def _erase(table: ResultTable, predicate: str) -> None:
-    rewrite(table, lambda: table.delta.delete(predicate, COMPRESSED, commit_properties=PATIENT))
+        with reading(results):
+            restore_dropped_columns(table)
+            erase_deleted(table)  # First, while the rows still tell which replies repeat them.
+            rewrite_rows(table, "post", is_meant, lambda rows: rows.remove(is_meant))
+            erase_raw(table, pl.col("raw").str.to_lowercase().str.contains_any(plan.traces))
+            remove_old_files(table, replaced_hours=0, stray_hours=OLD_FILES_KEPT_HOURS)
+            sift(table)
+    except StoreUnavailable as error:
+        raise StreamError(f"The posts are hidden. Run this again to erase them. {error}") from None
+    return _strays(table, keys)
 
 
 def _strays(table: ResultTable, keys: set[str]) -> list[str]:

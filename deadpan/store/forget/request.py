@@ -1,5 +1,6 @@
 """Working out which stored posts a request means. Erasure is final, so doubt is an error."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -9,66 +10,73 @@ import polars as pl
 
 from deadpan.errors import StreamError
 from deadpan.records import make_key
-from deadpan.store.forget.lists import Entry
+from deadpan.store.deletions import DELETION_COLUMNS, FORGET
+from deadpan.store.identity import IS_RUINED, ROW, did, is_numbered
 from deadpan.store.location import Where
-from deadpan.store.schema import Row
-from deadpan.store.view import raw_rows
+from deadpan.store.reader import TableReader
+from deadpan.store.schema import SCHEMA, Row
+from deadpan.store.view import deleted_posts
 
 _X = r"(?:https?://)?(?:\w+\.)?(?:x|twitter)\.com"
 _X_POST = re.compile(rf"{_X}/[\w/]+?/status(?:es)?/(\d+)", re.IGNORECASE)
 _PROFILE = re.compile(rf"(?:{_X}|(?:https?://)?bsky\.app/profile)/([^/?#]+)", re.IGNORECASE)
 _MASTODON_PROFILE = re.compile(r"https?://([^/]+)/@([^/@?#]+)")
-_COLUMNS = ("kind", "key", "platform", "id", "author", "day")
+_COLUMNS = ("kind", "key", "platform", "id", "author")
 _AUTHOR = pl.col("author").str.to_lowercase().str.strip_prefix("@")
+_DID = did("id").str.to_lowercase()
+_TELLING = 12
+"""A post's id or words are sought in unreadable records only if they are at least this long."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """One id or author to forget."""
+
+    value: str
+    platform: str | None = None
 
 
 @dataclass(frozen=True)
 class Plan:
     posts: pl.DataFrame
-    """The `key` and `day` of every stored row to erase, reposts included."""
+    """The `key` and `row` of every stored row to erase, reposts included."""
     accounts: list[tuple[str | None, str]]
     deletions: list[Row]
     """The rows that will hide them, for good."""
     unknown: list[str]
+    traces: list[str]
+    """In lower case, what gives away an unreadable record as one of these posts."""
 
 
-def plan(results: Where, ids: Sequence[Entry], authors: Sequence[Entry]) -> Plan:
+def plan(results: Where, ids: Sequence[Request], authors: Sequence[Request]) -> Plan:
+    table = TableReader(results)
     # Delete rows match too: a request made twice is not for something unknown.
-    rows = raw_rows(results).filter(pl.col("kind") != "rejected")
+    rows = table.rows().filter(pl.col("kind") != "rejected")
     by_id, unknown_ids = _by_id(rows, ids)
     accounts, unknown_authors = _accounts(rows, authors)
-    matches = pl.concat([by_id, _by_account(rows, accounts)])
-    stored = rows.filter(pl.col("kind") == "post")
-    originals = _with_safe_ids(stored, matches)
-    reposts = stored.join(
-        originals.lazy().select("platform", repost_of="id").drop_nulls("repost_of"),
-        on=["platform", "repost_of"],
-        how="semi",
-        nulls_equal=True,
-    )
-    repost_keys = reposts.select("key", "platform").collect(engine="streaming")
-    gone = pl.concat([originals, repost_keys], how="diagonal").unique("key", keep="first")
-    hidden = pl.concat(
-        [
-            gone,
-            pl.DataFrame(
-                [(make_key(on, f"account:{name}"), on, name) for on, name in accounts],
-                dict.fromkeys(("key", "platform", "author"), pl.String),
-                orient="row",
-            ),
-        ],
-        how="diagonal",
-    )
-    posts = stored.filter(pl.col("key").is_in(gone["key"].to_list())).select("key", "day")
+    of_accounts: list[Row] = [
+        {"key": make_key(on, f"account:{name}"), "platform": on, "author": name}
+        for on, name in accounts
+    ]
+    types = {name: pl.Schema(SCHEMA)[name] for name in DELETION_COLUMNS}
+    asked = pl.DataFrame([*by_id.select("key").to_dicts(), *of_accounts], types)
+    columns = ["key", "platform", "server", "id", "partition", pl.col("text").str.head(40), ROW]
+    posts = deleted_posts(table, asked).select(columns).collect(engine="streaming")
+    hidden = _tombstones(rows.filter(kind="post"), posts) + of_accounts
+    names = [name for entry in ids for name in _id_spellings(entry.value)]
+    names += [name for entry in authors for name in _author_spellings(entry.value)]
+    names += [name for _, name in accounts]
+    names += [said for said in [*posts["id"], *posts["text"]] if said and len(said) >= _TELLING]
     return Plan(
-        posts=posts.unique().collect(engine="streaming"),
+        posts=posts.select("key", "row"),
         accounts=accounts,
-        deletions=hidden.with_columns(kind=pl.lit("delete"), source=pl.lit("forget")).to_dicts(),
+        deletions=[row | {"kind": "delete", "source": FORGET} for row in hidden],
         unknown=unknown_ids + unknown_authors,
+        traces=list({form.lower() for name in names for form in (name, json.dumps(name)[1:-1])}),
     )
 
 
-def _by_id(rows: pl.LazyFrame, entries: Sequence[Entry]) -> tuple[pl.DataFrame, list[str]]:
+def _by_id(rows: pl.LazyFrame, entries: Sequence[Request]) -> tuple[pl.DataFrame, list[str]]:
     asked = _asked([(entry, name) for entry in entries for name in _id_spellings(entry.value)])
     found = _match(rows, asked, [pl.col("key"), pl.col("id"), pl.col("url")])
     posts = found.filter(pl.col("kind") == "post")
@@ -86,10 +94,10 @@ def _by_id(rows: pl.LazyFrame, entries: Sequence[Entry]) -> tuple[pl.DataFrame, 
 
 
 def _accounts(
-    rows: pl.LazyFrame, entries: Sequence[Entry]
+    rows: pl.LazyFrame, entries: Sequence[Request]
 ) -> tuple[list[tuple[str | None, str]], list[str]]:
     asked = _asked([(entry, name) for entry in entries for name in _author_spellings(entry.value)])
-    found = _match(rows, asked, [_AUTHOR, _did("id")])
+    found = _match(rows, asked, [_AUTHOR, _DID])
     posts = found.filter(pl.col("kind") == "post")
     shared = posts.filter(pl.col("platform").n_unique().over("entry", "on") > 1)
     if not shared.is_empty():
@@ -100,7 +108,7 @@ def _accounts(
             "different people there. Give --platform."
         )
     # Bluesky's live stream knows an account only by its DID, whatever handle was asked for.
-    names = pl.concat([found.select("platform", name=n) for n in (pl.col("author"), _did("id"))])
+    names = pl.concat([found.select("platform", name=n) for n in (pl.col("author"), _DID)])
     accounts = dict.fromkeys(names.drop_nulls("name").unique().sort("platform", "name").rows())
     unknown = _unknown(entries, found)
     missing = set(unknown)
@@ -110,32 +118,26 @@ def _accounts(
     return list(accounts), unknown
 
 
-def _by_account(rows: pl.LazyFrame, accounts: list[tuple[str | None, str]]) -> pl.DataFrame:
-    asked = _asked([(Entry(name, on), name.lower().removeprefix("@")) for on, name in accounts])
-    posts = rows.filter(pl.col("kind") == "post")
-    return _match(posts, asked, [_AUTHOR, _did("id"), _did("repost_of")]).select(_COLUMNS)
-
-
-def _with_safe_ids(stored: pl.LazyFrame, matches: pl.DataFrame) -> pl.DataFrame:
-    """Key, platform and id, but no id that other posts have or that a spreadsheet has ruined.
-
-    A delete row hides posts by their id as well, so such an id would take them with it.
-    """
-    matches = matches.filter((pl.col("kind") == "post") | pl.col("id").is_not_null())
-    others = stored.filter(
-        pl.col("id").is_in(matches["id"].drop_nulls().to_list()),
-        ~pl.col("key").is_in(matches["key"].to_list()),
-    )
-    shared = others.select("platform", "id", shared=True).unique().collect(engine="streaming")
-    ruined = pl.col("id").str.contains(r"[eE]\+\d+$|^\d{15}0+$") & ~pl.col("key").str.contains(
+def _tombstones(stored: pl.LazyFrame, posts: pl.DataFrame) -> list[Row]:
+    """Delete rows that keep the posts out. They name no key or id that may be another post's."""
+    is_alike = pl.any_horizontal(pl.col(n).is_in(posts[n].implode()) for n in ("key", "id"))
+    others = stored.filter(is_alike, ~ROW.is_in(posts["row"].implode()))
+    shared = others.select("key", "platform", "id", shared=True).collect(engine="streaming")
+    is_scoped = is_numbered() & (pl.col("key") != pl.col("id"))
+    is_rounded = pl.col("id").str.contains(r"^\d{15}0+$") & ~pl.col("key").str.contains(
         pl.col("id"), literal=True
     )
-    return matches.join(shared, on=["platform", "id"], how="left", nulls_equal=True).select(
-        "key", "platform", id=pl.when(pl.col("shared").is_null() & ~ruined).then("id")
+    is_safe = pl.col("shared").is_null() & ~(IS_RUINED | is_rounded | is_scoped)
+    return (
+        posts.join(shared, on="key", how="anti")
+        .join(shared.drop("key"), on=["platform", "id"], how="left", nulls_equal=True)
+        .select("key", "platform", "server", id=pl.when(is_safe).then("id"))
+        .unique()
+        .to_dicts()
     )
 
 
-def _asked(spellings: list[tuple[Entry, str]]) -> pl.DataFrame:
+def _asked(spellings: list[tuple[Request, str]]) -> pl.DataFrame:
     rows = [(entry.value, entry.platform, name) for entry, name in spellings]
     return pl.DataFrame(rows, dict.fromkeys(("entry", "on", "name"), pl.String), orient="row")
 
@@ -153,13 +155,9 @@ def _match(rows: pl.LazyFrame, asked: pl.DataFrame, names: list[pl.Expr]) -> pl.
     return on_platform.collect(engine="streaming")
 
 
-def _unknown(entries: Sequence[Entry], found: pl.DataFrame) -> list[str]:
+def _unknown(entries: Sequence[Request], found: pl.DataFrame) -> list[str]:
     known = set(found["entry"])
     return list(dict.fromkeys(entry.value for entry in entries if entry.value not in known))
-
-
-def _did(column: str) -> pl.Expr:
-    return pl.col(column).str.extract("^at://([^/]+)").str.to_lowercase()
 
 
 def _id_spellings(value: str) -> list[str]:

@@ -6,8 +6,7 @@ import pytest
 
 from deadpan.errors import StreamError
 from deadpan.store.forget.erasure import forget
-from deadpan.store.forget.lists import Entry
-from deadpan.store.forget.request import plan
+from deadpan.store.forget.request import Request, plan
 from deadpan.store.table import ResultTable, Span
 from deadpan.store.view import scan
 from tests.support import store, wait_for
@@ -19,7 +18,7 @@ def post(id, author, platform="x", **columns):
 
 
 def erase(results, ids=(), authors=(), platform=None):
-    request = plan(results, *([Entry(v, platform) for v in values] for values in (ids, authors)))
+    request = plan(results, *([Request(v, platform) for v in values] for values in (ids, authors)))
     assert forget(results, request) == []
     return request
 
@@ -105,7 +104,7 @@ def test_an_uncommitted_file_is_reported_and_left_for_its_writer(tmp_path):
     store(tmp_path, [post("1", "ann")])
     [committed] = tmp_path.glob("kind=post/*/*.parquet")
     waiting = shutil.copy(committed, committed.with_name("waiting.parquet"))
-    [remains] = forget(tmp_path, plan(tmp_path, [Entry("1")], []))
+    [remains] = forget(tmp_path, plan(tmp_path, [Request("1")], []))
     assert "waiting.parquet" in remains
     assert list(tmp_path.glob("kind=post/*/*.parquet")) == [waiting]
 

@@ -2,21 +2,23 @@
 
 import io
 import random
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from cachetools import LRUCache
 
 from deadpan.errors import StoreUnavailable, StreamError
-from deadpan.store.aws import connection
-from deadpan.store.files import Files, MayHaveLanded
-from deadpan.store.lease import leased
+from deadpan.store.files.aws import connection
+from deadpan.store.files.base import Files, MayHaveLanded
+from deadpan.store.files.lease import Stored, leased
 from deadpan.store.location import Location
 
 if TYPE_CHECKING:
@@ -28,14 +30,8 @@ _OUTRUN = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 _APPEND_ATTEMPTS = 20
 # Left alone, delta-rs tries a dead server for three minutes.
 _DELTA_RETRIES = {"max_retries": "3", "retry_timeout": "15s"}
-
-
-@dataclass(frozen=True)
-class Stored:
-    content: bytes
-    etag: str
-    age: timedelta
-    """By the server's clock."""
+_DOWNLOADED = LRUCache[str, bytes](256 << 20, getsizeof=len)
+_DOWNLOADING = threading.Lock()
 
 
 class S3Files(Files):
@@ -44,7 +40,7 @@ class S3Files(Files):
         self._bucket, _, prefix = location.address.removeprefix("s3://").partition("/")
         self._prefix = prefix and f"{prefix}/"
         with self._trying_to("reach"):
-            self._aws = connection()
+            self._aws = connection(self._bucket)
 
     def open(self, name: str) -> BinaryIO:
         if (stored := self.get(name)) is None:
@@ -55,6 +51,18 @@ class S3Files(Files):
         with self._trying_to("read"):
             reply = self._ask("head_object", name, _MISSING)
         return reply["ETag"] if reply else None
+
+    def size(self, name: str) -> int | None:
+        with self._trying_to("read"):
+            reply = self._ask("head_object", name, _MISSING)
+        return reply["ContentLength"] if reply else None
+
+    def mapped(self, name: str) -> bytes | None:
+        with _DOWNLOADING:
+            content: bytes | None = _DOWNLOADED.get(self.uri(name)) or self.read(name)
+            if content and len(content) < _DOWNLOADED.maxsize:
+                _DOWNLOADED[self.uri(name)] = content
+            return content
 
     def has_folder(self, name: str) -> bool:
         with self._trying_to("read"):
@@ -91,7 +99,7 @@ class S3Files(Files):
             self._ask("delete_object", name, _MISSING)
 
     def lock(self, name: str) -> AbstractContextManager[Callable[[], bool]]:
-        return leased(self, name)
+        return leased(self.uri(name), partial(self.get, name), partial(self.swap, name))
 
     def probe(self) -> None:
         name = f"_deadpan-probe-{uuid.uuid4().hex}"
@@ -107,7 +115,7 @@ class S3Files(Files):
                         )
             finally:
                 self._ask("delete_object", name)
-        self._aws.checked_buckets.add(self._bucket)
+        self._aws.is_checked = True
 
     def get(self, name: str) -> Stored | None:
         with self._trying_to("read"):
@@ -119,7 +127,7 @@ class S3Files(Files):
 
     def swap(self, name: str, content: bytes, etag: str | None) -> str | None:
         """Write if the file still has `etag`, or is still absent. Returns its new ETag if so."""
-        if self._bucket not in self._aws.checked_buckets:
+        if not self._aws.is_checked:
             self.probe()
         condition = {"IfMatch": etag} if etag else {"IfNoneMatch": "*"}
         with self._trying_to("write", MayHaveLanded):

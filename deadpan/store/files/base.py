@@ -1,4 +1,4 @@
-"""The files of a results folder, the same on a disk and on S3."""
+"""What the table needs of a store."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -6,19 +6,30 @@ from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from deadpan.errors import StoreUnavailable, StreamError
-from deadpan.store.location import Location, Where
+from deadpan.store.location import Location
 from deadpan.store.schema import FILE_SCHEMA
 
 if TYPE_CHECKING:
     import polars as pl
     from deltalake import DeltaTable
 
-STATE_FOLDER = "_deadpan"
-"""For what lives beside the table. Delta's vacuum leaves names with a leading _ alone."""
-
 
 class MayHaveLanded(StoreUnavailable):
     """A write failed in a way that leaves open whether it took effect, or still will."""
+
+
+class Damaged(StoreUnavailable):
+    """A run waits until the table is repaired."""
+
+    def __init__(self, files: "Files", names: Sequence[str]) -> None:
+        others = f", and so {'is' if len(names) == 2 else 'are'} {len(names) - 1:,} more"
+        super().__init__(
+            f"{files.uri(names[0])} is damaged or missing{others if names[1:] else ''}: "
+            f"`deadpan repair {files.location}` mends the table and says what was lost."
+        )
+
+    def __reduce__(self) -> tuple[type[StoreUnavailable], tuple[str]]:
+        return StoreUnavailable, (str(self),)
 
 
 class Busy(StreamError):
@@ -30,17 +41,6 @@ class Files(ABC):
 
     def __init__(self, location: Location) -> None:
         self.location = location
-
-    @staticmethod
-    def at(where: Where) -> "Files":
-        location = Location(where).absolute()
-        if location.is_local:
-            from deadpan.store.local import LocalFiles
-
-            return LocalFiles(location)
-        from deadpan.store.s3 import S3Files
-
-        return S3Files(location)
 
     def uri(self, name: str) -> str:
         return f"{self.location}/{name}"
@@ -68,8 +68,15 @@ class Files(ABC):
         """Some of the table's Parquet files, with all of today's columns but the partitions."""
         import polars as pl
 
-        options |= {"schema": pl.Schema(FILE_SCHEMA), "missing_columns": "insert"}
-        options |= {"extra_columns": "ignore"}
+        schema = pl.Schema(FILE_SCHEMA)
+        if not names:
+            path = (
+                {options["include_file_paths"]: pl.String()}
+                if options.get("include_file_paths")
+                else {}
+            )
+            return pl.LazyFrame(schema={**schema, **path})
+        options |= {"schema": schema, "missing_columns": "insert", "extra_columns": "ignore"}
         uris = [self.uri(name) for name in names]
         return pl.scan_parquet(uris, glob=False, hive_partitioning=False, **options)
 
@@ -89,6 +96,9 @@ class Files(ABC):
     @abstractmethod
     def stamp(self, name: str) -> str | None:
         """What tells this file from another of the same name, or `None` if there is none."""
+
+    @abstractmethod
+    def size(self, name: str) -> int | None: ...
 
     @abstractmethod
     def has_folder(self, name: str) -> bool: ...

@@ -11,7 +11,7 @@ from typing import Any
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import NoCredentialsError
+from botocore.exceptions import ClientError, NoCredentialsError
 
 # A dead server fails a request within 20 s. The caller decides whether to go on trying.
 _CONNECT_SECONDS = 4
@@ -29,14 +29,17 @@ _POLARS_ASKS_AGAIN_SECONDS = 60
 class Connection:
     """May be used from several threads."""
 
-    def __init__(self) -> None:
+    def __init__(self, bucket: str) -> None:
         session = boto3.Session(region_name=os.environ.get("AWS_REGION"))
         self._credentials = session.get_credentials()
         if self._credentials is None:
             raise NoCredentialsError
         self.client: Any = session.client("s3", config=_CONFIG)
-        self.checked_buckets: set[str] = set()
-        """Those that are known to honour conditional writes."""
+        # boto3 follows S3's redirect to a bucket's region, but delta-rs and polars do not.
+        if (region := _region_of(self.client, bucket)) not in (None, self.client.meta.region_name):
+            self.client = session.client("s3", region, config=_CONFIG)
+        self.is_checked = False
+        """Whether the bucket is known to honour conditional writes."""
         region, endpoint = self.client.meta.region_name, self.client.meta.endpoint_url
         self.options = {
             "aws_region": "us-east-1" if region == "aws-global" else region,
@@ -55,11 +58,22 @@ class Connection:
         return self.keys(), int(time.time()) + _POLARS_ASKS_AGAIN_SECONDS
 
 
-def connection() -> Connection:
-    """One for the process, since making it takes a tenth of a second and may ask for a role."""
-    return _connect(frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
+def _region_of(client: Any, bucket: str) -> str | None:
+    """S3 names it even when it refuses the request."""
+    try:
+        reply = client.head_bucket(Bucket=bucket)
+    except ClientError as error:
+        reply = error.response
+    region: str | None = reply["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")
+    return region or None
 
 
-@lru_cache(maxsize=1)
-def _connect(_variables: frozenset[tuple[str, str]]) -> Connection:
-    return Connection()
+def connection(bucket: str) -> Connection:
+    """Kept for the process, since making one takes a tenth of a second and may ask for a role."""
+    variables = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
+    return _connect(bucket, variables)
+
+
+@lru_cache(maxsize=4)
+def _connect(bucket: str, _variables: frozenset[tuple[str, str]]) -> Connection:
+    return Connection(bucket)

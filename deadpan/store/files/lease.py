@@ -5,29 +5,36 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from deadpan.errors import StoreUnavailable
-from deadpan.store.files import Busy
-
-if TYPE_CHECKING:
-    from deadpan.store.s3 import S3Files
+from deadpan.store.files.base import Busy
 
 LIFETIME = timedelta(seconds=60)
 _RENEW_SECONDS = 15
 
 
+@dataclass(frozen=True)
+class Stored:
+    content: bytes
+    etag: str
+    age: timedelta
+    """By the server's clock."""
+
+
 @contextmanager
-def leased(files: "S3Files", name: str) -> Iterator[Callable[[], bool]]:
+def leased(
+    uri: str, get: Callable[[], Stored | None], swap: Callable[[bytes, str | None], str | None]
+) -> Iterator[Callable[[], bool]]:
     def take(etag: str | None) -> str | None:
-        return files.swap(name, uuid.uuid4().hex.encode(), etag)  # New content, for a new ETag.
+        return swap(uuid.uuid4().hex.encode(), etag)  # New content, for a new ETag.
 
     renewed = time.monotonic()
-    found = files.get(name)
+    found = get()
     is_free = found is None or not found.content or found.age >= LIFETIME
     if not (etag := take(found.etag if found else None) if is_free else None):
-        raise Busy(f"Another process holds {files.uri(name)}, or did within the last minute.")
+        raise Busy(f"Another process holds {uri}, or did within the last minute.")
     done = threading.Event()
 
     def renew() -> None:
@@ -49,4 +56,4 @@ def leased(files: "S3Files", name: str) -> Iterator[Callable[[], bool]]:
         renewer.join()
         if etag:
             with suppress(StoreUnavailable):  # Then it runs out.
-                files.swap(name, b"", etag)
+                swap(b"", etag)

@@ -5,7 +5,6 @@ import io
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +14,7 @@ from openpyxl import load_workbook
 
 from deadpan.errors import StreamError
 from deadpan.inputs.formats.decoding import decode, load_json, valid_unicode
+from deadpan.store.forget.request import Request
 
 Subject = Literal["id", "author"]
 
@@ -34,21 +34,15 @@ _GROUPED = re.compile(r"\d{1,3}([,.'’\s])\d{3}(?:\1\d{3})*")
 _EXCEL_DIGITS = 15
 
 
-@dataclass(frozen=True)
-class Entry:
-    value: str
-    platform: str | None = None
-
-
 def collect(
     subject: Subject, typed: list[str] | None, path: Path | None, platform: str | None
-) -> list[Entry]:
+) -> list[Request]:
     """What was typed, and what the file lists. `platform` is for entries that state none."""
-    entries = [Entry(_tidy(value)) for value in typed or []]
+    entries = [Request(_tidy(value)) for value in typed or []]
     if not all(entry.value.strip("@") for entry in entries):
         raise StreamError(f"An {subject} cannot be empty.")
     entries += read_list(path, subject) if path else []
-    return [Entry(entry.value, entry.platform or platform) for entry in entries]
+    return [Request(entry.value, entry.platform or platform) for entry in entries]
 
 
 def _tidy(value: str) -> str:
@@ -56,7 +50,7 @@ def _tidy(value: str) -> str:
     return _WRAPPING.sub("", _INVISIBLE.sub("", valid_unicode(value)))
 
 
-def read_list(path: Path, subject: Subject) -> list[Entry]:
+def read_list(path: Path, subject: Subject) -> list[Request]:
     """One a line, or a column of a table: CSV, xlsx, JSON, JSON Lines or Parquet."""
     try:
         if str(path) == "-":
@@ -128,7 +122,7 @@ def _json_rows(text: str) -> list[Sequence[Any]]:
     return [names, *([record.get(name) for name in names] for record in records)]
 
 
-def _entries(table: Iterable[Sequence[Any]], subject: Subject) -> list[Entry]:
+def _entries(table: Iterable[Sequence[Any]], subject: Subject) -> list[Request]:
     rows = [(number, row) for number, row in enumerate(table, 1) if any(map(_text, row))]
     for index, (_, row) in enumerate(rows[:_TITLE_ROWS]):
         names = [re.sub(r"[\W_]|s$", "", _text(cell).lower()) for cell in row]
@@ -143,19 +137,21 @@ def _entries(table: Iterable[Sequence[Any]], subject: Subject) -> list[Entry]:
     ]
     if len(cells) > 1 and any(len(row) > 1 for _, row in cells):
         raise ValueError(f"it has several columns; put the heading {subject} above the one to use")
-    return [Entry(_value(cell, number)) for number, row in cells for cell in row]
+    return [Request(_value(cell, number)) for number, row in cells for cell in row]
 
 
 def _column(
     rows: list[tuple[int, Sequence[Any]]], names: list[str], subject: Subject
-) -> list[Entry]:
+) -> list[Request]:
     entries = []
     for number, row in rows:
         if any(map(_text, row[len(names) :])):
             raise ValueError(f"row {number} has more cells than there are headings")
         cells = {name: cell for name, cell in zip(names, row, strict=False) if _text(cell)}
         if name := next((name for name in _HEADERS[subject] if name in cells), None):
-            entries.append(Entry(_value(cells[name], number), _text(cells.get("platform")) or None))
+            entries.append(
+                Request(_value(cells[name], number), _text(cells.get("platform")) or None)
+            )
     return entries
 
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from deadpan.errors import StreamError
-from deadpan.store.forget.lists import Entry, read_list
+from deadpan.inputs.lists import read_list
+from deadpan.store.forget.request import Request
 
 A, B = "1371370001234567891", "1371370001234567892"
 
@@ -51,7 +52,7 @@ def test_a_workbook_gives_text_ids_and_refuses_rounded_ones(tmp_path):
     for row in (["Platform", "Id"], ["x", A], [None, 42]):
         book.active.append(row)
     book.save(path)
-    assert read_list(path, "id") == [Entry(A, "x"), Entry("42")]
+    assert read_list(path, "id") == [Request(A, "x"), Request("42")]
     book.active.append(["x", float(B)])
     book.save(path)
     with pytest.raises(StreamError, match=r"row 4 .* lost digits"):
