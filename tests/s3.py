@@ -117,6 +117,7 @@ def faulty_proxy(endpoint):
 
     Set `refuses` or `loses_answer` to a function of the method and path, to answer 503 before or
     after passing a request on. A server that `ignores` a header is stood in for by an overwrite.
+    With a `region`, it redirects requests that are signed for another, as S3 does.
     """
 
     class Handler(BaseHTTPRequestHandler):
@@ -125,7 +126,13 @@ def faulty_proxy(endpoint):
 
         def relay(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            proxy.keys.append(self.headers["Authorization"].partition("=")[2].partition("/")[0])
+            key, _, region = self.headers["Authorization"].partition("=")[2].split("/")[:3]
+            proxy.keys.append(key)
+            where = ("x-amz-bucket-region", proxy.region)
+            if proxy.region not in (None, region):
+                return self.answer(301, [where, ("Content-Length", "0")])
+            if proxy.region and self.command == "HEAD" and self.path.count("/") == 1:
+                return self.answer(200, [where, ("Content-Length", "0")])
             if proxy.refuses(self.command, self.path):
                 return self.answer(503)
             if proxy.ignores and proxy.ignores in self.headers:
@@ -153,6 +160,7 @@ def faulty_proxy(endpoint):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
         proxy.url, proxy.keys, proxy.ignores = f"http://127.0.0.1:{proxy.server_port}", [], None
+        proxy.region = None
         proxy.refuses = proxy.loses_answer = lambda method, path: False
         threading.Thread(target=proxy.serve_forever, args=(0.05,)).start()
         try:

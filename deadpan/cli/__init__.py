@@ -60,6 +60,7 @@ COMMANDS = {
         "Erase posts, by author or by id, with their reposts. This cannot be undone.",
     ),
     "compact": ("compact", "Merge small files, and erase deleted posts from the disk."),
+    "repair": ("repair", "Mend a damaged results folder, and say what was lost."),
     "train": (
         "models.train",
         "Train both models, or fine-tune the detector on your labels. Resumes.",

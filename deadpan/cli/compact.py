@@ -15,7 +15,7 @@ def compact(
         bool,
         typer.Option(
             "--erase-now",
-            help="Also erase today's deleted posts, and remove old files at once. "
+            help="Also erase unreadable records, and remove old files at once. "
             "Only when nothing is using the folder.",
         ),
     ] = False,

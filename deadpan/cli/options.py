@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
 
 from deadpan.store.location import Location
 
@@ -16,6 +16,14 @@ def _location(text: str) -> Location:
         return Location(text)
     except ValueError as error:
         raise BadParameter(f"{error}.") from None
+
+
+def _naming_damage(context: Context, results: Location) -> Location:
+    """Whichever read of the command fails on a damaged file, the message names that file."""
+    from deadpan.store.checking import naming_damage
+
+    context.with_resource(naming_damage(results))
+    return results
 
 
 Config = Annotated[Path | None, Option(metavar="FILE", help="A YAML file of settings.")]
@@ -43,7 +51,12 @@ Out = Annotated[
 ]
 Results = Annotated[
     Location,
-    Argument(metavar="DIR", parser=_location, help="A results folder, or s3://bucket/prefix."),
+    Argument(
+        metavar="DIR",
+        parser=_location,
+        callback=_naming_damage,
+        help="A results folder, or s3://bucket/prefix.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Model = Annotated[

@@ -1,11 +1,16 @@
 """Tables that 0.1.0 wrote."""
 
 import json
+from datetime import UTC, datetime
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from deadpan.store.log import Entry
+from deadpan.store.parquet import write_file
 from deadpan.store.pending import PendingExplanations
-from deadpan.store.schema import FORMAT_PROPERTY, SCHEMA
+from deadpan.store.schema import FILE_SCHEMA, FORMAT_PROPERTY, SCHEMA
 from deadpan.store.table import ResultTable
 from deadpan.store.upkeep import keep_up
 from deadpan.store.view import scan
@@ -45,3 +50,25 @@ def test_it_gains_the_new_columns_and_keeps_them_through_every_rewrite(results):
     assert posts.select(NEW.keys()).row(0, named=True) == NEW
     assert posts[1:].drop("explanation", "status").equals(before.drop("explanation", "status"))
     assert ResultTable(results).delta.metadata().configuration[FORMAT_PROPERTY] == "1"
+
+
+def test_upkeep_puts_back_what_an_old_runs_late_explanation_dropped(results):
+    table = store(results, [{"key": "new"} | NEW])
+    [file] = table.data_files("post")[-1:]
+    old_schema = pa.schema(list(FILE_SCHEMA)[: FILE_SCHEMA.get_field_index("sentiment")])
+    rows = pq.ParquetFile(results / file.name).read(old_schema.names)
+    added = write_file(table.files, "post", file.day, [rows], old_schema)
+    table.try_commit(
+        Entry(datetime.now(UTC), added, [file.path], is_append=False, engine="deadpan")
+    )
+    assert scan(results).filter(key="new").collect()["sentiment"].item() is None
+    keep_up(results, at_once=True)
+    assert scan(results).filter(key="new").select(NEW.keys()).collect().row(0, named=True) == NEW
+
+
+def test_upkeep_erases_the_columns_that_an_old_run_did_not_know_of(results):
+    erased = {"key": "gone", "status": "erased"} | NEW
+    table = store(results, [erased, {"kind": "delete", "key": "gone"}])
+    keep_up(results)
+    table.refresh()
+    assert table.rows().select("target", "reply_to_text").count().collect().row(0) == (0, 0)

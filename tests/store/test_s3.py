@@ -60,6 +60,7 @@ def test_the_server_listens_on_loopback_alone(s3_server):
     assert {c.laddr.ip for c in connections if c.status == "LISTEN"} == {"127.0.0.1"}
 
 
+@pytest.mark.critical
 def test_launchers_and_writers_that_race_make_one_table_and_store_each_record_once(s3):
     def race(_):
         table = ResultTable.create(s3)
@@ -113,6 +114,13 @@ def test_a_wrong_setting_is_named(s3, monkeypatch, variables, cause):
         monkeypatch.setenv(name, value)
     with pytest.raises(StoreUnavailable, match=cause):
         ResultTable.probe_location(s3)
+
+
+def test_with_no_region_set_the_buckets_own_is_used(s3, proxy, monkeypatch):
+    monkeypatch.delenv("AWS_REGION")
+    proxy.region = "eu-west-2"
+    ResultTable.create(s3).commit({"a": span(None, 2)})
+    assert keys(s3) == [0, 1]
 
 
 def test_probing_leaves_nothing_and_other_files_are_left_alone(s3):

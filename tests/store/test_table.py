@@ -75,6 +75,29 @@ def test_launchers_that_race_make_one_table(tmp_path):
             assert (ids, DeltaTable(folder).version()) == ({ResultTable(folder).id}, 0)
 
 
+def test_a_row_that_arrow_refuses_is_stored_as_rejected_beside_the_others(tmp_path):
+    bad = [{"key": "8", "likes": 1 << 70}, {"key": "9", "text": "\ud800"}]
+    rows = [*span(None, 1).rows, *({"kind": "post"} | row for row in bad)]
+    ResultTable.create(tmp_path).commit({"a": Span(None, 3, rows)})
+    stored = raw_rows(tmp_path).select("key", "kind").collect()
+    assert dict(stored.rows()) == {"0": "post", "8": "rejected", "9": "rejected"}
+
+
+def test_a_mistyped_folder_is_said_not_to_exist(tmp_path):
+    with pytest.raises(StreamError, match="does not exist"):
+        ResultTable(tmp_path / "reslts")
+
+
+def test_a_folder_that_cannot_be_written_is_refused_when_it_is_opened(tmp_path, monkeypatch):
+    def refuse(_descriptor):  # Permissions would not stop root.
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    ResultTable.create(tmp_path)
+    monkeypatch.setattr(os, "fsync", refuse)
+    with pytest.raises(StoreUnavailable, match="Read-only"):
+        ResultTable.create(tmp_path)
+
+
 def test_no_post_text_reaches_the_log(tmp_path):
     ResultTable.create(tmp_path).commit({"a": span(None, 2)})
     log = "".join(entry.read_text() for entry in tmp_path.glob("_delta_log/*.json"))

@@ -54,6 +54,23 @@ def test_erasing_now_takes_deleted_posts_reposts_and_raw_records_off_the_disk(tm
     assert keep_up(tmp_path, at_once=True).posts_erased == 0
 
 
+def test_a_replys_copy_of_a_deleted_post_is_hidden_at_once_and_gone_after_a_last_upkeep(tmp_path):
+    replies = [
+        post("reply", reply_to="gone", reply_to_text="words of gone"),
+        post("quote", quote_of="never stored", reply_to_text="words of gone"),
+        post("to an account", reply_to="7", mentions=["wren"], reply_to_text="words of gone"),
+        post("spared", reply_to="kept", reply_to_text="words of kept"),
+    ]
+    store(tmp_path, [post("gone", target="words of gone"), *replies])
+    account = deletion("account", id=None, author="Wren")
+    store(tmp_path, [deletion("gone"), deletion("never stored"), account])
+    assert set(scan(tmp_path).collect()["reply_to_text"]) == {None, "words of kept"}
+    keep_up(tmp_path, is_last=True)
+    assert "words of gone" not in on_disk(tmp_path)
+    assert "words of kept" in on_disk(tmp_path)
+    assert len(current(tmp_path)) == 4
+
+
 def test_cleaning_removes_what_deadpan_left_and_none_of_the_users_files(tmp_path):
     store(tmp_path, [post("a")])
     [first] = tmp_path.rglob("*.parquet")

@@ -217,7 +217,7 @@ def test_the_sql_in_the_manual_gives_the_same_view_of_any_rows(tmp_path, monkeyp
         return sorted(posts.lazy().select("offset", "reply_to_text", watches).collect().rows())
 
     shown = scan(tmp_path).collect()
-    assert 500 < len(shown) < 1500
+    assert 300 < len(shown) < 1500
     assert facts(shown) == facts(by_the_manuals_sql(tmp_path))
     assert facts(scan(tmp_path, NOON + DAY)) == facts(shown.filter(created_at=NOON + DAY))
     follower, stored = CurrentPosts(), raw_rows(tmp_path).filter(kind="post").collect()

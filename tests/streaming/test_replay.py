@@ -4,6 +4,9 @@ import pytest
 
 from deadpan.errors import StreamError
 from deadpan.inputs.archives import Archives
+from deadpan.records import Result
+from deadpan.store.repair import repair
+from deadpan.store.schema import to_row
 from deadpan.store.table import ResultTable
 from deadpan.store.view import scan
 from deadpan.streaming.replay import CHUNK_ENTRIES, ReplaySource
@@ -64,6 +67,32 @@ def test_another_model_scores_the_same_posts_again(tmp_path, out):
     file = archive(tmp_path / "a.jsonl", 3)
     assert [replay([file], out, scoring=model) for model in ("old", "new")] == [3, 3]
     assert current(out) == 3
+
+
+def test_the_verdicts_are_those_that_were_last_asked_for(tmp_path, out):
+    def at(threshold):
+        source = prepare([archive(tmp_path / "a.jsonl", 3)], out, scoring=str(threshold))[0]
+        rows = [
+            to_row(entry.item, entry.origin, Result(threshold=threshold))
+            for batch in source.poll(room=True)
+            for entry in batch.entries
+        ]
+        ResultTable(out).append(rows)
+        return len(rows), set(scan(out).collect()["threshold"])
+
+    assert list(map(at, (0.3, 0.9, 0.3, 0.3))) == [(3, {0.3}), (3, {0.9}), (3, {0.3}), (0, {0.3})]
+
+
+def test_after_a_repair_the_same_replay_stores_what_was_lost(tmp_path, out):
+    file = archive(tmp_path / "a.jsonl", 3)
+    file.write_text(file.read_text() + '{"text": "cut\n{"text": "last"}\n')
+    replay([file], out)
+    [posts] = out.glob("kind=post/*/*.parquet")
+    posts.write_bytes(b"")
+    repair(out)
+    assert (current(out), len(stored(out))) == (0, 1)
+    assert [replay([file], out) for _ in range(2)] == [5, 0]
+    assert current(out) == 4
 
 
 def test_new_posts_saved_over_an_old_file_do_not_replace_the_old_posts(tmp_path, out):

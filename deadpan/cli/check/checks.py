@@ -13,6 +13,7 @@ from deadpan.models.errors import ModelError
 from deadpan.preparing import prepare_models
 from deadpan.printable import counted
 from deadpan.settings import Settings
+from deadpan.store.checking import check_table
 from deadpan.store.table import ResultTable
 from deadpan.streaming.kafka.topics import Topics
 
@@ -53,7 +54,10 @@ def _kafka(settings: Settings) -> str:
 def _store(settings: Settings) -> str:
     out = settings.require("out")
     ResultTable.probe_location(out)
-    return f"{out} can be written" + ("." if ResultTable.exists(out) else ", and is empty.")
+    if not ResultTable.exists(out):
+        return f"{out} can be written, and is empty."
+    check_table(out)
+    return f"{out} can be written, and all its files are whole."
 
 
 def _models(settings: Settings) -> str:

@@ -1,6 +1,7 @@
 """`deadpan replay`: this process reads the files and commits; the Consumers score its chunks."""
 
 import asyncio
+import sys
 import threading
 import uuid
 from collections import Counter
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from pydantic_core import to_json
 
+from deadpan.errors import StoreUnavailable
 from deadpan.inputs.archives import Archives
 from deadpan.launch import ReplicaNews, launched
 from deadpan.models import language
@@ -21,6 +23,7 @@ from deadpan.settings import Settings
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.schema import Origin, Row
 from deadpan.store.table import ResultTable
+from deadpan.store.upkeep import keep_up
 from deadpan.streaming.blame import Blamed
 from deadpan.streaming.pipeline import STOP_GRACE_SECONDS, Entry, Pipeline, Score
 from deadpan.streaming.replay import ReplaySource
@@ -80,9 +83,17 @@ def replay(archives: Archives, settings: Settings) -> bool:
             if tally
             else "Nothing new was stored."
         )
+        if not isinstance(sys.exception(), StoreUnavailable):
+            _keep_up(table)
     if not finished:
         say("Stopped early. The same command goes on from here.")
     return finished
+
+
+def _keep_up(table: ResultTable) -> None:
+    """No run may ever come to erase what this replay has found to be deleted."""
+    if erased := keep_up(table.folder, is_last=True).posts_erased:
+        say(f"Erased {counted(erased, 'deleted post')}.")
 
 
 @contextmanager

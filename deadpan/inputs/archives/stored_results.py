@@ -20,9 +20,11 @@ from deadpan.inputs.formats import to_message
 from deadpan.records import Deletion, Item, Post
 from deadpan.store.location import Where
 from deadpan.store.parquet import opened
+from deadpan.store.schema import FILE_SCHEMA
 from deadpan.store.table import ResultTable
 from deadpan.store.view import current_posts
 
+_NO_ROWS = pl.DataFrame(FILE_SCHEMA.empty_table())
 _VERSION = ["key", "processed_at"]
 """Together these tell a post's current row from its others."""
 
@@ -39,14 +41,22 @@ def _listed(table: ResultTable) -> list[tuple[str, str, int]]:
 def stored_records(folder: Where, image_root: Path | None, meter: Meter) -> Iterator[Record]:
     table = ResultTable(folder)
     # Only this list grows with the table. The posts themselves stream, file by file.
-    current = current_posts(table.rows()).select(_VERSION).collect().sort("processed_at")
+    shown = current_posts(table)
+    has_parent = pl.col("reply_to_text").is_not_null().alias("has_parent")
+    current = shown.select(*_VERSION, "watches", has_parent).collect().sort("processed_at")
+    # All rows get one source, so a deletion must not carry an id that a spared post has too.
+    deleted_ids = table.rows().filter(kind="delete").select("id")
+    spared = shown.select("id").join(deleted_ids, on="id", how="semi").collect()["id"]
+    is_spared = pl.col("id").is_in(spared.implode())
+    unshared = pl.when(~is_spared.fill_null(False)).then(pl.col("id", "author")).name.keep()
     offset = 0
     with closing(_Origins(image_root)) as origins:
         for kind, name, size in _listed(table):
             with opened(table.files, name) as file:
                 for batch in file.iter_batches(1000, use_threads=False):
-                    rows = pl.DataFrame(batch)
-                    for row in (_among(rows, current) if kind == "post" else rows).to_dicts():
+                    rows = pl.concat([_NO_ROWS, pl.DataFrame(batch)], how="diagonal")
+                    rows = _among(rows, current) if kind == "post" else rows.with_columns(unshared)
+                    for row in rows.to_dicts():
                         offset += 1
                         item = _item(Post if kind == "post" else Deletion, row)
                         load = partial(origins.load_picture, row["source"], row["image_status"])
@@ -60,7 +70,8 @@ def _among(rows: pl.DataFrame, current: pl.DataFrame) -> pl.DataFrame:
     times, batch_times = current["processed_at"], rows["processed_at"]
     start = times.search_sorted(batch_times.sort().head(1), "left")[0]
     end = times.search_sorted(batch_times.sort().tail(1), "right")[0]
-    return rows.join(current[start:end], on=_VERSION, how="semi", maintain_order="left")
+    rows = rows.drop("watches").join(current[start:end], on=_VERSION, maintain_order="left")
+    return rows.with_columns(pl.when("has_parent").then("reply_to_text"))
 
 
 def _item(kind: type[Post] | type[Deletion], row: dict[str, Any]) -> Item:

@@ -5,6 +5,7 @@ credentials and renews them, and the other two are handed what it has found.
 """
 
 import os
+import re
 import time
 from functools import lru_cache
 from typing import Any
@@ -64,8 +65,9 @@ def _region_of(client: Any, bucket: str) -> str | None:
         reply = client.head_bucket(Bucket=bucket)
     except ClientError as error:
         reply = error.response
-    region: str | None = reply["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")
-    return region or None
+    region = reply["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region", "")
+    # Other providers may put a place there that they do not take for a region.
+    return region if re.fullmatch(r"[a-z]+(-[a-z]+)+-\d+", region) else None
 
 
 def connection(bucket: str) -> Connection:

@@ -14,7 +14,7 @@ from deadpan.delivery.handoff.webhook import DeliveryError
 from deadpan.errors import StreamError
 from deadpan.store import table as table_module
 from deadpan.store.files import Busy
-from deadpan.store.local import LocalFiles
+from deadpan.store.files.local import LocalFiles
 from deadpan.store.pending import PendingExplanations
 from deadpan.store.table import ResultTable
 from deadpan.streaming.kafka.client import connect

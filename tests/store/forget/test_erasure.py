@@ -58,6 +58,29 @@ def test_a_post_is_found_by_id_key_or_link(tmp_path, name):
     assert erase(tmp_path, ids=[name]).unknown == []
 
 
+def test_unreadable_records_and_replies_lose_the_persons_words(tmp_path):
+    raws = ['{"author": "ANN", "text": "words of ann, cut', '{"text": "words of ann', "of bob"]
+    reply = post("2", "bob", reply_to="1", reply_to_text="words of ann")
+    rejected = [{"kind": "rejected", "key": "record", "raw": raw} for raw in raws]
+    table = store(tmp_path, [post("1", "ann"), reply, *rejected])
+    erase(tmp_path, authors=["ann"])
+    table.refresh()
+    assert "words of ann" not in on_disk(tmp_path)
+    assert table.rows().collect()["raw"].drop_nulls().to_list() == ["of bob"]
+    assert visible(tmp_path) == ["x:2"]
+
+
+@pytest.mark.parametrize("keys", [("1", "1"), ("1#a", "1#b")])
+def test_another_files_post_with_that_row_number_stays(tmp_path, keys):
+    def numbered(author, key):
+        return post("1", author, None, key=key, source=author, partition=1 << 40)
+
+    store(tmp_path, [numbered("ann", keys[0]), numbered("bob", keys[1])])
+    erase(tmp_path, authors=["ann"])
+    store(tmp_path, [numbered("cy", "1#c")])
+    assert sorted(scan(tmp_path).collect()["author"]) == ["bob", "cy"]
+
+
 def test_an_id_is_never_read_as_sql(tmp_path):
     ids = ["') OR true OR ('", "a\\", "a\\'b", 'é"\n%', "\x00"]
     store(tmp_path, [*(post(id, "ann") for id in ids), post("kept", "bob")])

@@ -1,0 +1,101 @@
+import pyarrow.parquet as pq
+import pytest
+from typer.testing import CliRunner
+
+from deadpan.cli import app
+from deadpan.errors import StreamError
+from deadpan.store import repair as repair_module
+from deadpan.store.checking import check_table
+from deadpan.store.files import Damaged
+from deadpan.store.log import entry_name
+from deadpan.store.repair import repair
+from deadpan.store.table import ResultTable, Span
+from deadpan.store.view import raw_rows, scan
+
+LANE = "kafka:topic-id:0"
+END = 12
+HARMS = {
+    "emptied": lambda path: path.write_bytes(b""),
+    "cut short": lambda path: path.write_bytes(path.read_bytes()[:150]),
+    "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),
+    "gone": lambda path: path.unlink(),
+}
+
+
+def consume(folder):
+    """As a run does, from the table's position to the topic's end."""
+    table = ResultTable.create(folder)
+    while (start := table.position(LANE)) != END:
+        offsets = range(start or 0, min((start or 0) + 4, END))
+        place = {"kind": "post", "source": "posts", "partition": 0}
+        rows = [place | {"key": str(n), "offset": n, "text": f"words {n}"} for n in offsets]
+        assert not table.commit({LANE: Span(start, offsets.stop, rows)})
+    return table
+
+
+def offsets(folder):
+    return sorted(raw_rows(folder).collect()["offset"])
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
+
+
+@pytest.mark.parametrize(
+    ("target", "harm"),
+    [
+        *(("data", harm) for harm in HARMS),
+        *((2, harm) for harm in HARMS),
+        (0, "emptied"),
+        (3, "emptied"),
+    ],
+)
+def test_damage_is_named_and_after_a_repair_each_record_is_stored_once(
+    tmp_path, monkeypatch, capfd, target, harm
+):
+    monkeypatch.setattr(repair_module, "_SLACK", repair_module._SLACK * 0)
+    table = consume(tmp_path)
+    name = table.data_files()[1].name if target == "data" else entry_name(target)
+    HARMS[harm](tmp_path / name)
+    for look in (scan, check_table):
+        with pytest.raises(Damaged, match=f"{name} is damaged or missing: `deadpan repair"):
+            look(tmp_path)
+    assert "panicked" not in capfd.readouterr().err
+
+    assert [loss.name for loss in repair(tmp_path).losses] == ([name] if target else [])
+    assert len(offsets(tmp_path)) == (8 if target else END)
+    check_table(tmp_path)
+    consume(tmp_path)
+    assert offsets(tmp_path) == list(range(END))
+
+
+def test_a_command_names_damage_in_a_column_that_only_it_reads(tmp_path):
+    results = tmp_path / "results"
+    path = results / consume(results).data_files()[0].name
+    stored = pq.ParquetFile(path).metadata.row_group(0)
+    [text] = [
+        column for column in stored.to_dict()["columns"] if column["path_in_schema"] == "text"
+    ]
+    with path.open("r+b") as file:
+        file.seek(text["dictionary_page_offset"])
+        file.write(bytes(40))
+    with pytest.raises(Damaged, match=path.name):
+        command("export", results, "--to", tmp_path / "posts.jsonl")
+    assert f"{path.name}: 4 posts, stored between" in command("repair", results)
+    assert "Nothing in" in command("repair", results)
+
+
+def test_a_damaged_checkpoint_costs_nothing_while_the_log_is_there(tmp_path):
+    consume(tmp_path).delta.create_checkpoint()
+    [checkpoint] = tmp_path.glob("_delta_log/*.checkpoint.parquet")
+    HARMS["zeroed"](checkpoint)
+    with pytest.raises(Damaged, match=checkpoint.name):
+        scan(tmp_path)
+    assert repair(tmp_path).losses == []
+    assert (offsets(tmp_path), ResultTable(tmp_path).position(LANE)) == (list(range(END)), END)
+
+    for checkpoint in tmp_path.glob("_delta_log/*.checkpoint.parquet"):
+        HARMS["zeroed"](checkpoint)
+    (tmp_path / entry_name(0)).unlink()
+    with pytest.raises(StreamError, match="from a backup"):
+        repair(tmp_path)
