@@ -1,31 +1,33 @@
 """The records of one plain file, whose kind is told from its content."""
 
+import io
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import islice
 
-from deadpan.inputs.archives import workbooks
-from deadpan.inputs.archives.chunks import CHUNK_BYTES, Damaged, peek
-from deadpan.inputs.archives.delimited import delimited_rows, find_separator, likeliest_separator
-from deadpan.inputs.archives.encodings import as_utf8
-from deadpan.inputs.archives.json_values import json_records
+from deadpan.inputs.archives import binary
+from deadpan.inputs.archives.delimited import delimited_rows
+from deadpan.inputs.archives.json_values import JsonScanner, event_records
 from deadpan.inputs.archives.keys import FileKeys
-from deadpan.inputs.archives.lines import event_records
-from deadpan.inputs.archives.record import Found, Record
-from deadpan.inputs.archives.tables import NoPosts, Row, table_records
+from deadpan.inputs.archives.record import Found, NoPosts, NotPosts, Record, Table
+from deadpan.inputs.archives.streams import CHUNK_BYTES
+from deadpan.inputs.archives.tables import HEADER_WITHIN_ROWS, header_score, table_records
 from deadpan.inputs.archives.unpacking import Entry
-from deadpan.inputs.archives.x_export import ASSIGNMENT, NotPosts, read_script
-from deadpan.inputs.formats import Context, or_rejected, parse_message
-from deadpan.inputs.formats.decoding import dump_json, wide_encoding
-from deadpan.records import Item, Rejected
+from deadpan.inputs.archives.x_export import ASSIGNMENT, script_context
+from deadpan.inputs.formats import Context, parse_message
+from deadpan.inputs.formats.decoding import dump_json, encoding_of
+from deadpan.inputs.formats.limits import MIB
+from deadpan.inputs.formats.reading import or_rejected
+from deadpan.inputs.registry import Registry, is_framed
+from deadpan.records import Rejected
 
-_JSON_START = re.compile(rb'[\s\x1e]*+(\{\s*+("|\}|\Z)|\[\s*+([\[\]{"]|null|\Z))')
-_JSON_LINE = re.compile(rb'^[ \t]*[\[{]\s*+[{"]', re.MULTILINE)
-_EVENT_LINE = re.compile(rb"^(event: ?[\w.]+\s*$|data: ?\{)|\A:\w*\)?\s*$", re.MULTILINE)
+_OPENS = r"""\{\s*+(u?'|"|\}|\Z)|"(\\++")?\{(\\++"|')|b'\{"""
+_JSON_START = re.compile(rf'[\s\x1e\ufeff]*+({_OPENS}|\[\s*+([\[\]{{"]|null|\Z))')
+_JSON_LINE = re.compile(r"""^[ \t]*[\[{]\s*+[{"']""", re.MULTILINE)
+_EVENT_LINE = re.compile(r"^(event: ?[\w.]+\s*$|data: ?\{)|\A:\w*\)?\s*$", re.MULTILINE)
 # Only the first line counts, since fixed-width exports leave NULs in their rows.
-_BINARY = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8|%PDF|[^\n]*?[\x00-\x08]")
+_CONTROLS = re.compile(r"[^\n]*?[\x00-\x08]")
 _PROSE_OR_CODE = re.compile(
     r"(\.(html?|css|js|md|rst|py|r|sh|xml|ya?ml|toml)|readme(\.txt)?)$", re.I
 )
@@ -36,81 +38,95 @@ _UNSUPPORTED = {
 }
 
 
-def records_of(entry: Entry, context: Context) -> Iterator[Record]:
-    """Raises `NoPosts` for what is plainly something else. Damage is a last, rejected record."""
-    offset, keys = 0, FileKeys()
-    try:
-        finds, context = _find(entry, replace(context, has_file=entry.place.has))
-        options = [context.columns, context.date_order]
-        for found in finds:
-            # Row numbers start again on each sheet of a workbook.
-            offset = max(found.offset, offset + 1)
-            meaning = found.meaning or (dump_json(options) if any(options) else b"")
-            parse = partial(_parse, found, context, keys)
-            yield Record(entry.source, offset, meaning + found.raw, parse, entry.place.load_picture)
-    except Damaged as damage:
-        error = f"the file cannot be read {'to its end' if offset else 'at all'}: {damage}"
-        found = Found(offset + 1, entry.source.encode(), error)
-        parse = partial(_parse, found, context, keys)
-        yield DamageRecord(entry.source, found.offset, found.raw, parse, entry.place.load_picture)
-
-
 class DamageRecord(Record):
     """Stands for the part of a file that could not be read."""
 
 
-def _parse(found: Found, context: Context, keys: FileKeys) -> list[Item]:
-    if found.error:
-        return [Rejected(error=found.error, raw=found.raw)]
-    items = or_rejected(found.read, found.raw) if found.read else parse_message(found.raw, context)
-    return [keys.scoped(item) for item in items]
+def records_of(
+    entry: Entry, context: Context, encoding: str | None, registry: Registry
+) -> Iterator[Record]:
+    """Raises `NoPosts` for what is plainly something else. Damage is a last, rejected record."""
+    offset, keys, load = 0, FileKeys(context.note), entry.place.load_picture
+    options = [context.chosen, context.date_order, *([str(context.zone)] if context.zone else [])]
+    try:
+        for found in _find(entry, context, encoding, registry):
+            # Row numbers start again on each sheet of a workbook.
+            offset = max(found.offset, offset + 1)
+            raw = (found.meaning or (dump_json(options) if any(options) else b"")) + found.raw
+            items = or_rejected(found.read or partial(parse_message, found.raw, context), found.raw)
+            parse = partial(list, [keys.scoped(item) for item in items])
+            yield Record(entry.source, offset, raw, parse, load, found.row, found.table)
+    except NoPosts:
+        if not entry.stream.damage:
+            raise
+    if damage := entry.stream.damage:
+        error = f"the file cannot be read {'to its end' if offset else 'at all'}: {damage}"
+        rejected = Rejected(error=error, raw=entry.source.encode())
+        yield DamageRecord(entry.source, offset + 1, rejected.raw, lambda: [rejected], load)
 
 
-def _find(entry: Entry, context: Context) -> tuple[Iterator[Found], Context]:
-    if entry.file and entry.kind == "parquet":
-        return workbooks.parquet_records(entry.file, entry.source, context), context
-    if entry.file and entry.kind == "xlsx":
-        return _workbook_records(workbooks.sheets(entry.file), entry.source, context), context
-    head, chunks = peek(entry.chunks, 512)
-    for magic, advice in _UNSUPPORTED.items():
-        if head.startswith(magic):
-            raise NoPosts(advice)
-    if _BINARY.match(head) and not wide_encoding(head) and not _JSON_LINE.search(head):
-        raise NotPosts(f"It is not text, and starts with {head[:24]!r}.")
-    head, chunks = peek(as_utf8(chunks, context.note), 256)
-    if _JSON_START.match(head):
-        return json_records(chunks, context.note), context
-    if assignment := ASSIGNMENT.match(head):
-        lines = b"\n" * assignment[0].count(b"\n")
-        rest = chain([lines + next(chunks)[assignment.end() :]], chunks)
-        return read_script(assignment[1].decode(), rest, entry.place, context)
-    if entry.is_member and _PROSE_OR_CODE.search(entry.source):
-        raise NotPosts("It is a document or a program.")  # Any posts in it are examples.
-    head, chunks = peek(chunks, CHUNK_BYTES)
-    head = head[: 2 * CHUNK_BYTES]
-    json_line = _JSON_LINE.search(head)
-    # A header comes before any JSON, whose own keys could pass for one.
-    separator = find_separator(head[: json_line.start()] if json_line else head, context.columns)
-    if not separator and _EVENT_LINE.search(head):
-        return event_records(chunks), context
-    if json_line and not separator:
-        return json_records(chunks, context.note), context
-    rows = delimited_rows(chunks, separator or likeliest_separator(head))
-    return table_records(rows, entry.source, context), context
-
-
-def _workbook_records(
-    sheets: Iterator[tuple[str, Iterator[Row]]], source: str, context: Context
+def _find(
+    entry: Entry, context: Context, encoding: str | None, registry: Registry
 ) -> Iterator[Found]:
-    refusals, has_posts = [], False
-    for name, rows in sheets:
-        try:
-            for found in table_records(rows, f"{source} (sheet {name})", context):
-                has_posts = True
-                yield found
-        except NoPosts as refusal:
-            refusals.append((name, refusal))
-    if refusals and not has_posts:
-        raise refusals[0][1]
-    for name, _ in refusals:
-        context.note(f"the sheet {name} has no text column, and was passed over.")
+    stream = entry.stream
+    if entry.file and entry.kind != "text":
+        read = binary.parquet_records if entry.kind == "parquet" else binary.workbook_records
+        return read(entry.file, stream, entry.source, context)
+    head = stream.head(512)
+    if advice := _UNSUPPORTED.get(head[:4]) or _UNSUPPORTED.get(head[:5]):
+        raise NoPosts(advice)
+    if head.startswith(b"Obj\x01"):
+        return binary.avro_records(stream)
+    if head[1:8] == b"\xa2eroots":
+        return binary.repository_records(stream)
+    if is_framed(head):
+        return binary.framed_records(stream, registry)
+    # A pipe of JSON lines may be live, and is not kept waiting for a sample.
+    sample = stream.at_hand() if entry.is_piped and head.startswith(b"{") else stream.head(MIB)
+    used = encoding or encoding_of(sample)
+    start = sample[: 2 * CHUNK_BYTES].decode(used, "replace")
+    is_picture = head.startswith((b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF"))
+    if is_picture or (_CONTROLS.match(start[:512]) and not _JSON_LINE.search(start[:512])):
+        raise NotPosts(f"It is not text, and starts with {head[:24]!r}.")
+    if not encoding and not used.lower().startswith("utf"):
+        context.note(f"not UTF-8, so read as {used}. If letters look wrong, give --encoding.")
+    text = io.TextIOWrapper(stream, used, "replace", newline="")  # type: ignore[type-var]
+    return _text_records(text, start, Table(encoding=used), entry, context)
+
+
+def _text_records(
+    text: io.TextIOWrapper, start: str, table: Table, entry: Entry, context: Context
+) -> Iterator[Found]:
+    if assignment := ASSIGNMENT.match(start):
+        text.read(assignment.end())
+        context = script_context(assignment[1], text, entry.place, context)
+    elif not _JSON_START.match(start):
+        if entry.is_member and _PROSE_OR_CODE.search(entry.source):
+            raise NotPosts("It is a document or a program.")  # Any posts in it are examples.
+        json_line = _JSON_LINE.search(start)
+        # A header comes before any JSON, whose own keys could pass for one.
+        separator, is_sure = _separator(start[: json_line.start()] if json_line else start, context)
+        if not is_sure and _EVENT_LINE.search(start):
+            return event_records(text)
+        if is_sure or not json_line:
+            table = table._replace(separator=separator)
+            return table_records(delimited_rows(text, separator), table, entry.source, context)
+    return JsonScanner(text, context, entry.stream.fail).records()
+
+
+def _separator(start: str, context: Context) -> tuple[str, bool]:
+    """The one that gives the most convincing table, and whether its header names the text."""
+
+    def score(separator: str) -> tuple[int, int, int]:
+        rows = (
+            r for r in delimited_rows(io.StringIO(start, newline=""), separator) if any(r.cells)
+        )
+        top = list(islice(rows, HEADER_WITHIN_ROWS))
+        named, width, at = header_score(top, context.chosen)
+        columns = len(top[at].cells) if top else 0
+        return named, width if columns > 1 else 0, columns
+
+    scores = {separator: score(separator) for separator in ",;\t|"}
+    best = max(scores, key=scores.__getitem__)
+    # In a single column, commas belong to the text.
+    return "\0" if scores[best][2] == 1 else best, bool(scores[best][0])

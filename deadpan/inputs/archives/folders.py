@@ -1,23 +1,17 @@
 """What lies beside a file of posts, on disk or in a zip or tar. Nothing outside it is reachable."""
 
-import lzma
 import os
 import posixpath
 import re
 import stat
 import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from deadpan.errors import PictureUnavailable
+from deadpan.inputs.archives.streams import UNPACKING_ERRORS
 from deadpan.inputs.formats.limits import MAX_PICTURE_BYTES, MIB
-
-ZIP_ERRORS = (
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError),
-    RuntimeError,  # A password, or an unknown compression.
-)
 
 
 class Folder(Protocol):
@@ -92,7 +86,7 @@ class ZipFolder:
         try:
             with self._archive.open(member) as file:
                 return file.read(limit)
-        except ZIP_ERRORS:
+        except UNPACKING_ERRORS:
             raise gone(path) from None
 
 

@@ -1,200 +1,207 @@
-"""Finding JSON records in a stream: lines, arrays, wrappers, pretty-printed or run together.
+"""Finding JSON records in text: lines, arrays, wrappers, pretty-printed or run together.
 
-Arrays are only punctuation here, so their size does not matter. After a broken record, reading
-resumes at the next line that starts an object and is not indented further than the broken one.
+The standard decoder reads each value: unlike ijson it takes NaN and half emoji, and can go on
+after a broken record. Arrays are only punctuation here, so their size does not matter.
 """
 
+import json
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from typing import IO, Any, NamedTuple
 
-import orjson
+from deadpan.inputs.archives.delimited import lines_of
+from deadpan.inputs.archives.record import Found, refused
+from deadpan.inputs.formats.decoding import (
+    LENIENT_JSON,
+    dump_json,
+    is_cut_short,
+    without_trailing_commas,
+)
+from deadpan.inputs.formats.limits import MAX_LAYERS, MAX_RECORD_BYTES, TOO_LARGE
+from deadpan.inputs.formats.reading import PRIVATE, Context
+from deadpan.inputs.formats.recognition import LIST_KEYS, is_private, understand
+from deadpan.inputs.formats.values import Json
 
-from deadpan.inputs.archives.chunks import Chunks, Damaged
-from deadpan.inputs.archives.json_window import STRING_BODY, Window
-from deadpan.inputs.archives.record import Found
-from deadpan.inputs.formats.limits import MAX_DEPTH, MAX_RECORD_BYTES, TOO_DEEP, TOO_LARGE
-from deadpan.inputs.formats.recognition import LIST_KEYS
-
-_TRIVIAL_BYTES = 4096
-_SMALL_BYTES = 256 << 10
+_SMALL = 256 << 10
 """A wrapper up to this size is one record. A larger one's list is streamed."""
+_PIECE = 16 << 10
 
-_SCALAR = re.compile(rb'(?:"' + STRING_BODY + rb'"|[\w.+-]++)(?=\s*[,\]])')
-_LIST_KEY = re.compile(rb'"(%s)"\s*:\s*$' % "|".join(LIST_KEYS).encode())
-_NEEDS_INCLUDES = re.compile(rb'"(edit_history_tweet_ids|author_id|media_keys|referenced_tweets)"')
-_OWN_TEXT = re.compile(rb'"(text|full_text|content)"\s*:')
-_OPENS_OBJECTS = re.compile(rb"\[\s*\{")
-_OPENS_BLOCK = re.compile(rb"\{[ \t\r]*\n")
-_COMMENT = re.compile(rb"#|//|/\*.*\*/$|```")
-_OPENING_RUN = re.compile(rb"\[++")
-_LINE_END = re.compile(rb"\n")
-_LOG_LINE = re.compile(rb"\[(?!null|true|false)[A-Za-z]|\[\d+[-:/]")
-_OPENERS, _NEWLINE = b"{[", ord("\n")
+_SEPARATORS = re.compile(r"[\s,;:\x00\x1a\x1e\ufeff]*+")
+_ARRAY = re.compile(r"""\[\s*+([\]"]|\[(?!\[{24})|\{\s*+(?!u?')|null|\Z)""")
+_COMMENT = re.compile(r"#|//|/\*.*\*/$|```")
+_NAMED_LIST = re.compile(rf'"({"|".join(LIST_KEYS)})"\s*:\s*\[\s*\{{')
+_ANY_LIST = re.compile(r'"()\s*:\s*\[\s*\{')
+_NEEDS_INCLUDES = re.compile(r'"(edit_history_\w+|author_id|media_keys|referenced_(tweet|post)s)"')
+_OWN_TEXT = re.compile(r'"(text|full_text|content)"\s*:')
 
 
-def json_records(chunks: Chunks, note: Callable[[str], None] = lambda _: None) -> Iterator[Found]:
-    return _Scanner(chunks, note).records()
+class _Attempt(NamedTuple):
+    size: int
+    """Of the value, or of as much as was sound."""
+    is_whole: bool = False
+    value: Any = None
 
 
-class _Scanner(Window):
-    def __init__(self, chunks: Chunks, note: Callable[[str], None]) -> None:
-        super().__init__(chunks)
-        self._note = note
-        self._saw_broken_record = False
+class JsonScanner:
+    def __init__(self, text: IO[str], context: Context, fail: Callable[[str], None]) -> None:
+        self._text, self._context, self._fail = text, context, fail
+        self._buffer, self._at = "", 0
+        self._line, self._column = 1, 0
+        # What a failed attempt has passed over is not attempted again, which keeps time linear.
+        self._doubted = 0
 
-    def records(self) -> Iterator[Found]:
-        is_whole = yield from self._elements(in_wrapper=False)
-        if self.damage:
-            raise self.damage
-        if not is_whole:
-            raise Damaged("its JSON list is cut short")
-
-    def _elements(self, in_wrapper: bool) -> Generator[Found, None, bool]:
-        """Up to the end of the wrapper's list or the stream. False if that end is unexplained."""
-        lists, last_was_whole = int(in_wrapper), True
-        while self.skip_separators():
-            first = self.data[self.at]
-            if first == ord("[") and not self._is_log_line(lists):
-                self.at += 1
-                lists += 1
-                if lists > MAX_DEPTH:
-                    yield self._refuse(TOO_DEEP, first, lists - 1 - in_wrapper)
-                    lists = int(in_wrapper)
-            elif first == ord("]") and lists:
-                self.at += 1
-                lists -= 1
-                if in_wrapper and not lists:
-                    return True
-            elif first == ord("{"):
-                last_was_whole = yield from self._object(in_wrapper)
-            elif not _COMMENT.match((other := self._other(in_list=bool(lists))).raw):
-                yield other
-        return not lists or not last_was_whole
-
-    def _object(self, in_wrapper: bool) -> Generator[Found, None, bool]:
-        if self._is_whole_line():
-            yield self.found()
-            return True
-        opened: list[int] = []  # Counted from the record's start.
-        may_stream = not in_wrapper
-        while True:
-            byte = self.next_bracket()
-            size = self.at - self.start
-            if may_stream and size > _SMALL_BYTES:
-                may_stream = False
-                if (depth := self._list_of_posts(opened, by_name=True)) is not None:
-                    return (yield from self._wrapper(opened[depth], depth))
-            if size > MAX_RECORD_BYTES:
-                depth = None if in_wrapper else self._list_of_posts(opened, by_name=False)
-                if depth is not None:
-                    return (yield from self._wrapper(opened[depth], depth))
-                yield self._refuse(TOO_LARGE, byte, len(opened))
-                return False
-            if byte is None:
-                if not self.read_more():
-                    break
-            elif byte == _NEWLINE or (opened and byte in _OPENERS and self._starts_anew()):
-                break
-            elif byte not in _OPENERS:
-                opened.pop()
-                if not opened:
-                    yield self.found()
-                    return True
-            elif len(opened) < MAX_DEPTH:
-                opened.append(size - 1)
+    def records(self, wrapper: Json | None = None, depth: int = 0) -> Iterator[Found]:
+        """Up to the end of the `wrapper`'s list, or else of the text."""
+        lists, is_sound = int(wrapper is not None), True
+        while first := self._next_character():
+            if (first == "]" and lists) or (first == "[" and _ARRAY.match(self._line_ahead(99))):
+                lists += 1 if self._advance(1) == "[" else -1
+                if wrapper is not None and not lists:
+                    return
+                continue
+            may_be_wrapper = first == "{" and depth < MAX_LAYERS and self._doubted <= 0
+            attempt = self._attempt(_SMALL) if lists or first in '{"' else _Attempt(0)
+            if not attempt.is_whole and may_be_wrapper and self._is_wrapper(_NAMED_LIST, attempt):
+                yield from self._members(depth + 1)
+                continue
+            attempt = self._attempt(MAX_RECORD_BYTES) if attempt.size >= _SMALL else attempt
+            if is_sound := attempt.is_whole:
+                read = partial(understand, attempt.value, self._context)
+                if wrapper and is_private(wrapper | {"messages": []}):
+                    read = partial(self._context.skip, PRIVATE)
+                yield Found(self._line, self._advance(attempt.size).encode(), read)
+            elif (
+                attempt.size >= MAX_RECORD_BYTES
+                and may_be_wrapper
+                and self._is_wrapper(_ANY_LIST, attempt)
+            ):
+                yield from self._members(depth + 1)
             else:
-                yield self._refuse(TOO_DEEP, byte, len(opened))
-                return False
-        if not in_wrapper and (depth := self._list_of_posts(opened, by_name=True)) is not None:
-            return (yield from self._wrapper(opened[depth], depth))  # Save its whole posts.
-        yield self._broken()
-        return False
+                self._doubted = max(self._doubted, attempt.size)
+                yield from self._broken()
+        if lists and is_sound:
+            self._fail("its JSON list is cut short")
 
-    def _is_whole_line(self) -> bool:
-        """The common case, and far quicker than following brackets."""
-        if self.indent is None:
+    def _attempt(self, limit: int) -> _Attempt:
+        piece = self._line_ahead(_PIECE) if self._doubted <= 0 else ""
+        while piece:
+            try:
+                value, end = LENIENT_JSON.raw_decode(piece)
+                return _Attempt(end, True, value)
+            except json.JSONDecodeError as error:
+                if not is_cut_short(error):
+                    before = piece[: error.pos + 1]
+                    if piece[error.pos] not in ",]}" or not re.search(r",\s*[\]}]?$", before[-99:]):
+                        return _Attempt(error.pos)
+                    if piece == (piece := without_trailing_commas(piece)):
+                        return _Attempt(error.pos)
+                    continue
+            except (RecursionError, ValueError):
+                break
+            longer = self._ahead(min(4 * len(piece) + 1024, limit))
+            if len(longer) <= len(piece):
+                break
+            piece = longer
+        return _Attempt(len(piece))
+
+    def _is_wrapper(self, opens_list: re.Pattern[str], attempt: _Attempt) -> bool:
+        start = self._ahead(min(attempt.size, _SMALL))
+        found = opens_list.search(start)
+        if not found or _OWN_TEXT.search(start, 0, found.start()):
             return False
-        end = self.data.find(b"\n", self.at, self.at + _SMALL_BYTES)
-        line = self.data[self.at : max(end, self.at)].rstrip(b" \t\r,")
-        try:
-            is_whole = line.endswith(b"}") and orjson.loads(line) is not None
-        except orjson.JSONDecodeError:
-            return False
-        self.at += len(line) * is_whole
-        return is_whole
+        return not (found[1] == "data" and _NEEDS_INCLUDES.search(start, 0, found.end() + 2000))
 
-    def _starts_anew(self) -> bool:
-        """Whether the bracket just passed opens a line of its own, after an unfinished record."""
-        if self.data[self.at - 2] != _NEWLINE:
-            return False
-        before = self.data[max(self.start, self.at - 200) : self.at - 1].rstrip()
-        return self._saw_broken_record or not before.endswith((b"[", b",", b":"))
-
-    def _list_of_posts(self, opened: list[int], by_name: bool) -> int | None:
-        """The depth of the open list of objects that makes this record a mere wrapper."""
-        for depth, offset in enumerate(opened[:4]):
-            at = self.start + offset
-            if _OPENS_OBJECTS.match(self.data, at):
-                key = _LIST_KEY.search(self.data, max(self.start, at - 100), at)
-                is_page = _NEEDS_INCLUDES.search(self.data, at, at + 2000)
-                if _OWN_TEXT.search(self.data, self.start, at):
-                    return None
-                return (
-                    depth if not by_name or (key and not (key[1] == b"data" and is_page)) else None
-                )
-        return None
-
-    def _wrapper(self, offset: int, depth: int) -> Generator[Found, None, bool]:
-        self.at, self.in_string = self.start + offset + 1, False
-        is_whole = yield from self._elements(in_wrapper=True)
-        list_end = self.position
-        self._skip_brackets(depth)
-        if offset + self.position - list_end > _TRIVIAL_BYTES:
-            self._note(
+    def _members(self, depth: int) -> Iterator[Found]:
+        """The posts in the lists of an object that is too large to hold, or is broken."""
+        wrapper: Json = {}
+        has_posts = False
+        self._advance(1)
+        while self._next_character() == '"' and (key := self._attempt(_SMALL)).is_whole:
+            self._advance(key.size)
+            first, member = self._next_character(), self._attempt(_SMALL)
+            if member.is_whole and not (first == "[" and key.value in LIST_KEYS):
+                wrapper[key.value] = member.value
+                self._advance(member.size)
+                continue
+            if first not in ("[", "{") or depth > MAX_LAYERS:
+                break
+            is_wanted = (key.value in LIST_KEYS and first == "[") or not has_posts
+            self._advance(first == "[")
+            for found in self.records(wrapper, depth) if first == "[" else self._members(depth + 1):
+                has_posts = True
+                yield from [found] * is_wanted
+        if {"includes", "users"} & wrapper.keys():
+            self._context.note(
                 "of one very large object only the list of posts is read, not its other keys. "
                 "If these are X's includes, split it into pages to keep authors and pictures."
             )
-        if not is_whole and not self.damage:
-            raise Damaged("its JSON list is cut short")
-        return False
+        if self._next_character() == "}":
+            self._advance(1)
 
-    def _refuse(self, error: str, byte: int | None, depth: int) -> Found:
-        found = self.found(error)
-        self._saw_broken_record = True
-        if byte != _NEWLINE:
-            self._skip_brackets(depth + (0 if byte is None else 1 if byte in _OPENERS else -1))
-        return found
+    def _broken(self) -> Iterator[Found]:
+        """A line, with those below it that are indented further and the one that closes it."""
+        line, pieces, size = self._line, [], 0
+        goes_on = re.compile(rf"[ \t]{{{min(self._column, 64) + 1}}}|[ \t]{{0,64}}\}}")
+        is_block = self._line_ahead(1) in "{["
+        while piece := self._advance(len(self._line_ahead(_PIECE))):
+            size += len(piece)
+            pieces += [piece] if size <= MAX_RECORD_BYTES else []
+            if piece.endswith("\n") and not (is_block and goes_on.match(self._line_ahead(99))):
+                break
+        raw = "".join(pieces).rstrip().removesuffix(",")
+        if size > MAX_RECORD_BYTES:
+            yield refused(line, raw.encode(), TOO_LARGE)
+        elif not _COMMENT.match(raw):
+            yield Found(line, raw.encode())
 
-    def _skip_brackets(self, depth: int) -> None:
-        while depth:
-            byte = self.next_bracket()
-            if byte is None:
-                self.drop(self.at - 1)
-                if not self.read_more():
-                    self.at = len(self.data)
-                    return
-            elif byte == _NEWLINE or (byte in _OPENERS and self._starts_anew()):
-                self.at -= 1
-                return
-            elif byte not in _OPENERS:
-                depth -= 1
-            else:
-                run = _OPENING_RUN.match(self.data, self.at)
-                more = len(run[0]) if run else 0
-                self.at += more
-                depth += 1 + more
+    def _next_character(self) -> str:
+        while ahead := self._line_ahead(256):
+            skipped = _SEPARATORS.match(ahead)
+            if len(self._advance(skipped.end() if skipped else 0)) < len(ahead):
+                return self._buffer[self._at]
+        return ""
 
-    def _broken(self) -> Found:
-        self._saw_broken_record = True
-        indent = 64 if self.indent is None else min(self.indent, 64)
-        is_pretty = _OPENS_BLOCK.match(self.data, self.start)
-        return self.up_to(re.compile(rb"\n[ \t]{0,%d}\{" % indent) if is_pretty else _LINE_END)
+    def _line_ahead(self, size: int) -> str:
+        """Never waits for a further line, which a pipe may not have yet."""
+        while (end := self._buffer.find("\n", self._at, self._at + size)) < 0:
+            if len(self._buffer) - self._at >= size or not self._add(self._text.readline(_SMALL)):
+                return self._buffer[self._at : self._at + size]
+        return self._buffer[self._at : end + 1]
 
-    def _other(self, in_list: bool) -> Found:
-        if in_list and (scalar := self.match_ahead(_SCALAR)):
-            self.at = scalar.end()
-            return self.found()
-        return self.up_to(_LINE_END)
+    def _ahead(self, size: int) -> str:
+        if (missing := size - len(self._buffer) + self._at) > 0:
+            self._add(self._text.read(missing))
+        return self._buffer[self._at : self._at + size]
 
-    def _is_log_line(self, lists: int) -> bool:
-        return not lists and bool(self.match_ahead(_LOG_LINE))
+    def _add(self, text: str) -> bool:
+        if text:
+            self._buffer, self._at = self._buffer[self._at :] + text, 0
+        return bool(text)
+
+    def _advance(self, size: int) -> str:
+        passed = self._buffer[self._at : self._at + size]
+        self._at, self._doubted = self._at + size, self._doubted - size
+        self._line += (lines := passed.count("\n"))
+        self._column = size - passed.rfind("\n") - 1 if lines else self._column + size
+        return passed
+
+
+def event_records(text: IO[str]) -> Iterator[Found]:
+    """Server-sent events, as Mastodon's websocket would have sent them. Nameless ones are data."""
+    name, data, start = "", "", 0
+    for number, line in enumerate(chain(lines_of(text), ["\n"]), 1):
+        field, _, value = line.strip().partition(":")
+        # Captures that went through `grep` have lost their blank lines.
+        if line.isspace() or field == "event":
+            if name not in ("", "message"):
+                yield Found(start, dump_json({"event": name, "payload": data.strip()}))
+            elif data:
+                yield Found(start, data.strip().encode())
+            name, data, start = value.strip(), "", number if field else 0
+        elif field == "data":
+            start = start or number
+            data += value.strip() + "\n" if len(data) <= MAX_RECORD_BYTES else ""
+        elif field not in ("", "id", "retry"):
+            yield refused(number, line.strip().encode(), "not a server-sent event")

@@ -5,21 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from deadpan.errors import StreamError
 from deadpan.inputs.archives.contents import DamageRecord, records_of
 from deadpan.inputs.archives.disk import Meter, files_under, is_results
 from deadpan.inputs.archives.folders import DiskFolder, Place
-from deadpan.inputs.archives.record import Record
-from deadpan.inputs.archives.tables import NoPosts
+from deadpan.inputs.archives.record import NoPosts, NotPosts, Record
 from deadpan.inputs.archives.unpacking import Entry, entries_of_file, entries_of_stdin
-from deadpan.inputs.archives.x_export import NotPosts
-from deadpan.inputs.formats import Context
-from deadpan.inputs.formats.columns import parse_choices
 from deadpan.inputs.formats.limits import MAX_RECORD_BYTES
-from deadpan.inputs.formats.reading import UNKNOWN
+from deadpan.inputs.formats.reading import Notes
+from deadpan.inputs.registry import Registry
 from deadpan.inputs.settings import InputSettings
 from deadpan.records import Rejected
 
@@ -27,7 +23,6 @@ MAX_LEADING_REJECTS = 10_000
 """A file is taken to hold no posts when this many records at its start are all unreadable."""
 
 _STDIN = Path("-")
-_MAX_NOTES = 50
 _OTHER_FILES = "files without posts"
 # Mastodon exports, X archives and most folders have these.
 _UNREMARKABLE = re.compile(r"((actor|likes|bookmarks)\.json|\.(js|txt))$", re.I)
@@ -50,16 +45,13 @@ class Archives:
         self.skipped: Counter[str] = Counter()
         """How many records were left out, by reason."""
         self.notes: list[str] = []
-        """What the user should know, such as the columns that were guessed. It only grows."""
-        self._context = Context(
-            skipped=self.skipped,
-            columns=parse_choices(settings.column),
-            date_order=settings.date_order,
-        )
+        """What the user should know, such as the columns that were guessed."""
+        self._notes = Notes(self.notes.append)
+        self._context = replace(settings.context(), skipped=self.skipped)
+        self._encoding, self._registry = settings.encoding, Registry(settings)
         # Absolute, so that stored rows still lead to their pictures from another directory.
         self._paths = [path if path == _STDIN else Path(os.path.abspath(path)) for path in paths]
         self._image_root = image_root
-        self._noted: set[str] = set()
         self._finished_bytes, self._meter = 0, Meter("", 0)
         sizes = [_size(path) for path in paths]
         self.total_bytes = None if None in sizes else sum(filter(None, sizes))
@@ -99,7 +91,7 @@ class Archives:
             cause = first_refusal or "It holds no files that could contain posts."
             raise StreamError(f"Nothing in {name} is understood. {cause}")
         if not understood:
-            self._note(name, "has no records.")
+            self._notes.add("has no records.", name)
 
     def _entries(self, path: Path) -> Iterator[Entry]:
         root = None if path == _STDIN else path if path.is_dir() else path.parent
@@ -113,52 +105,52 @@ class Archives:
             yield from entries_of_file(file, beside, meter, is_member=path == root)
 
     def _vetted(self, entry: Entry) -> Generator[Record, None, bool]:
-        """Holds a file's records back until one is understood. Returns whether it has any."""
-        notes: list[str] = []
+        """Holds a file's records back until they are understood. Returns whether it has any."""
+        notes: dict[str, None] = {}
         held: list[Record] = []
         held_bytes, trusted = 0, False
 
         def note(message: str) -> None:
             if trusted:
-                self._note(entry.source, message)
+                self._notes.add(message, entry.source)
             else:
-                notes.append(message)
+                notes[message] = None
 
-        records = records_of(entry, replace(self._context, note=note))
+        context = replace(
+            self._context, note=note, taken={}, has_file=entry.place.has, is_member=entry.is_member
+        )
+        records, is_understood = records_of(entry, context, self._encoding, self._registry), False
         for record in records:
-            items = record.parse()
-            held.append(replace(record, parse=partial(list, items)))
+            held.append(record)
             held_bytes += len(record.raw)
-            if trusted := not items or not all(isinstance(item, Rejected) for item in items):
+            is_understood |= {type(item) for item in record.parse()} != {Rejected}
+            is_full = len(held) >= MAX_LEADING_REJECTS or held_bytes > 2 * MAX_RECORD_BYTES
+            if is_full or (is_understood and not context.unmet_choices()):
                 break
-            if len(held) >= MAX_LEADING_REJECTS or held_bytes > 2 * MAX_RECORD_BYTES:
-                break
-        if held and not trusted:
+        if held and not is_understood:
             raise _refusal(held)
+        if held and (unmet := context.unmet_choices()):
+            raise StreamError(f"{unmet} names nothing in {entry.source}.")
+        trusted = True
         for message in notes:
-            self._note(entry.source, message)
+            note(message)
         yield from held
         held.clear()
-        yield from records
-        return trusted
+        for record in records:
+            if b"\xef\xbf\xbd" in record.raw:
+                note("has damaged letters. If it is in another encoding, give --encoding.")
+            yield record
+        return is_understood
 
     def _pass_over(self, source: str, refusal: NoPosts) -> None:
         self.skipped[_OTHER_FILES] += 1
         if not isinstance(refusal, NotPosts) and not _UNREMARKABLE.search(source):
-            self._note(source, f"passed over. {refusal}")
+            self._notes.add(f"passed over. {refusal}", source)
 
     def _start(self, name: Path | str, size: int | None) -> Meter:
         self._finished_bytes += self._meter.size or self._meter.bytes_read
         self._meter = Meter(str(name), size)
         return self._meter
-
-    def _note(self, source: str, message: str) -> None:
-        """The same words about a thousand files are said once."""
-        if message in self._noted or len(self.notes) > _MAX_NOTES:
-            return
-        self._noted.add(message)
-        is_last = len(self.notes) == _MAX_NOTES
-        self.notes.append("Further notes are left out." if is_last else f"{source}: {message}")
 
 
 class _Broken(NoPosts):
@@ -175,8 +167,7 @@ def _refusal(records: list[Record]) -> NoPosts:
     message = f"Its first record ({first.error}): {' '.join(start.split())}"
     if isinstance(records[-1], DamageRecord):
         return _Broken(f"{message} After that, {last.error}.", records[-1])
-    is_unknown = UNKNOWN in first.error
-    return NoPosts(f"{message} Name its text with --column text=KEY." if is_unknown else message)
+    return NoPosts(message)
 
 
 def _rejection(record: Record) -> Rejected:

@@ -1,14 +1,15 @@
 """Tar files, which have no index: read in one pass, with a second one only if posts need it."""
 
+import os
 import re
 import tarfile
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import IO, Any, Self
+from contextlib import ExitStack
+from typing import IO, Self
 
-from deadpan.inputs.archives.chunks import CHUNK_BYTES, ChunkReader, Chunks, Damaged
 from deadpan.inputs.archives.folders import gone, inside, member_name
+from deadpan.inputs.archives.streams import CHUNK_BYTES, Stream
 from deadpan.inputs.formats.limits import MAX_PICTURE_BYTES, MIB
 
 MAX_KEPT_BYTES = 256 * MIB
@@ -27,14 +28,13 @@ def is_tar(head: bytes) -> bool:
 
 
 class TarFolder:
-    def __init__(self, chunks: Chunks, reread: Callable[[], Chunks] | None) -> None:
-        self._files: list[IO[bytes]] = []
+    def __init__(
+        self, stream: Stream, reread: Callable[[], Stream] | None, files: ExitStack
+    ) -> None:
+        self._files = files
         self._store: IO[bytes] | None = None
         self._index: dict[str, tuple[int, int]] = {}
-        self._chunks, self._reread = (chunks, reread) if reread else self._keep_start(chunks)
-
-    def members(self) -> Iterator[tuple[str, Chunks]]:
-        return _members(self._chunks)
+        self.stream, self._reread = (stream, reread) if reread else self._keep_start(stream)
 
     def read(self, path: str, limit: int) -> bytes:
         name = inside(path)
@@ -45,84 +45,65 @@ class TarFolder:
         store.seek(start)
         return store.read(min(size, limit))
 
-    def close(self) -> None:
-        for file in self._files:
-            file.close()
-
     def _copy_attachments(self) -> IO[bytes]:
-        store = self._store = self._temporary_file()
-        with suppress(Damaged):  # The pass that reads the posts reports it.
-            for name, chunks in _members(self._reread()):
-                is_companion = _COMPANION.search(name)
-                if is_companion or not _NEVER_ASKED_FOR.search(name):
-                    start = store.tell()
-                    for chunk in chunks:
-                        if is_companion or store.tell() - start <= MAX_PICTURE_BYTES:
-                            store.write(chunk)
-                    self._index[name] = start, store.tell() - start
+        store = self._store = self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        for name, member in members_of(self._reread()):
+            is_companion = _COMPANION.search(name)
+            if is_companion or not _NEVER_ASKED_FOR.search(name):
+                data = member.read(MAX_KEPT_BYTES if is_companion else MAX_PICTURE_BYTES + 1)
+                self._index[name] = store.tell(), store.write(data)
         return store
 
-    def _keep_start(self, chunks: Chunks) -> tuple[Chunks, Callable[[], Chunks]]:
-        kept = self._temporary_file()
-        damage = None
-        try:
-            while kept.tell() < MAX_KEPT_BYTES and (chunk := next(chunks, b"")):
-                kept.write(chunk)
-        except Damaged as error:
-            damage = error
-        size = kept.tell()
+    def _keep_start(self, stream: Stream) -> tuple[Stream, Callable[[], Stream]]:
+        kept = self._files.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+        while kept.tell() < MAX_KEPT_BYTES and kept.write(stream.read(CHUNK_BYTES)):
+            pass
 
-        def start() -> Chunks:
-            for position in range(0, size, CHUNK_BYTES):
-                kept.seek(position)
-                yield kept.read(CHUNK_BYTES)
+        def start() -> Stream:
+            places = iter(range(0, MAX_KEPT_BYTES + CHUNK_BYTES, CHUNK_BYTES))
+            return Stream(
+                lambda _: os.pread(kept.fileno(), CHUNK_BYTES, next(places, MAX_KEPT_BYTES))
+            )
 
-        def whole() -> Chunks:
-            yield from start()
-            if damage:
-                raise damage
-            yield from chunks
-
-        return whole(), start
-
-    def _temporary_file(self) -> IO[bytes]:
-        self._files.append(tempfile.TemporaryFile())  # noqa: SIM115
-        return self._files[-1]
+        first = start()
+        return Stream(lambda size: first.read(size) or stream.read(size), within=stream), start
 
 
-def _members(chunks: Chunks) -> Iterator[tuple[str, Chunks]]:
+def members_of(stream: Stream) -> Iterator[tuple[str, Stream]]:
     """Ordinary files only: links are never followed, and nothing is extracted."""
-    reader, reported, bad_headers = ChunkReader(chunks), False, 0
+    left, is_sound, is_reported = 0, True, False
 
     class Header(tarfile.TarInfo):
         @classmethod
         def fromtarfile(cls, tar: tarfile.TarFile) -> Self:
             # Told to read on past zeros, as joined tars need, tarfile also skips damage quietly.
-            nonlocal bad_headers
+            nonlocal is_sound
             try:
                 return super().fromtarfile(tar)
             except tarfile.InvalidHeaderError:  # type: ignore[attr-defined]
-                bad_headers += 1
+                is_sound = False
                 raise
 
-    def content(stream: Any, size: int) -> Chunks:
+    def read(size: int) -> bytes:
         # Unlike `extractfile`, this gives what there is of a member that is cut short.
-        nonlocal reported
-        while size and (chunk := stream.read(min(size, CHUNK_BYTES))):
-            size -= len(chunk)
-            yield chunk
-        if size:
-            reported = True
-            raise reader.damage or Damaged("its tar is cut short")
+        nonlocal left, is_reported
+        chunk = tar.fileobj.read(min(size, left))
+        if is_reported := left > 0 and not chunk:
+            raise EOFError
+        left -= len(chunk)
+        return chunk
 
     try:
-        with tarfile.open(fileobj=reader, mode="r|", ignore_zeros=True, tarinfo=Header) as tar:
-            while not reported and (member := tar.next()):
+        with tarfile.open(fileobj=stream, mode="r|", ignore_zeros=True, tarinfo=Header) as tar:
+            while not is_reported and (member := tar.next()):
                 tar.members.clear()  # type: ignore[attr-defined]  # It would remember them all.
                 if member.isreg() and not member.issparse():
-                    yield member_name(member.name), content(tar.fileobj, member.size)
-            is_whole = not bad_headers and tar.fileobj.tell() % tarfile.BLOCKSIZE == 0
+                    left = member.size
+                    yield member_name(member.name), Stream(read, packing="tar", within=stream)
+            is_sound &= tar.fileobj.tell() % tarfile.BLOCKSIZE == 0
     except tarfile.TarError:
-        is_whole = False
-    if not reported and (reader.damage or not is_whole):
-        raise reader.damage or Damaged("its tar is cut short or damaged")
+        is_sound = False
+    if is_reported:
+        stream.damage = None
+    elif not is_sound:
+        stream.fail("its tar is cut short or damaged")

@@ -5,33 +5,26 @@ from datetime import datetime
 from typing import Any
 
 from deadpan.inputs.formats.decoding import Unreadable
+from deadpan.inputs.formats.links import AT_URI
 from deadpan.inputs.formats.reading import NOTICES, POINTERS, Context, make_post
 from deadpan.inputs.formats.times import time_or_none
-from deadpan.inputs.formats.values import (
-    Json,
-    at,
-    count,
-    language,
-    list_at,
-    object_at,
-    objects_at,
-    text_at,
-)
+from deadpan.inputs.formats.values import Json, at, count, list_at, object_at, objects_at, text_at
+from deadpan.languages import language_code
 from deadpan.records import Deletion, Item, Post, make_key
 
 PLATFORM = "bluesky"
 
-_POSTS = "app.bsky.feed.post"
+POSTS = "app.bsky.feed.post"
 _REPOSTS = "app.bsky.feed.repost"
 # Jetstream's first release abbreviated these.
 _EARLY_NAMES = {"com": "commit", "acc": "account", "c": "create", "u": "update", "d": "delete"}
-_POST_URI = re.compile(rf"at://([\w:.%-]+)/{re.escape(_POSTS)}/([\w:.~-]+)")
+_ADULT = {"porn", "sexual", "nudity", "graphic-media", "gore", "sexual-figurative"}
 
 
 def is_event(record: Json) -> bool:
     kind = text_at(record, "$type")
     return (
-        ("did" in record and not record.keys().isdisjoint(("kind", "commit", "time_us")))
+        ("did" in record and not record.keys().isdisjoint(("kind", "commit", "time_us", "rkey")))
         or kind == "error"
         or (kind == "message" and "payload" in record)
         or kind.startswith("network.bsky.jetstream.")
@@ -49,7 +42,7 @@ def read_event(frame: Json, context: Context) -> list[Item]:
     event = object_at(frame, "payload") or frame
     kind = text_at(event, "$type").partition("#")[2] or _name(event, "kind") or _name(event, "type")
     did, time = text_at(event, "did"), time_or_none(event.get("time_us") or event.get("time"))
-    if kind == "commit" or (not kind and "commit" in event):
+    if kind == "commit" or (not kind and ("commit" in event or "rkey" in event)):
         return _read_commit(object_at(event, "commit") or event, did, time, context)
     account = object_at(event, "account") or event
     did = did or text_at(account, "did")
@@ -64,17 +57,24 @@ def read_event(frame: Json, context: Context) -> list[Item]:
 def read_view(entry: Json, context: Context) -> list[Item]:
     view = object_at(entry, "post") or entry
     uri, record = text_at(view, "uri"), object_at(view, "record") or object_at(view, "value")
-    if view.get("notFound") or view.get("blocked") or f"/{_POSTS}/" not in uri:
+    if view.get("notFound") or view.get("blocked") or f"/{POSTS}/" not in uri:
         return context.skip(POINTERS if f"/{_REPOSTS}/" in uri else NOTICES)
     did = uri.split("/")[2]
     fields: Json = {
         "url": _web_url(uri),
         "images": _images(object_at(view, "embed"), did) or _images(record.get("embed"), did),
     }
+    if _is_adult(objects_at(view, "labels") + objects_at(view, "author", "labels")):
+        fields["sensitive"] = True
+    quoted = object_at(view, "embed", "record", "record") or object_at(view, "embed", "record")
+    parent = object_at(entry, "reply", "parent", "record") or object_at(
+        entry, "parent", "post", "record"
+    )
+    fields["reply_to_text"] = _expand_links(parent or object_at(quoted, "value"))
     reason = object_at(entry, "reason")
     if text_at(reason, "$type").endswith("#reasonRepost") or "by" in reason:
         fields |= {"repost_of": uri, "reply_to": None, "author": _author(reason.get("by"))}
-        fields["created_at"] = time_or_none(reason.get("indexedAt"))
+        fields |= {"created_at": reason.get("indexedAt"), "reply_to_text": None}
         return [_post(text_at(reason, "uri") or None, record, fields)]
     fields["author"] = _author(view.get("author")) or did
     fields |= {"likes": count(view.get("likeCount")), "reposts": count(view.get("repostCount"))}
@@ -85,11 +85,11 @@ def _read_commit(commit: Json, did: str, time: datetime | None, context: Context
     collection = text_at(commit, "collection") or text_at(commit, "record", "$type")
     if not collection:
         raise Unreadable("the Jetstream commit names no collection")
-    if collection != _POSTS:
+    if collection != POSTS:
         return context.skip(POINTERS if collection == _REPOSTS else NOTICES)
     rkey = text_at(commit, "rkey")
-    uri = f"at://{did}/{_POSTS}/{rkey}" if did and rkey else None
-    operation = _name(commit, "operation") or _name(commit, "type")
+    uri = f"at://{did}/{POSTS}/{rkey}" if did and rkey else None
+    operation = _name(commit, "operation") or _name(commit, "action") or _name(commit, "type")
     if operation == "delete":
         if uri is None:
             raise Unreadable("the deletion names no post")
@@ -106,8 +106,11 @@ def _read_commit(commit: Json, did: str, time: datetime | None, context: Context
 
 def _post(uri: str | None, record: Json, fields: Json) -> Post:
     features = [f for facet in objects_at(record, "facets") for f in objects_at(facet, "features")]
+    quoted = object_at(record, "embed", "record")
     defaults: Json = {
-        "created_at": time_or_none(record.get("createdAt")),
+        "created_at": record.get("createdAt"),
+        "sensitive": _is_adult(objects_at(record, "labels", "values")) or None,
+        "quote_of": text_at(quoted, "uri") or text_at(quoted, "record", "uri") or None,
         "reply_to": text_at(record, "reply", "parent", "uri") or None,
     }
     return make_post(
@@ -115,13 +118,17 @@ def _post(uri: str | None, record: Json, fields: Json) -> Post:
         platform=PLATFORM,
         id=uri,
         key=uri and make_key(PLATFORM, uri),
-        lang=next(filter(None, map(language, list_at(record, "langs"))), None),
+        lang=next(filter(None, map(language_code, list_at(record, "langs"))), None),
         hashtags=[
             *(text_at(feature, "tag") for feature in features),
             *map(text_at, list_at(record, "tags")),
         ],
         **(defaults | fields),
     )
+
+
+def _is_adult(labels: list[Json]) -> bool:
+    return any(text_at(label, "val") in _ADULT and not label.get("neg") for label in labels)
 
 
 def _expand_links(record: Json) -> str:
@@ -169,7 +176,7 @@ def _author(profile: Any) -> str | None:
 
 
 def _web_url(uri: str) -> str | None:
-    match = _POST_URI.fullmatch(uri)
+    match = AT_URI.fullmatch(uri)
     return f"https://bsky.app/profile/{match[1]}/post/{match[2]}" if match else None
 
 

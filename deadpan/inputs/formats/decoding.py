@@ -1,32 +1,30 @@
 """Bytes to text and JSON, forgiving what real exporters get wrong."""
 
-import codecs
+import ast
 import json
 import math
 import re
+import warnings
+from contextlib import suppress
 from datetime import date, time
 from typing import Any
 
 import orjson
 
-from deadpan.inputs.formats.limits import (
-    MAX_EXTRA_DEPTH,
-    MAX_RECORD_BYTES,
-    TOO_DEEP,
-    TOO_LARGE,
-)
+from deadpan.inputs.formats import limits
+
+LENIENT_JSON = json.JSONDecoder(strict=False)
+"""Unlike orjson, it accepts half emoji, NaN, control characters and integers past 64 bits."""
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# orjson would round these to floats.
 _HUGE_INTEGER = re.compile(rb"[:,\[]\s*+(?:\d{20}|-\d{19})")
-# The remains of an emoji, a quotation mark or a surrogate, and bytes that Western text lacks.
-_BROKEN_UTF8 = re.compile(rb"\xf0\x9f|\xe2\x80|\xed[\xa0-\xbf][\x80-\xbf]|[\xfe\xff]")
 _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])', re.DOTALL)
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+_PYTHON = re.compile(r"\s*+(\[?\s*+\{?\s*+u?'|b['\"])")
+# One for each script and system. With more to choose from, short files are guessed worse.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "mac_roman", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874"),
+    *("cp932", "gb18030", "cp949", "cp950"),
 )
 
 
@@ -34,57 +32,58 @@ class Unreadable(ValueError):
     """A record cannot be understood. The message names the cause, for the user."""
 
 
-def wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32, told by a byte order mark or by the zero half of ASCII characters."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:8:2], head[1:8:2]
-    if odd and all(even) and not any(odd):
-        return "utf-16-le"
-    if odd and all(odd) and not any(even):
-        return "utf-16-be"
-    return None
+def encoding_of(sample: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(sample, max_bytes=limits.MIB, include_encodings=_ENCODINGS)
+    return (found["encoding"] or "ascii").replace("ascii", "utf-8")
 
 
-def is_damaged_utf8(data: bytes) -> bool:
-    """Whether bytes that are not valid UTF-8 were still meant to be."""
-    text = data.decode(errors="replace")
-    invalid = text.count("\ufffd")
-    valid = len(text) - len(text.encode("ascii", "ignore")) - invalid
-    return valid >= invalid or (invalid <= 4 and bool(_BROKEN_UTF8.search(data)))
+def decode(file: bytes) -> str:
+    return file.decode(encoding_of(file), "replace")
 
 
-def decode(data: bytes) -> str:
-    if encoding := wide_encoding(data):
-        return data.decode(encoding, "replace")
+def utf8(message: bytes) -> str:
     try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("utf-8-sig" if is_damaged_utf8(data) else "cp1252", "replace")
+        return message.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Unreadable(f"the record is not UTF-8, from byte {error.start + 1} on") from None
 
 
-def load_json(data: bytes) -> Any:
-    """The value in `data`. Its strings may hold lone surrogates: see `valid_unicode`."""
-    if len(data) > MAX_RECORD_BYTES:
-        raise Unreadable(TOO_LARGE)
-    if not _HUGE_INTEGER.search(data):
-        try:
+def load_json(data: bytes | str) -> Any:
+    """The value in `data`, which Python may have printed. See also `valid_unicode`."""
+    if len(data) > limits.MAX_RECORD_BYTES:
+        raise Unreadable(limits.TOO_LARGE)
+    if isinstance(data, bytes) and not _HUGE_INTEGER.search(data):
+        with suppress(orjson.JSONDecodeError):
             return orjson.loads(data)
-        except orjson.JSONDecodeError:
-            pass  # The slower parser below accepts half emoji, NaN and control characters.
+    text = utf8(data) if isinstance(data, bytes) else data
+    if _PYTHON.match(text) and len(text) <= limits.MAX_PYTHON_BYTES:
+        failures = suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
+        with failures, warnings.catch_warnings(action="ignore"):
+            return storable(ast.literal_eval(text.strip()))
     try:
-        text = decode(data)
-        if re.search(r",\s*+[\]}]", text):
-            text = _STRING_OR_TRAILING_COMMA.sub(lambda match: match[1] or " ", text)
-        return json.loads(text, strict=False, parse_int=_integer)
+        return LENIENT_JSON.decode(without_trailing_commas(text))
     except RecursionError:
-        raise Unreadable(TOO_DEEP) from None
+        raise Unreadable(limits.TOO_DEEP) from None
     except json.JSONDecodeError as error:
-        if error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip()):
+        if is_cut_short(error):
             raise Unreadable("not valid JSON: the record is cut short") from None
         cause = error.msg.removesuffix(" at").lower()
         raise Unreadable(f"not valid JSON: {cause} at character {error.pos + 1}") from None
+
+
+def is_cut_short(error: json.JSONDecodeError) -> bool:
+    rest = error.doc[error.pos :].rstrip()
+    is_part_of_a_value = error.pos > 0 and re.fullmatch(r"[\w\\.+-]{1,12}", rest)
+    return error.msg.startswith("Unterminated") or not rest or bool(is_part_of_a_value)
+
+
+def without_trailing_commas(text: str) -> str:
+    """Everything else keeps its position."""
+    if not re.search(r",\s*+[\]}]", text):
+        return text
+    return _STRING_OR_TRAILING_COMMA.sub(lambda match: match[1] or " ", text)
 
 
 def dump_json(value: Any) -> bytes:
@@ -109,7 +108,7 @@ def storable(value: Any, depth: int = 0) -> Any:
             return value if -(2**63) <= value < 2**64 else str(value)
         case float():
             return value if math.isfinite(value) else None
-        case dict() | list() | tuple() if depth >= MAX_EXTRA_DEPTH:
+        case dict() | list() | tuple() if depth >= limits.MAX_EXTRA_DEPTH:
             return "(nested too deeply)"
         case dict():
             return {valid_unicode(str(key)): storable(v, depth + 1) for key, v in value.items()}
@@ -120,8 +119,3 @@ def storable(value: Any, depth: int = 0) -> Any:
         case bytes():
             return value.decode(errors="backslashreplace")
     return str(value)
-
-
-def _integer(digits: str) -> int | str:
-    # Python refuses to convert thousands of digits, and nothing here needs them as a number.
-    return int(digits) if len(digits) <= 40 else digits

@@ -1,11 +1,15 @@
-"""How much input may ask of us. docs/reference/formats.md states these, so change both together."""
+"""How much input may ask of us. The manual states these, so change both together."""
 
 MIB = 1 << 20
 
 MAX_RECORD_BYTES = 32 * MIB
 """Room for the largest picture as a data URI."""
-MAX_DEPTH = 1024
-"""orjson's own limit."""
+MAX_PYTHON_BYTES = MIB
+"""Python's parser takes a hundred times the memory of what it reads."""
+MAX_LAYERS = 24
+"""Of objects, lists and strings around a post. X's web responses have 14."""
+MAX_COLUMNS = 2_000
+MAX_PATH_DEPTH = 6
 MAX_EXTRA_DEPTH = 100
 """orjson writes only 254 levels, and messages wrap `extra` in a few more."""
 MAX_PICTURE_BYTES = 20 * MIB

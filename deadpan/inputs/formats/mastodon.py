@@ -10,15 +10,16 @@ from deadpan.inputs.formats.times import time_or_none
 from deadpan.inputs.formats.values import (
     Json,
     count,
+    flag,
     identifier,
     is_rounded,
-    language,
     list_at,
     object_at,
     objects_at,
     shown,
     text_at,
 )
+from deadpan.languages import language_code
 from deadpan.records import Deletion, Item, is_local_path, make_key
 
 PLATFORM = "mastodon"
@@ -33,9 +34,9 @@ _PICTURE_NAME = re.compile(r"\.(jpe?g|png|gif|webp|avif)(\?|$)", re.IGNORECASE)
 
 def is_status(record: Json) -> bool:
     if "content" in record:
-        return not record.keys().isdisjoint(("account", "media_attachments", "spoiler_text")) or (
-            "uri" in record and "id" in record
-        )
+        has_uri = "id" in record and text_at(record, "uri").startswith(("http", "tag:"))
+        is_marked = not record.keys().isdisjoint(("media_attachments", "spoiler_text"))
+        return has_uri or is_marked or "acct" in object_at(record, "account")
     return "account" in record and ("reblog" in record or "media_attachments" in record)
 
 
@@ -59,6 +60,8 @@ def read_status(status: Json, context: Context) -> list[Item]:
         return context.skip(POINTERS)
     uri = text_at(status, "uri") or text_at(status, "url")
     account = object_at(status, "account")
+    quoted = object_at(status, "quote", "quoted_status") or object_at(status, "quote")
+    quoted = {} if quoted.get("visibility") in _PRIVATE else quoted
     post = make_post(
         text=_text(text_at(content, "spoiler_text"), text_at(content, "content")),
         images=map(_still, objects_at(content, "media_attachments")),
@@ -66,12 +69,15 @@ def read_status(status: Json, context: Context) -> list[Item]:
         id=identifier(status.get("id")),
         key=make_key(PLATFORM, uri) if uri else None,
         url=_web_url(text_at(content, "url"), text_at(content, "uri")),
-        created_at=time_or_none(status.get("created_at")),
+        created_at=status.get("created_at"),
         edited_at=time_or_none(content.get("edited_at")),
         author=text_at(account, "acct") or text_at(account, "username") or None,
-        lang=language(content.get("language")),
+        lang=language_code(content.get("language")),
         repost_of=identifier(original.get("id")),
         reply_to=identifier(status.get("in_reply_to_id")),
+        quote_of=identifier(quoted.get("id")),
+        reply_to_text=_text(text_at(quoted, "spoiler_text"), text_at(quoted, "content")),
+        sensitive=flag(content.get("sensitive")),
         hashtags=[text_at(tag, "name") for tag in objects_at(content, "tags")],
         mentions=[text_at(mention, "acct") for mention in objects_at(content, "mentions")],
         likes=count(status.get("favourites_count")),
@@ -115,11 +121,12 @@ def read_activity(activity: Json, context: Context) -> list[Item]:
         id=_last_segment(uri),
         key=make_key(PLATFORM, uri) if uri else None,
         url=_web_url(text_at(note, "url"), uri),
-        created_at=time_or_none(note.get("published") or activity.get("published")),
+        created_at=note.get("published") or activity.get("published"),
         edited_at=time_or_none(note.get("updated")),
         author=_account(note.get("attributedTo") or activity.get("actor")),
-        lang=language(next(iter(by_language), None)),
+        lang=language_code(next(iter(by_language), None)),
         reply_to=_last_segment(text_at(note, "inReplyTo")),
+        sensitive=flag(note.get("sensitive")),
         hashtags=[text_at(tag, "name") for tag in tags if tag.get("type") == "Hashtag"],
         mentions=[text_at(tag, "name") for tag in tags if tag.get("type") == "Mention"],
         likes=count(object_at(note, "likes").get("totalItems")),

@@ -1,24 +1,16 @@
-"""deadpan's own JSON message."""
+"""deadpan's own JSON message: what users write, and what `publish` and the bridges add to it."""
 
 import base64
-import math
-from collections.abc import Callable
-from datetime import datetime
-from typing import Any
+from dataclasses import fields
 
-from deadpan.inputs.formats.decoding import Unreadable, dump_json, storable, valid_unicode
-from deadpan.inputs.formats.reading import EMPTY, UNKNOWN, Context, make_post
-from deadpan.inputs.formats.times import parse_time
-from deadpan.inputs.formats.values import (
-    Json,
-    identifier,
-    is_rounded,
-    language,
-    list_at,
-    object_at,
-    shown,
-    text_at,
-)
+from pydantic import TypeAdapter, ValidationError
+
+from deadpan.inputs.formats.decoding import Unreadable, dump_json, storable
+from deadpan.inputs.formats.links import exact_id
+from deadpan.inputs.formats.reading import EMPTY, Context
+from deadpan.inputs.formats.times import as_written, time_or_none
+from deadpan.inputs.formats.values import Json, is_blank, list_at, object_at, shown, text_at
+from deadpan.inputs.formats.x_v1 import may_be_rounded
 from deadpan.records import Deletion, Item, Post, Rejected, make_key
 
 FIELDS = ("id", "text", "images", "created_at", "author", "lang", "platform")
@@ -27,30 +19,29 @@ _DETAILS = "deadpan"
 """The one key under which a published message keeps what `FIELDS` have no place for."""
 _VERSION = 1
 _RESERVED = {*FIELDS, _DETAILS}
+_POST, _DELETION = TypeAdapter(Post), TypeAdapter(Deletion)
 # In base64 this still fits Kafka's default message size.
 _MAX_RAW_BYTES = 512 << 10
 
 
-def read(message: Json, context: Context) -> list[Item]:
-    """A message as users write it."""
-    text, images = _field(message, "text", _string), _field(message, "images", _images)
-    if "text" not in message and not images:
-        keys = ", ".join(shown(key) for key in list(message)[:8]) or "none"
-        raise Unreadable(f"{EMPTY}, and {UNKNOWN} (its keys: {keys})")
-    post_id, platform = _field(message, "id", _id), _field(message, "platform", _name)
-    trusted = post_id and not is_rounded(message["id"])
-    post = make_post(
-        text=text or "",
-        images=images or (),
-        id=post_id,
-        key=make_key(platform, post_id) if trusted else None,
-        platform=platform,
-        created_at=_field(message, "created_at", lambda value: _time(value, context.date_order)),
-        author=_field(message, "author", _name),
-        lang=language(_field(message, "lang", _string)),
-        extra=storable({key: value for key, value in message.items() if key not in FIELDS}),
-    )
-    return [post]
+def check_types(message: Json, context: Context) -> None:
+    """Raises `Unreadable`, naming the field, for a message that a user has written wrongly."""
+    for name in FIELDS:
+        if is_blank(value := message.get(name)):
+            continue
+        if name == "created_at":
+            try:
+                as_written(value, context.date_order, context.zone)
+            except Unreadable as error:
+                raise Unreadable(f"{name}: {error}") from None
+        elif name == "images":
+            for image in list_at(value):
+                if not isinstance(image, str | dict | None):
+                    raise Unreadable(f"images: expected URLs or paths, not {shown(image)}")
+        elif name in ("text", "lang") and not isinstance(value, str | list):
+            raise Unreadable(f"{name}: expected a string, not {shown(value)}")
+        elif name not in ("text", "lang") and isinstance(value, bool | list | dict):
+            raise Unreadable(f"{name}: expected a string or a whole number, not {shown(value)}")
 
 
 def is_published(message: Json) -> bool:
@@ -67,122 +58,51 @@ def read_published(message: Json, context: Context) -> list[Item]:
             f"version {_VERSION}; upgrade deadpan"
         )
     if details["kind"] == "rejected":
-        raw = _field(details, "raw", _base64) or b""
+        raw = base64.b64decode(text_at(details, "raw"))
         return [Rejected(error=text_at(details, "error"), raw=raw)]
-    common = {name: _field(message, name, _string) for name in ("id", "author", "platform")}
-    common["key"] = _field(details, "key", _string)
-    common["created_at"] = _field(message, "created_at", _time)
-    if details["kind"] == "delete":
-        return [Deletion(**common)]
-    if details["kind"] != "post":
+    if details["kind"] not in ("post", "delete"):
         raise Unreadable(f"kind: {shown(details['kind'])} is not post, delete or rejected")
-    extra = {key: value for key, value in message.items() if key not in _RESERVED}
-    post = Post(
-        text=_field(message, "text", _string) or "",
-        images=_field(message, "images", _strings) or (),
-        lang=_field(message, "lang", _string),
-        extra=storable(extra | object_at(details, "extra")),
-        **common,
-        **{
-            name: value
-            for name, check in _POST_DETAILS.items()
-            if (value := _field(details, name, check)) is not None
-        },
-    )
-    if not post.text and not post.images:
+    given = details | {name: message.get(name) for name in FIELDS}
+    values = storable({name: value for name, value in given.items() if value is not None})
+    extra = storable({key: value for key, value in message.items() if key not in _RESERVED})
+    values["extra"] = extra | object_at(values, "extra")
+    for name in {"created_at", "edited_at"} & values.keys():
+        values[name] = time_or_none(given[name])
+        values["extra"] |= {} if values[name] else {name: storable(given[name])}
+    if "key" not in details and _is_exact(post_id := text_at(values, "id")):
+        is_mastodon = values.get("platform") == "mastodon" and details["kind"] == "delete"
+        values["key"] = None if is_mastodon else make_key(values.get("platform"), post_id)
+    try:
+        item = (_POST if details["kind"] == "post" else _DELETION).validate_python(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Unreadable(f"{first['loc'][0]}: {first['msg'].lower()}") from None
+    if isinstance(item, Post) and not item.text and not item.images:
         raise Unreadable(EMPTY)
-    return [post]
+    if isinstance(item, Post) and max(abs(item.likes or 0), abs(item.reposts or 0)) >= 2**63:
+        raise Unreadable("likes, reposts: expected whole numbers of at most 64 bits")
+    return [item]
 
 
 def to_message(item: Item) -> bytes:
     """A message that `parse_message` reads back as the same item."""
-    message: Json = {}
-    details: Json
     if isinstance(item, Rejected):
         raw = base64.b64encode(item.raw[:_MAX_RAW_BYTES]).decode()
-        details = {"kind": "rejected", "error": item.error, "raw": raw}
-    elif isinstance(item, Deletion):
-        message = _present(item, "id", "created_at", "author", "platform")
-        details = {"kind": "delete"} | _present(item, "key")
-    else:
-        message = _present(item, *FIELDS)
-        message |= {key: value for key, value in item.extra.items() if key not in _RESERVED}
-        details = {"kind": "post"} | _present(item, "key", *_POST_DETAILS)
-        if clashing := {key: value for key, value in item.extra.items() if key in _RESERVED}:
-            details["extra"] = clashing
-    return dump_json(message | {_DETAILS: {"version": _VERSION} | details})
+        details = {"version": _VERSION, "kind": "rejected", "error": item.error, "raw": raw}
+        return dump_json({_DETAILS: details})
+    values = {field.name: getattr(item, field.name) for field in fields(item)}
+    extra = values.pop("extra", {})
+    values = {name: v for name, v in values.items() if v is not None and v != ()}
+    message = {name: values.pop(name) for name in FIELDS if name in values}
+    message |= {key: value for key, value in extra.items() if key not in _RESERVED}
+    if item.id is not None:
+        values["key"] = item.key  # Null too, or the reader would make one of the id.
+    if clashing := {key: value for key, value in extra.items() if key in _RESERVED}:
+        values["extra"] = clashing
+    kind = "post" if isinstance(item, Post) else "delete"
+    return dump_json(message | {_DETAILS: {"version": _VERSION, "kind": kind} | values})
 
 
-def _present(item: Item, *names: str) -> Json:
-    return {name: value for name in names if (value := getattr(item, name)) not in (None, ())}
-
-
-def _field(message: Json, name: str, check: Callable[[Any], Any]) -> Any:
-    value = message.get(name)
-    if value is None or (isinstance(value, float) and math.isnan(value)):  # pandas' "missing".
-        return None
-    try:
-        return check(value)
-    except Unreadable as error:
-        raise Unreadable(f"{name}: {error}") from None
-
-
-def _string(value: Any) -> str:
-    if not isinstance(value, str):
-        raise Unreadable(f"expected a string, not {shown(value)}")
-    return valid_unicode(value)
-
-
-def _strings(value: Any) -> tuple[str, ...]:
-    if not isinstance(value, list):
-        raise Unreadable(f"expected a list of strings, not {shown(value)}")
-    return tuple(map(_string, value))
-
-
-def _images(value: Any) -> list[str]:
-    images = [image for image in list_at(value) if image is not None]
-    for image in images:
-        if not isinstance(image, str):
-            raise Unreadable(f"expected URLs, data URIs or paths, not {shown(image)}")
-    return [valid_unicode(image).strip() for image in images]
-
-
-def _id(value: Any) -> str | None:
-    return str(value) if isinstance(value, float) and not value.is_integer() else _name(value)
-
-
-def _name(value: Any) -> str | None:
-    name = identifier(value)
-    if name is None and not isinstance(value, str):
-        raise Unreadable(f"expected a string or a whole number, not {shown(value)}")
-    return name
-
-
-def _time(value: Any, date_order: str | None = None) -> datetime | None:
-    return None if isinstance(value, str) and not value.strip() else parse_time(value, date_order)
-
-
-def _count(value: Any) -> int:
-    if type(value) is not int or not -(2**63) <= value < 2**63:
-        raise Unreadable(f"expected a whole number of at most 64 bits, not {shown(value)}")
-    return value
-
-
-def _base64(value: Any) -> bytes:
-    try:
-        return base64.b64decode(_string(value))
-    except ValueError:
-        raise Unreadable("expected base64") from None
-
-
-_POST_DETAILS: dict[str, Callable[[Any], Any]] = {
-    "url": _string,
-    "edited_at": _time,
-    "repost_of": _string,
-    "reply_to": _string,
-    "hashtags": _strings,
-    "mentions": _strings,
-    "likes": _count,
-    "reposts": _count,
-    "watches": _strings,
-}
+def _is_exact(post_id: str) -> bool:
+    is_number = post_id.isdecimal() and len(post_id) <= 20
+    return bool(exact_id(post_id)) and not (is_number and may_be_rounded(int(post_id)))

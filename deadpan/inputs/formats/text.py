@@ -3,12 +3,18 @@
 import html
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from html.entities import html5
+from typing import Any
+
+from deadpan.inputs.formats.values import loose, text_at
 
 _ENTITY = re.compile(r"&(#[0-9]{1,7};|#[xX][0-9a-fA-F]{1,6};|[A-Za-z][A-Za-z0-9]{1,31};)")
 # A tag never reaches past the next "<", which keeps unclosed ones from costing quadratic time.
 _TAG = re.compile(r"""<(/?)([A-Za-z][A-Za-z0-9]*+)(?:"[^"<]*+"|'[^'<]*+'|[^<>])*+>|<!--[^<>]*+>""")
 _BLOCKS = {"p", "div", "blockquote", "pre", "ul", "ol", "h1", "h2", "h3", "h4", "h5", "h6"}
+_IS_HTML = re.compile(r"<br ?/?>|</(p|a|div|span|b|i|u|em|strong|li|blockquote|h\d)>|<p>", re.I)
+_UTF8_AS_LATIN = re.compile("[\xc2-\xf4][\x80-\xbf]")
 
 _URL = re.compile(r"https?://\S+")
 # \w leaves out the combining marks that Indic scripts and Thai are written with.
@@ -43,6 +49,36 @@ def html_to_text(markup: str) -> str:
     paragraphs[-1].append(markup[position:])
     texts = (unescape("".join(pieces)).strip("\r\n") for pieces in paragraphs)
     return "\n\n".join(text for text in texts if text.strip())
+
+
+def plain_text(text: str) -> str:
+    """The words of a text that may be HTML, or escaped."""
+    if _UTF8_AS_LATIN.search(text):  # Meta's exports escape each byte as a character.
+        with suppress(UnicodeError):
+            text = text.encode("latin-1").decode()
+    return html_to_text(text) if _IS_HTML.search(text) else unescape(text)
+
+
+def joined(value: Any) -> str:
+    """A string, or the text of a list of styled pieces. A list of posts has none."""
+    if not isinstance(value, list):
+        return text_at(value)
+    is_styled = all(
+        isinstance(piece, str) or ("type" in piece and "text" in piece and "id" not in piece)
+        for piece in value
+        if isinstance(piece, str | dict)
+    )
+    return "".join(text_at(piece) or text_at(piece, "text") for piece in value if is_styled)
+
+
+def with_title(title: str, text: str) -> str:
+    """Listening tools make a title of the text's own start, and scripts call comments Comment."""
+    if not title:
+        return text
+    end = loose(title[-200:])[-30:]
+    is_excerpt = end in re.sub(r"[\W_]+", "", text[:1000].casefold()) and bool(text)
+    is_excerpt &= len(end) > 12 or loose(text).startswith(end)
+    return text if is_excerpt or (title == "Comment" and text) else f"{title}\n\n{text}".strip()
 
 
 def hashtags_in(text: str) -> list[str]:

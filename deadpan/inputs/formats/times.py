@@ -1,68 +1,116 @@
 """Times as platforms, programs and spreadsheets write them."""
 
 import re
-from datetime import UTC, date, datetime, timedelta, timezone
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo
+
+from dateutil import parser
 
 from deadpan.inputs.formats.decoding import Unreadable
 from deadpan.inputs.formats.values import shown
-from deadpan.moments import as_utc
-
-DATE_ORDERS = ("dmy", "mdy")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {
-    name[:length]: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for length in (3, 4, None)
-}
-_ZONE_HOURS = {
-    "z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9,
-    "est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7,
+_X_EPOCH = datetime(2010, 11, 4, 1, 42, 54, 657_000, tzinfo=UTC)
+# Names that mean several zones, as IST and CST do, are left out.
+_ZONE_NAMES = {
+    0: "Z UT UTC GMT WET", 1: "CET BST WEST WAT MEZ", 2: "CEST EET SAST CAT MESZ",
+    3: "EEST MSK EAT TRT", 5: "PKT", 7: "ICT WIB", 8: "HKT SGT PHT MYT AWST", 9: "JST KST",
+    10: "AEST", 11: "AEDT", 12: "NZST", 13: "NZDT", -2: "BRST", -3: "BRT ART ADT",
+    -4: "EDT", -5: "EST CDT COT PET", -6: "MDT CentralStandardTime", -7: "MST PDT",
+    -8: "PST AKDT", -9: "AKST", -10: "HST", 5.5: "IndiaStandardTime",
 }  # fmt: skip
-_FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|at|of|t|uhr")
-_CLOCK = re.compile(
-    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?|(?=\s*[ap]\.?m\b))"
-    r"\s*(?:(?P<half>[ap])\.?m\b\.?)?"
-    r"\s*(?:(?:utc|gmt)?\s*(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?\b(?:\s*\(.*\))?)?"
+_ZONES = {
+    name: timezone(timedelta(hours=hours))
+    for hours, names in _ZONE_NAMES.items()
+    for name in names.split()
+}
+_INITIALLED = re.compile(r"(Eastern|Central|Mountain|Pacific|British|Coordinated)[A-Za-z]+Time")
+_ZONE_NAME = re.compile(
+    r"(?:(?<=:\d\d)|(?<=\.\d{3})|(?<=\d{4})|(?<=[AaPp][Mm])) *(?![AP]M\b|T\d)"
+    r"((?:[A-Z][a-z.]+ ){1,4}Time|[A-Z]\w+/[\w/]+|[A-Z]{1,5}\b)(?= *(?:\d{4})?$)"
 )
+_OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(0?\d|1[0-4]):?([0-5]\d)?")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)[./-] ?(\d\d?)[./-] ?(?:\d{4}|\d\d)(?!\d)")
-_X_TIME = re.compile(r"\w{3} (\w{3}) (\d\d) ([\d:]{8}) \+0000 (\d{4})")
-_NUMBER = re.compile(r"\d{9,19}(\.\d+)?")
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z.]*"
+_WHOLE_DATE = re.compile(
+    rf"\d{{4}}[./-](\d\d?|{_MONTH})[./-]\d|{_YEAR_LAST.pattern}|^\d{{8}}T"
+    rf"|\d\D{{0,6}}{_MONTH}\W+\d\d(?!:)|{_MONTH} +\d\d?\D.*\b(\d{{4}}|(?<![:\d])\d\d(?![:\d]))",
+    re.IGNORECASE,
+)
+_NOISE = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|(?<=\d) ?\(.*\)$|\[[\w/+-]+\]$| Uhr\b")
+_X_TIME = re.compile(r"\w{3} \w{3} \d\d [\d:]{8} \+0000 \d{4}")
 
 
-class AmbiguousDate(Unreadable):
-    pass
+class DoubtfulTime(Unreadable):
+    """It is a time, but only the user can say which."""
 
 
-def parse_time(value: Any, date_order: str | None = None) -> datetime:
-    """The time in UTC, which is also what no zone means. Raises `Unreadable`."""
-    try:
-        match value:
-            case datetime():
-                return as_utc(value)
-            case date():
-                return datetime(value.year, value.month, value.day, tzinfo=UTC)
-            case int() | float() if not isinstance(value, bool):
-                return _from_number(value)
-            case str() if len(value) < 100:
-                return _from_text(value.strip(), date_order)
-    except AmbiguousDate:
-        raise
-    except (ValueError, OverflowError):
-        pass
-    raise Unreadable(f"{shown(value)} is not a time like 2026-03-02T08:00:00Z")
+class ImpossibleTime(Unreadable):
+    """It is a time, but no post was written then."""
+
+
+def parse_zone(name: str) -> tzinfo | None:
+    if offset := _OFFSET.fullmatch(name):
+        size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(-size if offset[1] == "-" else size)
+    name = name.replace(" ", "")
+    initials = re.sub("[a-z]", "", name) if _INITIALLED.fullmatch(name) else name
+    if zone := _ZONES.get(name) or _ZONES.get(initials.replace("CUT", "UTC")):
+        return zone
+    with suppress(LookupError, ValueError, OSError):
+        return ZoneInfo(name) if "/" in name else None
+    return None
+
+
+def parse_time(value: Any, date_order: str | None = None, zone: tzinfo | None = None) -> datetime:
+    """The time in UTC. One that names no zone is in `zone`, or else in UTC. Raises `Unreadable`."""
+    moment = as_written(value, date_order, zone)
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=zone or UTC)
+    # Programs write zero for "never", and clients choose their own times.
+    if not _EPOCH + timedelta(days=1) < moment < datetime.now(UTC) + timedelta(days=366):
+        raise ImpossibleTime(f"{shown(value)} is before 1970 or more than a year ahead")
+    return moment.astimezone(UTC)
 
 
 def time_or_none(value: Any) -> datetime | None:
-    """For platforms' records, whose posts are worth keeping without a time."""
     try:
         return None if value is None else parse_time(value)
     except Unreadable:
         return None
+
+
+def as_written(value: Any, date_order: str | None = None, zone: tzinfo | None = None) -> datetime:
+    """With the zone that it names, if any. A name that is not known stands for `zone`."""
+    try:
+        match value:
+            case datetime():
+                return value
+            case date():
+                return datetime(value.year, value.month, value.day)
+            case int() | float() if not isinstance(value, bool):
+                return _from_number(value)
+            case str() if len(value) < 100:
+                return _from_text(value.strip("\"' \t"), date_order, zone)
+    except DoubtfulTime:
+        raise
+    except (ValueError, ArithmeticError):
+        pass
+    raise Unreadable(f"{shown(value)} is not a time like 2026-03-02T08:00:00Z")
+
+
+def is_time(value: Any) -> bool:
+    try:
+        as_written(value)
+    except Unreadable as error:
+        return isinstance(error, DoubtfulTime)
+    return True
+
+
+def time_within(x_id: str) -> datetime:
+    """When X issued an id."""
+    return _X_EPOCH + timedelta(milliseconds=int(x_id) >> 22)
 
 
 def possible_orders(value: Any) -> tuple[str, ...]:
@@ -75,76 +123,39 @@ def possible_orders(value: Any) -> tuple[str, ...]:
 
 
 def _from_number(number: float) -> datetime:
-    if 19000101 <= number <= 21001231:
-        return as_utc(datetime.fromisoformat(str(number)))
-    if number < 1e8 and number != 0:  # More likely a year or a spreadsheet's day than 1970.
+    if 19000101 <= number <= 21001231 or 1.9e13 < number < 2.1e13:
+        return parser.parse(str(int(number)))
+    if 0 < number < 1e8:  # More likely a year or a spreadsheet's day than 1970.
         raise ValueError
-    for per_second in (1, 10**3, 10**6, 10**9):
-        if number < 1e11 * per_second:
-            return _EPOCH + timedelta(microseconds=number * 10**6 // per_second)
-    raise ValueError
+    per_second = next((unit for unit in (1, 10**3, 10**6) if abs(number) < 3e11 * unit), 10**9)
+    return _EPOCH + timedelta(microseconds=number * 10**6 // per_second)
 
 
-def _from_text(text: str, date_order: str | None) -> datetime:
-    if (x := _X_TIME.fullmatch(text)) and (month := _MONTHS.get(x[1].lower())):
-        text = f"{x[4]}-{month:02}-{x[2]}T{x[3]}"  # The commonest form of all skips the slow way.
-    elif re.fullmatch(r"(19|20)\d{12}", text):
-        text = f"{text[:8]}T{text[8:]}"
-    if number := _NUMBER.fullmatch(text):
+def _from_text(text: str, date_order: str | None, zone: tzinfo | None) -> datetime:
+    if number := re.fullmatch(r"\d{8,19}(\.\d+)?", text):
         return _from_number(float(text) if number[1] else int(text))
-    try:
-        return as_utc(datetime.fromisoformat(text))
-    except ValueError:
-        return _from_words(text, date_order)
-
-
-def _from_words(text: str, date_order: str | None) -> datetime:
-    rest, since_midnight, offset = text.lower(), timedelta(), None
-    if clock := _CLOCK.search(rest):
-        rest = f"{rest[: clock.start()]} {rest[clock.end() :]}"
-        since_midnight = _time_of_day(clock)
-        if clock["sign"]:
-            offset = timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0))
-            offset *= -1 if clock["sign"] == "-" else 1
-    month = None
-    for word in re.findall(r"[^\W\d]+", rest):
-        if word in _MONTHS:
-            month = _MONTHS[word]
-        elif word in _ZONE_HOURS:
-            offset = timedelta(hours=_ZONE_HOURS[word]) if offset is None else offset
-        elif not _FILLER.fullmatch(word):
-            raise ValueError
-    numbers = re.findall(r"\d+", rest)
-    if month:
-        day, year = reversed(numbers) if numbers and len(numbers[0]) == 4 else numbers
-    elif numbers and len(numbers[0]) == 4:
-        year, month_digits, day = numbers
-        month = int(month_digits)
-    else:
-        first, second, year = numbers
-        orders = (date_order,) if date_order else possible_orders(text)
-        if len(orders) > 1:
-            raise AmbiguousDate(
-                f"{shown(text)} could be day/month or month/day; "
-                "write it year first, or give --date-order dmy or mdy"
-            )
-        day, month = (second, int(first)) if orders == ("mdy",) else (first, int(second))
-    zone = timezone(offset or timedelta())
-    return as_utc(datetime(_full_year(year), month, int(day), tzinfo=zone) + since_midnight)
-
-
-def _time_of_day(clock: re.Match[str]) -> timedelta:
-    hour, minute, second = (int(clock[part] or 0) for part in ("hour", "minute", "second"))
-    if clock["half"] and hour <= 12:
-        hour = hour % 12 + (12 if clock["half"] == "p" else 0)
-    if hour > 24 or minute > 59 or second > 60:
+    if _X_TIME.fullmatch(text):  # The commonest form of all skips the slow way.
+        return datetime.strptime(text, "%a %b %d %H:%M:%S %z %Y")
+    if not _WHOLE_DATE.search(text):
         raise ValueError
-    return timedelta(hours=hour, minutes=minute, seconds=second)
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
 
-
-def _full_year(digits: str) -> int:
-    if len(digits) == 2:
-        return int(digits) + (2000 if int(digits) < 70 else 1900)
-    if len(digits) != 4:
+    orders = possible_orders(text)
+    if len(orders) > 1 and not date_order:
+        raise DoubtfulTime(
+            f"{shown(text)} could be day/month or month/day; "
+            "write it year first, or give --date-order dmy or mdy"
+        )
+    if orders and date_order and date_order not in orders:
         raise ValueError
-    return int(digits)
+    is_day_first = bool(orders) and (date_order or orders[0]) == "dmy"
+    # dateutil reads GMT+1 as west of Greenwich, and knows few zones by name.
+    bare = _NOISE.sub(" ", text)
+    name = _ZONE_NAME.search(bare)
+    moment = parser.parse(_ZONE_NAME.sub(" ", bare), dayfirst=is_day_first)
+    if moment.tzinfo or not name:
+        return moment
+    if not (zone := parse_zone(name[1]) or zone):
+        raise DoubtfulTime(f"{shown(text)} names no single zone; give one with --timezone")
+    return moment.replace(tzinfo=zone)

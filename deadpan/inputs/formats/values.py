@@ -1,20 +1,16 @@
 """Taking fields out of JSON that may lack them, or hold the wrong type in their place."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from deadpan.inputs.formats.decoding import valid_unicode
+from deadpan.languages import language_code
 
 Json = dict[str, Any]
 
-_NO_LANGUAGE = re.compile(r"und|zxx|mul|mis|art|nan|q[a-t][a-z]")
-_LANGUAGE_CODE = re.compile(r"[a-z]{2,3}([-_][a-z0-9]{1,8}){0,4}")
-# Listening tools spell languages out. Any other name is left to language detection.
-_LANGUAGE_NAMES = {
-    "english": "en", "eng": "en", "german": "de", "french": "fr", "spanish": "es",
-    "italian": "it", "portuguese": "pt", "dutch": "nl", "russian": "ru", "turkish": "tr",
-    "arabic": "ar", "hindi": "hi", "japanese": "ja", "korean": "ko", "chinese": "zh",
-}  # fmt: skip
+_MISSING = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null", "[]", "\\n"}
+_FLAGS = {"true": True, "t": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
 def at(value: Any, *path: str) -> Any:
@@ -68,15 +64,29 @@ def count(value: Any) -> int | None:
     return int(digits) if re.fullmatch(r"[0-9]{1,18}", digits) else None
 
 
-def language(value: Any) -> str | None:
-    code = value.strip().lower() if isinstance(value, str) else ""
-    code = _LANGUAGE_NAMES.get(code, code)
-    return code if _LANGUAGE_CODE.fullmatch(code) and not _NO_LANGUAGE.fullmatch(code) else None
+def flag(value: Any) -> bool | None:
+    return _FLAGS.get(str(value).lower()) if isinstance(value, str | int) else None
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())
+
+
+def is_missing(cell: Any) -> bool:
+    """Blank, or a word that tools write for that."""
+    if isinstance(cell, str):
+        return cell.isspace() or (len(cell) < 9 and cell.strip().lower() in _MISSING)
+    return is_blank(cell) or cell == []
+
+
+@lru_cache(maxsize=8192)
+def _squashed(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
 
 
 def loose(name: str) -> str:
     """A header or key without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return _squashed(name[:200])
 
 
 def shown(value: Any) -> str:
@@ -93,3 +103,6 @@ def shown(value: Any) -> str:
         case str():
             return repr(valid_unicode(value if len(value) <= 60 else f"{value[:60]}…"))
     return str(value)
+
+
+language = language_code

@@ -1,11 +1,14 @@
 """What X's dialects have in common. Each reduces its own shape to a `Tweet`."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from deadpan.inputs.formats.reading import make_post
 from deadpan.inputs.formats.text import unescape
+from deadpan.inputs.formats.times import time_or_none
+from deadpan.inputs.formats.values import loose, objects_at, text_at
 from deadpan.records import Deletion, Post, make_key
 
 PLATFORM = "x"
@@ -26,7 +29,7 @@ class Tweet:
     media_links: set[str] = field(default_factory=set)
     has_media: bool
     images: list[str]
-    created_at: datetime | None
+    created_at: object
     author: str | None
     lang: str | None
     reply_to: str | None
@@ -36,6 +39,10 @@ class Tweet:
     """X gives an edit a new id. This is the one that the post began with."""
     repost_of: str | None = None
     original: "Tweet | None" = None
+    quote_of: str | None = None
+    parent: "Tweet | None" = None
+    """The post that it answers, or else quotes."""
+    sensitive: bool | None = None
 
     def to_post(self) -> Post:
         original = self.original
@@ -50,11 +57,14 @@ class Tweet:
             key=make_key(PLATFORM, unique) if unique else None,
             url=status_url(self.author, self.id) if self.id_is_exact else None,
             created_at=self.created_at,
-            edited_at=self.created_at if is_edit else None,
+            edited_at=time_or_none(self.created_at) if is_edit else None,
             author=self.author,
             lang=content.lang or self.lang,
             repost_of=self.repost_of or (original.id if original else None),
             reply_to=self.reply_to,
+            quote_of=content.quote_of,
+            reply_to_text=content.parent.plain_text() if content.parent and not original else None,
+            sensitive=content.sensitive or self.sensitive,
             likes=self.likes,
             reposts=self.reposts,
         )
@@ -81,6 +91,18 @@ class Tweet:
 def trailing_short_link(text: str) -> str | None:
     match = _SHORT_LINK.fullmatch(text, max(text.rfind("http"), 0))
     return match[0] if match else None
+
+
+def with_links(text: str, values: Iterable[object]) -> str:
+    """Expands short links by whichever of a record's values list them with their targets."""
+    if "//t.co/" not in text:
+        return text
+    links = {}
+    for entity in (entity for value in values for entity in objects_at(value)):
+        named = {loose(key): text_at(address) for key, address in entity.items()}
+        if not _MEDIA_PAGE.search(target := named.get("expandedurl", "")):
+            links[named.get("url")] = target
+    return _SHORT_LINK.sub(lambda link: links.get(link[0]) or link[0], text)
 
 
 def status_url(author: str | None, tweet_id: str | None) -> str | None:

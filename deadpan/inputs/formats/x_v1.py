@@ -13,13 +13,14 @@ from deadpan.inputs.formats.values import (
     Json,
     at,
     count,
+    flag,
     identifier,
-    language,
     object_at,
     objects_at,
     text_at,
 )
 from deadpan.inputs.formats.x_tweet import Tweet, deletion
+from deadpan.languages import language_code
 from deadpan.records import Item
 
 _NOTICES = {
@@ -49,6 +50,9 @@ def read(record: Json, context: Context) -> list[Item]:
     tweet = reduce(record)
     if original := object_at(record, "retweeted_status"):
         tweet.original = reduce(original)
+    if quoted := object_at(record, "quoted_status"):
+        tweet.parent = reduce(quoted)
+        tweet.quote_of = tweet.parent.id
     tweet.author = tweet.author or context.owner
     tweet.images = [_archived_picture(tweet, url, context) for url in tweet.images]
     if context.long_texts:
@@ -78,13 +82,15 @@ def reduce(record: Json) -> Tweet:
         media_links={text_at(medium, "url") for medium in media} - {""},
         has_media=bool(media),
         images=[text_at(m, "media_url_https") or text_at(m, "media_url") for m in media],
-        created_at=time_or_none(record.get("created_at") or record.get("timestamp_ms")),
+        created_at=record.get("created_at") or record.get("timestamp_ms"),
         author=text_at(record, "user", "screen_name") or None,
-        lang=language(record.get("lang")),
+        lang=language_code(record.get("lang")),
         reply_to=_id(record, "in_reply_to_status_id")[0],
         first_version=text_at(record, "edit_history", "initial_tweet_id")
         or text_at(record, "edit_info", "edit", "initialTweetId")
         or None,
+        quote_of=_id(record, "quoted_status_id")[0],
+        sensitive=flag(record.get("possibly_sensitive")),
         likes=count(record.get("favorite_count")),
         reposts=count(record.get("retweet_count")),
     )
@@ -102,10 +108,10 @@ def _media(level: Json) -> list[Json]:
 def _id(record: Json, name: str) -> tuple[str | None, bool]:
     if exact := identifier(record.get(f"{name}_str")):
         return exact, True
-    return identifier(record.get(name)), not _may_be_rounded(record.get(name))
+    return identifier(record.get(name)), not may_be_rounded(record.get(name))
 
 
-def _may_be_rounded(number: Any) -> bool:
+def may_be_rounded(number: Any) -> bool:
     """Whether a tool that reads numbers as floats could have written this one."""
     if not isinstance(number, int | float) or number < 2**53:
         return False
@@ -120,12 +126,12 @@ def _archived_picture(tweet: Tweet, url: str, context: Context) -> str:
 
 def _restore_long_text(tweet: Tweet, context: Context) -> None:
     notes = context.long_texts.get(tweet.id or "", [])
-    if not notes and tweet.created_at and (opening := _opening(tweet.text)):
+    if not notes and (time := time_or_none(tweet.created_at)) and (opening := _opening(tweet.text)):
         # Long text usually has an id of its own, and a whole thread can share one second.
         notes = [
             note
             for seconds in (0, -1, 1)
-            for note in context.long_texts.get(tweet.created_at + timedelta(seconds=seconds), ())
+            for note in context.long_texts.get(time + timedelta(seconds=seconds), ())
             if _opening(text_at(note, "text")).startswith(opening)
         ]
     if notes and (text := text_at(notes[0], "text")):

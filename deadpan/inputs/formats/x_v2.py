@@ -9,9 +9,9 @@ from deadpan.inputs.formats.values import (
     Json,
     at,
     count,
+    flag,
     identifier,
     is_rounded,
-    language,
     list_at,
     object_at,
     objects_at,
@@ -20,11 +20,12 @@ from deadpan.inputs.formats.values import (
 )
 from deadpan.inputs.formats.x_tweet import Tweet, deletion
 from deadpan.inputs.formats.x_v1 import links_in
+from deadpan.languages import language_code
 from deadpan.records import Item
 
 _OWN_KEYS = (
-    *("edit_history_tweet_ids", "referenced_tweets", "note_tweet"),
-    *("public_metrics", "__twarc"),
+    *("edit_history_tweet_ids", "referenced_tweets", "note_tweet", "public_metrics", "__twarc"),
+    *("edit_history_post_ids", "referenced_posts", "note_post"),
 )
 _PLAIN_KEYS = {"id", "text", "created_at", "lang"}
 
@@ -36,7 +37,10 @@ def is_tweet(record: Json) -> bool:
     return (
         not record.keys().isdisjoint(_OWN_KEYS)
         or "media_keys" in object_at(record, "attachments")
-        or "username" in object_at(record, "author")
+        or (
+            "username" in object_at(record, "author")
+            and ("author_id" in record or _has_x_id(record))
+        )
         or (_has_x_id(record) and ("author_id" in record or "entities" in record))
     )
 
@@ -68,6 +72,12 @@ def read_response(record: Json, context: Context) -> list[Item]:
     return includes.read(record["data"])
 
 
+def _renamed(record: object, name: str) -> Any:
+    """X's newer responses say post wherever the older ones say tweet."""
+    value = at(record, name)
+    return at(record, name.replace("tweet", "post")) if value is None else value
+
+
 def _has_x_id(record: Json) -> bool:
     tweet_id = identifier(record.get("id")) or ""
     return len(tweet_id) >= 15 and tweet_id.isdecimal()
@@ -78,7 +88,7 @@ class _Includes:
 
     def __init__(self, includes: Json) -> None:
         def index(name: str, key: str) -> dict[str | None, Json]:
-            entries = objects_at(includes, name)
+            entries = objects_at(_renamed(includes, name))
             return {found: entry for entry in entries if (found := identifier(entry.get(key)))}
 
         self._users, self._tweets = index("users", "id"), index("tweets", "id")
@@ -87,16 +97,20 @@ class _Includes:
     def read(self, record: Any) -> list[Item]:
         if not isinstance(record, dict):
             raise Unreadable(f"expected a tweet, not {shown(record)}")
-        if deleted := identifier(at(record, "delete", "tweet", "id")):  # The compliance stream.
+        if deleted := identifier(at(_renamed(record.get("delete"), "tweet"), "id")):
             return [deletion(deleted, True, time_or_none(at(record, "delete", "event_at")))]
         tweet = self._reduce(record)
-        if reference := _reference(record, "retweeted"):
+        if reference := _reference(record, "retweeted") or _reference(record, "reposted"):
             tweet.repost_of = identifier(reference.get("id"))
             tweet.original = self._reduce(self._tweets.get(tweet.repost_of, reference))
+        for kind in ("quoted", "replied_to"):
+            reference = _reference(record, kind)
+            if "text" in (parent := self._tweets.get(identifier(reference.get("id")), reference)):
+                tweet.parent = self._reduce(parent)
         return [tweet.to_post()]
 
     def _reduce(self, record: Json) -> Tweet:
-        note = object_at(record, "note_tweet")
+        note = object_at(_renamed(record, "note_tweet"))
         urls = objects_at(record, "entities", "urls") + objects_at(note, "entities", "urls")
         keys = list_at(record, "attachments", "media_keys")
         media = objects_at(record, "attachments", "media") or [
@@ -104,6 +118,7 @@ class _Includes:
         ]
         author_id = identifier(record.get("author_id"))
         author = object_at(record, "author") or self._users.get(author_id)
+        versions = list_at(_renamed(record, "edit_history_tweet_ids")) or [None]
         return Tweet(
             id=identifier(record.get("id")),
             id_is_exact=not is_rounded(record.get("id")),
@@ -111,18 +126,20 @@ class _Includes:
             links=links_in(urls),
             media_links={text_at(url, "url") for url in urls if url.get("media_key")},
             has_media=bool(media),
-            images=[still for medium in media if (still := still_of(medium))],
-            created_at=time_or_none(record.get("created_at")),
+            images=[still for medium in media if (still := _still(medium))],
+            created_at=record.get("created_at"),
             author=text_at(author, "username") or text_at(record, "username") or author_id,
-            lang=language(record.get("lang")),
+            lang=language_code(record.get("lang")),
             reply_to=identifier(_reference(record, "replied_to").get("id")),
-            first_version=next(map(text_at, list_at(record, "edit_history_tweet_ids")), "") or None,
+            quote_of=identifier(_reference(record, "quoted").get("id")),
+            sensitive=flag(record.get("possibly_sensitive")),
+            first_version=text_at(versions[0]) or None,
             likes=count(at(record, "public_metrics", "like_count")),
-            reposts=count(at(record, "public_metrics", "retweet_count")),
+            reposts=count(_renamed(record.get("public_metrics"), "retweet_count")),
         )
 
 
-def still_of(medium: Json) -> str:
+def _still(medium: Json) -> str:
     preview = text_at(medium, "preview_image_url")
     if medium.get("type") in ("video", "animated_gif"):
         return preview
@@ -130,5 +147,5 @@ def still_of(medium: Json) -> str:
 
 
 def _reference(record: Json, kind: str) -> Json:
-    references = objects_at(record, "referenced_tweets")
+    references = objects_at(_renamed(record, "referenced_tweets"))
     return next((reference for reference in references if reference.get("type") == kind), {})

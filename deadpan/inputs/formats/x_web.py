@@ -23,6 +23,9 @@ def read(record: Json, context: Context) -> list[Item]:
     for holder in (object_at(record, "legacy"), record):
         if original := object_at(holder, "retweeted_status_result", "result"):
             tweet.original = _reduce(_unwrap(original))
+    if quoted := object_at(record, "quoted_status_result", "result"):
+        tweet.parent = _reduce(_unwrap(quoted))
+        tweet.quote_of = tweet.parent.id or tweet.quote_of
     return [tweet.to_post()]
 
 

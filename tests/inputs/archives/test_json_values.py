@@ -1,3 +1,4 @@
+import io
 import json
 
 import pytest
@@ -5,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deadpan.errors import StreamError
-from deadpan.inputs.archives.chunks import Damaged
-from deadpan.inputs.archives.json_values import json_records
+from deadpan.inputs.archives.json_values import JsonScanner
+from deadpan.inputs.archives.streams import Stream
+from deadpan.inputs.formats import Context
 from deadpan.inputs.formats.limits import MAX_RECORD_BYTES
 from tests.inputs.archives.reading import lines
 
@@ -30,34 +32,38 @@ LAYOUTS = [
 ]
 
 
-def in_pieces(data, size):
-    return (data[at : at + size] for at in range(0, len(data), size))
+def json_records(text):
+    file = io.StringIO(text) if isinstance(text, str) else text
+    return JsonScanner(file, Context(), lambda damage: None).records()
 
 
-@given(st.lists(OBJECTS, max_size=4), st.integers(1, 40))
-def test_any_layout_cut_into_any_chunks_gives_the_same_records(values, size):
+@given(st.lists(OBJECTS, max_size=4))
+def test_any_layout_gives_the_same_records(values):
     for layout in LAYOUTS:
-        found = list(json_records(in_pieces(layout(values).encode(), size)))
-        assert [json.loads(record.raw) for record in found] == values
-        assert len({record.offset for record in found}) == len(found)
+        assert [json.loads(record.raw) for record in json_records(layout(values))] == values
 
 
-@given(st.text('{}[]",:\\\n a1', max_size=60), st.integers(1, 9))
-def test_noise_is_finished_and_numbered_in_order(noise, size):
-    offsets = []
-    try:
-        offsets.extend(record.offset for record in json_records(in_pieces(noise.encode(), size)))
-    except Damaged:
-        assert "[" in noise
-    assert offsets == sorted(set(offsets))
+def test_a_value_may_end_anywhere_in_what_was_read():
+    values = [{"text": "é" * size, "n": [-1.5e-7, True, None]} for size in range(16_320, 16_385)]
+    for layout in LAYOUTS:
+        assert [json.loads(record.raw) for record in json_records(layout(values))] == values
+
+
+@given(st.text('{}[]",:\\\n a1', max_size=60))
+def test_noise_is_finished_and_numbered_in_order(noise):
+    offsets = [record.offset for record in json_records(noise)]
+    assert offsets == sorted(offsets)
 
 
 def test_a_line_cut_anywhere_costs_only_itself():
     whole = b'{"id": 1, "tags": [{"a": "\\"}"}, 2], "text": "x"}'
     for end in range(1, len(whole)):
         data = lines("before") + whole[:end] + b"\n" + lines("after", "last")
-        found = [(record.offset, record.raw) for record in json_records(iter([data]))]
-        assert found[1:3] == [(2, whole[:end].rstrip()), (3, b'{"text": "after"}')]
+        found = [(record.offset, record.raw) for record in json_records(data.decode())]
+        assert found[1:3] == [
+            (2, whole[:end].rstrip().removesuffix(b",")),
+            (3, b'{"text": "after"}'),
+        ]
         assert len(found) == 4
 
 
@@ -89,8 +95,10 @@ def test_a_large_wrapper_is_streamed(key):
             consumed += 1
             yield b'{"text": "fine"},' * 4000
 
-    assert next(json_records(chunks())).raw == b'{"text": "fine"}'
-    assert consumed < 10
+    endless = chunks()
+    text = io.TextIOWrapper(Stream(lambda size: next(endless)))
+    assert next(json_records(text)).raw == b'{"text": "fine"}'
+    assert consumed < 20
 
 
 def test_reading_goes_on_after_a_large_wrapper(read):

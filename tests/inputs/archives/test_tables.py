@@ -17,14 +17,13 @@ from deadpan.inputs.archives.delimited import delimited_rows
 @given(
     st.lists(st.lists(st.text('a,;"\n\t\\é', max_size=6), min_size=2, max_size=3), max_size=4),
     st.sampled_from(",;\t"),
-    st.integers(1, 9),
 )
-def test_well_formed_rows_come_back_whole(rows, separator, size):
+def test_well_formed_rows_come_back_whole(rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows(rows)
-    data = text.getvalue().encode()
-    chunks = (data[at : at + size] for at in range(0, len(data), size))
-    assert [row.cells for row in delimited_rows(chunks, separator)] == rows
+    found = list(delimited_rows(io.StringIO(text.getvalue(), newline=""), separator))
+    assert [row.cells for row in found] == rows
+    assert "".join(row.raw for row in found) == text.getvalue()
 
 
 def test_the_guess_is_shown_and_other_columns_are_kept(read):
@@ -50,10 +49,10 @@ def test_a_chosen_column_wins_and_makes_other_records(read):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ([], "no text column among 'Nr', 'Blurb'.*--column text="),
+        ([], "no one column of text among 'Nr', 'Blurb'.*--column text="),
         (["text=Body"], "no column 'Body' among 'Nr', 'Blurb'"),
         (["text=Blurb", "id=Key"], "no column 'Key'.*Nr, Blurb"),
-        (["colour=Nr"], "FIELD=HEADER"),
+        (["text=3"], "no column '3' among"),
     ],
 )
 def test_a_column_that_cannot_be_found_is_an_error_with_the_choices(read, columns, message):
@@ -150,10 +149,16 @@ def test_other_encodings_give_the_same_text(read, encoding, text):
     assert read(f"id;text\r1;{text}\r".encode(encoding)).texts == [text]
 
 
-def test_a_late_line_in_another_encoding_spoils_nothing(read):
-    data = "text\nnaïve\n".encode() + (b"x" * 999 + b"\n") * 80 + b"caf\xe9\n" + "über\n".encode()
-    texts = read(data).texts
-    assert [texts[0], *texts[-2:]] == ["naïve", "café", "über"]
+def test_an_encoding_can_be_given(read):
+    text = "Świetnie, pociąg znów się spóźnia"
+    assert read(f"id;text\n1;{text}".encode("cp1250"), encoding="cp1250").texts == [text]
+
+
+def test_letters_far_below_an_ascii_start_are_utf8_and_damage_is_said(read):
+    data = b"text\n" + (b"x" * 99_999 + b"\n") * 11 + b"caf\xe9\n" + "über\n".encode()
+    reading = read(data)
+    assert reading.texts[-2:] == ["caf\ufffd", "über"]
+    assert "give --encoding" in reading.notes
 
 
 def test_a_workbook_is_read_past_its_cover_sheet(read):
@@ -180,7 +185,7 @@ def test_parquet_keeps_its_types_and_other_columns(read):
     moment = pa.array([1772438400_000_000_001], pa.timestamp("ns", "Asia/Tokyo"))
     data = parquet(id=[2**60 + 1], text=["a"], created_at=moment, images=[["p.png"]], label=[1])
     [post] = read(data).posts
-    assert (post.key, post.images, post.extra) == (str(2**60 + 1), ("p.png",), {"label": 1})
+    assert (post.id, post.images, post.extra) == (str(2**60 + 1), ("p.png",), {"label": 1})
     assert post.created_at == datetime(2026, 3, 2, 8, tzinfo=UTC)
     with pytest.raises(StreamError, match="damaged Parquet"):
         read(data[:-20])

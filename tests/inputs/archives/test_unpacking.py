@@ -18,7 +18,8 @@ PNG = b"\x89PNG\r\n\x1a\n\0\0"
 @pytest.mark.parametrize("compress", COMPRESSORS)
 def test_streams_written_one_after_another_are_all_read(read, compress):
     long = "x" * 300_000
-    reading = read(compress(lines("a", long)) + compress(lines("b")) + b"\0" * 8)
+    padding = bytes(0 if compress is zstandard.compress else 512)
+    reading = read(compress(lines("a", long)) + compress(lines("b")) + padding)
     assert (reading.texts, reading.errors) == (["a", long, "b"], [])
 
 

@@ -10,7 +10,7 @@ from deadpan.inputs.formats import parse_message, to_message
 from deadpan.records import Deletion, Post, Rejected
 
 NAMES = st.none() | st.text(max_size=8)
-TIMES = st.none() | st.datetimes(timezones=st.just(UTC))
+TIMES = st.none() | st.datetimes(datetime(1971, 1, 1), datetime(2026, 1, 1), timezones=st.just(UTC))
 WORDS = st.lists(st.text(max_size=8), max_size=2).map(tuple)
 COUNTS = st.none() | st.integers(-(2**63), 2**63 - 1)
 KEYS = st.sampled_from(["id", "text", "deadpan", "key", "id_str", "data", "kind"]) | st.text(
@@ -81,15 +81,14 @@ def test_unambiguous_times_are_understood(written):
 @pytest.mark.parametrize(
     ("message", "error"),
     [
-        ({"text": ["a"]}, "text: expected a string, not a list"),
+        ({"text": 5}, "text: expected a string, not 5"),
         ({"text": " "}, "neither text nor a picture"),
-        ({"images": [{"url": "a"}]}, "images: expected URLs"),
+        ({"images": [7]}, "images: expected URLs"),
         ({"id": True}, "id: expected a string or a whole number, not true"),
-        ({"author": {"name": "ada"}}, "author: expected"),
+        ({"author": ["ada"]}, "author: expected"),
         ({"lang": 1}, "lang: expected a string"),
         ({"created_at": "soon"}, "created_at: 'soon' is not a time"),
         ({"created_at": "2026-02-30"}, "is not a time"),
-        ({"created_at": "0001-01-01T00:00+09:00"}, "is not a time"),
         ({"created_at": 1e300}, "is not a time"),
         ({"created_at": "03/04/2026"}, "could be day/month or month/day"),
     ],
@@ -124,9 +123,43 @@ def test_what_is_no_message_is_rejected_whole(data, error):
     assert rejected.raw == data
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_a_message_in_another_encoding_reads_the_same(encoding):
-    assert parse_message('{"text": "café"}'.encode(encoding))[0].text == "café"
+@pytest.mark.parametrize("encoding", ["cp1251", "utf-16", "koi8_r"])
+def test_a_message_that_is_not_utf8_is_rejected(encoding):
+    data = '{"text": "Опять опоздал"}'.encode(encoding)
+    [rejected] = parse_message(data)
+    assert ("not UTF-8" in rejected.error, rejected.raw) == (True, data)
+    assert parse_message(data.decode(encoding).encode("utf-8-sig"))[0].text == "Опять опоздал"
+
+
+@pytest.mark.parametrize("details", [{}, {"deadpan": {"version": 1, "kind": "post"}}])
+@pytest.mark.parametrize(
+    "time", ["9999-12-31T23:59:59Z", "0001-01-01T00:00+09:00", "1776-07-04", -(10**10)]
+)
+def test_an_impossible_time_is_no_time_and_is_kept_in_extra(time, details):
+    post = parse(created_at=time, **details)
+    assert (post.created_at, post.extra) == (None, {"created_at": time})
+
+
+def test_versions_that_bring_no_key_are_one_post():
+    details = {"version": 1, "kind": "post", "edited_at": "2026-03-02T08:00:00Z"}
+    edit = parse(id="7", platform="shop", deadpan=details)
+    assert edit.key == parse(id="7", platform="shop").key == "shop:7"
+    assert edit.edited_at == datetime(2026, 3, 2, 8, tzinfo=UTC)
+    assert parse(id="1500000000000010000", platform="x", deadpan=details).key is None
+
+
+def test_a_message_may_bring_its_parent_and_a_warning():
+    post = parse(reply_to="6", reply_to_text="Delayed again", sensitive=True)
+    assert (post.reply_to, post.reply_to_text, post.sensitive) == ("6", "Delayed again", True)
+    assert "reply_to_text" not in post.extra
+
+
+def test_what_the_last_release_published_is_read_and_published_alike(released):
+    for line in (released / "published.jsonl").read_bytes().splitlines():
+        [item], before = parse_message(line), json.loads(line)
+        after = json.loads(to_message(item))
+        assert after["deadpan"].items() >= before.pop("deadpan").items()
+        assert after.items() >= before.items()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,291 @@
+"""Which column holds which field, by names and by values. A JSON record is a table of one row."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, time
+from typing import Any
+
+from deadpan.inputs.formats import names
+from deadpan.inputs.formats.links import AT_URI, exact_id, linked_post
+from deadpan.inputs.formats.pictures import PICTURE_LINK, pictures_in
+from deadpan.inputs.formats.reading import Context
+from deadpan.inputs.formats.text import joined
+from deadpan.inputs.formats.times import is_time, parse_zone
+from deadpan.inputs.formats.values import Json, identifier, is_blank, is_missing, loose, text_at
+
+SPREADSHEET_DAY = re.compile(r"[3-6]\d{4}([.,]\d+)?")
+
+_EXCERPTS = re.compile("text|content|body|selftext|caption|openingtext|(content)?snippet")
+_OTHER_TIMES = re.compile(
+    r"\b(updat|edit|modif|index|scrap|collect|retriev|crawl|fetch|ingest|process|import|export"
+    r"|receiv|insert|load|sync|emit|delet|join|birth|expir|last|repl)"
+)
+_TIME_WORDS = re.compile(r"\b(at|on|ts|when|epoch|unix|utc)\b|time|date")
+_NOT_THE_POSTS = re.compile(r"avatar|icon|logo|banner|cover|emoji|thumb|preview|link image")
+
+
+@dataclass
+class Layout:
+    paths: dict[str, list[str]] = field(default_factory=dict)
+    """Further columns of a field add to its pictures, or stand in where its text is empty."""
+    doubts: dict[str, str] = field(default_factory=dict)
+    """For a field that has no column, what the user should know."""
+    repeating: set[str] = field(default_factory=set)
+    """`id` or `url`, if different posts share one: it is then not theirs."""
+    is_table: bool = False
+
+    def tell(self, context: Context) -> None:
+        """Says whatever has not yet been said of this file or topic."""
+        new = []
+        for name, paths in self.paths.items():
+            known = context.taken.setdefault(name, set())
+            if name != "above" and paths[0] not in known and len(known) < 10:
+                known.add(paths[0])
+                new.append((name, paths[0]))
+        if self.is_table or any(name != path for name, path in new):
+            columns = ", ".join(f"{name}={path}" for name, path in new)
+            context.note(f"columns {columns}. Correct them with --column FIELD=COLUMN.")
+        for name, doubt in self.doubts.items():
+            if name not in context.taken or name in self.repeating:
+                context.note(doubt)
+
+
+def find_layout(
+    rows: Sequence[Json], context: Context, is_table: bool, has_header: bool = True
+) -> Layout:
+    """`rows` are flat, and a table's first has all of its columns."""
+    return _Finder(rows, context, is_table, has_header).layout
+
+
+def chosen_path(choice: str, paths: Sequence[str], is_table: bool) -> str | None:
+    if choice in paths:
+        return choice
+    if choice.isdecimal() and is_table:
+        return paths[int(choice) - 1] if 0 < int(choice) <= len(paths) else None
+    return next((path for path in paths if loose(path[:200]) == loose(choice)), None)
+
+
+def is_prose(value: Any) -> bool:
+    text = text_at(value)[:300]
+    has_words = len(re.findall(r"(?<!\S)[^\W\d]\S*", text)) >= 3 or re.search("[ぁ-鿿]{6}", text)
+    return bool(has_words) and not text.startswith(("{", "[")) and not is_time(text)
+
+
+def _is_id(value: Any) -> bool:
+    return isinstance(value, float) or identifier(value) is not None
+
+
+def _is_pointer(value: Any) -> bool:
+    return _is_id(value) and not re.search(r"^[@\[]|\s", str(value))
+
+
+def _is_post_link(value: Any) -> bool:
+    return bool(linked_post(text_at(value)))
+
+
+def _is_clock(value: Any) -> bool:
+    return isinstance(value, time) or bool(re.fullmatch(r"\d\d?:\d\d?.{0,20}", text_at(value)))
+
+
+def _is_name(value: Any) -> bool:
+    return 0 < len(identifier(value) or "") <= 200 and not text_at(value).startswith("http")
+
+
+_FITS: dict[str, Callable[[Any], object]] = {
+    **dict.fromkeys(("reply_to", "repost_of", "quote_of", "above"), _is_pointer),
+    **dict.fromkeys(("title", "reply_to_text", "quote_text", "repost_text"), joined),
+    **dict.fromkeys(("images", "thumbnails", "repost_images"), pictures_in),
+    **dict.fromkeys(("likes", "reposts"), lambda value: str(value)[0].isdigit()),
+    "id": _is_id,
+    "at_uri": lambda value: AT_URI.fullmatch(text_at(value)),
+    "created_at": lambda value: is_time(value) or SPREADSHEET_DAY.fullmatch(str(value)),
+    "edited_at": is_time,
+    "time": _is_clock,
+    "zone": lambda value: parse_zone(text_at(value)),
+    "author": _is_name,
+    "platform": _is_name,
+    "url": lambda value: "/" in text_at(value),
+    "lang": lambda value: isinstance(value, str | list),
+}
+
+
+class _Finder:
+    def __init__(
+        self, rows: Sequence[Json], context: Context, is_table: bool, has_header: bool
+    ) -> None:
+        self._rows, self._context, self._has_header = rows, context, has_header
+        self._columns = tuple(dict.fromkeys(path for row in rows for path in row))
+        self.layout = Layout(is_table=is_table)
+        self._paths = self.layout.paths
+        for name, choice in context.chosen.items():
+            if choice and (path := chosen_path(choice, self._columns, is_table)):
+                self._paths[name] = [path]
+        if "text" not in context.chosen:
+            self._find_text()
+        text = self._paths.get("text", [""])[0]
+        named, self._own = names.candidates(self._columns, text)
+        for name in filter(named.__contains__, (*names.FIELDS, *named)):
+            self._take_named(name, named[name])
+        if "at_uri" in self._paths and "id" not in context.chosen:
+            self._paths["id"] = self._paths.pop("at_uri")
+        if "created_at" not in self._paths:
+            self._paths.pop("time", None)
+        self._find_by_values()
+        if is_table:
+            self._check_repeats(named.get("id", []))
+
+    def _values(self, path: str) -> list[Any]:
+        return [value for row in self._rows if not is_missing(value := row.get(path))]
+
+    def _mostly(self, test: Callable[[Any], object], path: str) -> bool:
+        values = self._values(path)
+        return bool(values) and sum(map(bool, map(test, values))) >= len(values) / 2
+
+    def _free(self, paths: Sequence[str]) -> list[str]:
+        taken = {path for found in self._paths.values() for path in found}
+        return [path for path in paths if path not in taken]
+
+    def _is_open(self, name: str) -> bool:
+        return name not in self._paths and name not in self._context.chosen
+
+    def _find_text(self) -> None:
+        named, vague = map(self._free, names.text_candidates(self._columns))
+        is_table = self.layout.is_table
+        if "text" in named and not is_table:
+            named = ["text", *named]
+        test = (lambda value: True) if is_table else joined
+        filled = [path for path in named if self._mostly(test, path)]
+        if filled or (named and not any(self._mostly(is_prose, path) for path in vague)):
+            first = (filled or named)[0]
+            others = (p for p in named if p != first and _EXCERPTS.fullmatch(loose(p)))
+            self._paths["text"] = [first, *others]
+        elif not self._context.is_member or not self._has_header:
+            if is_table and not any(self._mostly(is_prose, path) for path in vague):
+                vague = [path for path in self._free(self._columns) if names.analyse(path).is_own]
+            self._take_only(
+                "text", [p for p in vague if self._mostly(is_prose if is_table else joined, p)]
+            )
+
+    def _take_named(self, name: str, paths: list[str]) -> None:
+        if not self._is_open(name):
+            return
+        paths, fits = self._free(paths), _FITS.get(name, lambda value: True)
+        if name in paths and "text" in self._columns and not self.layout.is_table:
+            paths.sort(key=lambda path: path != name)  # As deadpan's own message has it.
+            fits = (lambda value: value) if name == "images" else fits
+        first = next((path for path in paths if self._mostly(fits, path)), None)
+        if first is None and self.layout.is_table:  # Its values may begin further down.
+            first = next((path for path in paths if not self._values(path)), None)
+            first = first or (paths[0] if paths and name == "created_at" else None)
+        if first and not (name == "title" and self._is_shared_title(first)):
+            numbered = (p for p in paths if name == "images" and re.search(r"\d", p))
+            self._paths[name] = list(dict.fromkeys([first, *numbered]))
+
+    def _is_shared_title(self, path: str) -> bool:
+        """A thread's or a product's title is not what any post says."""
+        titles = [title for title in map(str, self._values(path)) if title != "Comment"]
+        return len(set(titles)) < len(titles) / 2
+
+    def _take_only(self, name: str, paths: list[str]) -> None:
+        """Where two readings are plausible, the user is asked."""
+        if len({str(self._values(path)) for path in paths}) == 1:
+            self._paths[name] = paths[:1]
+        elif paths:
+            self._doubt(name, paths)
+
+    def _doubt(self, name: str, paths: list[str]) -> None:
+        if paths and self._is_open(name):
+            columns = " or ".join(map(repr, paths[:4]))
+            self.layout.doubts[name] = (
+                f"no post has its {name}, although {columns} could be it. "
+                f"Say which column is with --column {name}=COLUMN."
+            )
+
+    def _find_by_values(self) -> None:
+        def matching(test: Callable[[Any], object]) -> list[str]:
+            return [path for path in self._free(self._own) if self._mostly(test, path)]
+
+        dated = self._paths.get("created_at")
+        if self._is_open("created_at") or (dated and self._is_unreadable_time(dated[0])):
+            times = [p for p in self._free(self._own) if self._holds_times(p)]
+            exact = [p for p in times if self._mostly(_has_clock, p) or not self._has_header]
+            self._take_only("created_at", [p for p in exact if not _has(_OTHER_TIMES, p)])
+            self._doubt("created_at", times)
+        if self._is_open("url"):
+            self._take_only("url", matching(_is_post_link))
+        if self._is_open("images") and "thumbnails" not in self._paths:
+            links = matching(lambda value: any(map(PICTURE_LINK.match, pictures_in(value))))
+            self._take_only("images", [p for p in links if not _has(_NOT_THE_POSTS, p)][:1])
+        if self._is_open("author"):
+            handle = re.compile(
+                r"@[\w.@-]+" if self._has_header else r"@?(?=.*[^\W\d])[\w.-]{2,30}"
+            )
+            handles = matching(lambda value: handle.fullmatch(text_at(value)))
+            if self.layout.is_table:
+                self._take_only("author", [p for p in handles if self._is_varied(p, 0.7)])
+            personal = (p for p in self._free(self._columns) if names.analyse(p).is_personal)
+            self._doubt("author", handles + [p for p in personal if self._mostly(_is_word, p)])
+        is_linked = self._mostly(_is_post_link, self._paths.get("url", [""])[0])
+        if self._is_open("id") and self.layout.is_table and not is_linked:
+            self._take_only("id", self._unique_ids())
+
+    def _is_unreadable_time(self, path: str) -> bool:
+        is_guess = self.layout.is_table and "created_at" not in self._context.chosen
+        return is_guess and not self._mostly(_FITS["created_at"], path)
+
+    def _holds_times(self, path: str) -> bool:
+        """Any long number could be a Unix time, so there the name must agree."""
+        is_named = _has(_TIME_WORDS, path)
+        return self._mostly(lambda v: (is_named or not _is_number(v)) and is_time(v), path)
+
+    def _is_varied(self, path: str, share: float) -> bool:
+        values = list(map(str, self._values(path)))
+        return len(set(values)) >= max(2, share * (len(self._rows) - 1))
+
+    def _unique_ids(self) -> list[str]:
+        def is_id(path: str) -> bool:
+            if self._has_header:
+                return names.analyse(path).words.endswith(" id")
+            return self._mostly(lambda value: str(value).isdecimal(), path)
+
+        return [p for p in self._free(self._own) if is_id(p) and self._is_varied(p, 0.95)]
+
+    def _check_repeats(self, named_ids: list[str]) -> None:
+        for name in {"id", "url"} & self._paths.keys():
+            if "edited_at" not in self._paths and self._repeats(self._paths[name][0]):
+                self.layout.repeating.add(name)
+        if "id" not in self.layout.repeating:
+            return
+        others = [p for p in self._free(named_ids) if self._is_varied(p, 0.95)]
+        if "id" not in self._context.chosen and (others := others[:1] or self._unique_ids()):
+            self._paths["id"] = others[:1]
+            self.layout.repeating.remove("id")
+        else:
+            self.layout.doubts["id"] = (
+                f"different posts share a value of {self._paths['id'][0]!r}, so each row is kept "
+                "as a post of its own. If another column has their ids, give --column id=COLUMN."
+            )
+
+    def _repeats(self, path: str) -> bool:
+        text = self._paths.get("text", [""])[0]
+        rows = (row for row in self._rows if not is_blank(row.get(path)))
+        pairs = {(key, str(row.get(text))) for row in rows if (key := exact_id(row[path]))}
+        surplus = len(pairs) - len({key for key, _ in pairs})
+        return surplus >= max(2, len(pairs) / 10)
+
+
+def _has(words: re.Pattern[str], path: str) -> bool:
+    return bool(words.search(names.analyse(path).words))
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) or text_at(value).replace(".", "", 1).isdecimal()
+
+
+def _is_word(value: Any) -> bool:
+    return bool(re.fullmatch(r"@?[^\W\d][\w. -]{1,40}", text_at(value)))
+
+
+def _has_clock(value: Any) -> bool:
+    return isinstance(value, datetime) or _is_number(value) or ":" in text_at(value)

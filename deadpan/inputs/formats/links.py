@@ -1,0 +1,55 @@
+"""What a post's link or id says about it."""
+
+import hashlib
+import re
+from typing import Any, NamedTuple
+
+from deadpan.inputs.formats.decoding import dump_json
+from deadpan.inputs.formats.values import identifier, is_rounded
+
+AT_URI = re.compile(r"at://([\w:.%-]+)/app\.bsky\.feed\.post/([\w:.~-]+)")
+UNIQUE_ANYWHERE = re.compile(r"[1-9]\d{16,19}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
+"""Snowflakes and UUIDs, whoever issued them."""
+
+_X = re.compile(
+    r"(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com/(?:#!/)?(\w+)(?:/web)?/status(?:es)?/(\d+)", re.I
+)
+_BLUESKY = re.compile(r"https?://bsky\.app/profile/(did:[^/]+)/post/([\w.~-]+)")
+_MASTODON = re.compile(r"(https?://[^/]+)/(?:@|users/)(\w+)/(?:statuses/)?(\d{17,19})$")
+_ELSEWHERE = re.compile(r"https?://\S+/(?:posts?|permalink|videos?|reel)/(\d{6,})/?$")
+# A spreadsheet keeps 15 digits of a number.
+_RUINED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d\d|\d{15}0+|\d{16,}[.,]0+")
+
+
+class Linked(NamedTuple):
+    platform: str | None
+    id: str
+    unique: str
+    """What its platform's own record would have in its key."""
+    author: str | None = None
+
+
+def linked_post(url: str) -> Linked | None:
+    if len(url) > 500:
+        return None
+    if status := _X.match(url):
+        return Linked("x", status[2], status[2], None if status[1] == "i" else status[1])
+    if post := _BLUESKY.match(url):
+        uri = f"at://{post[1]}/app.bsky.feed.post/{post[2]}"
+        return Linked("bluesky", uri, uri)
+    if status := _MASTODON.match(url):
+        return Linked("mastodon", status[3], f"{status[1]}/users/{status[2]}/statuses/{status[3]}")
+    return Linked(None, post[1], post[1]) if (post := _ELSEWHERE.match(url)) else None
+
+
+def exact_id(cell: Any) -> str | None:
+    """`None` for one that a spreadsheet or a floating-point tool may have rounded."""
+    text = identifier(cell)
+    if text is None or is_rounded(cell) or _RUINED_ID.fullmatch(text):
+        return None
+    return re.sub(r"^(\d+)\.0$", r"\1", text)
+
+
+def with_digest(post_id: str, scope: object) -> str:
+    """A key for an id that is unique only together with `scope`."""
+    return f"{post_id}#{hashlib.sha256(dump_json(scope)).hexdigest()[:12]}"

@@ -1,0 +1,281 @@
+"""A post from a table's row, or from JSON in no platform's format, by its `Layout`."""
+
+import re
+from contextlib import suppress
+from datetime import datetime, time, timedelta
+from typing import Any
+
+from deadpan.inputs.formats import native, times
+from deadpan.inputs.formats.decoding import Unreadable, storable, valid_unicode
+from deadpan.inputs.formats.envelopes import flatten, picked
+from deadpan.inputs.formats.layout import SPREADSHEET_DAY, Layout, find_layout
+from deadpan.inputs.formats.links import AT_URI, UNIQUE_ANYWHERE, exact_id, linked_post, with_digest
+from deadpan.inputs.formats.pictures import pictures_in
+from deadpan.inputs.formats.reading import EMPTY, NOTICES, Context, make_post
+from deadpan.inputs.formats.text import joined, plain_text, with_title
+from deadpan.inputs.formats.values import (
+    Json,
+    count,
+    flag,
+    identifier,
+    is_blank,
+    is_missing,
+    is_rounded,
+    list_at,
+    loose,
+    shown,
+    text_at,
+)
+from deadpan.inputs.formats.x_tweet import status_url, trailing_short_link, with_links
+from deadpan.languages import language_code
+from deadpan.records import Deletion, Item, is_local_path, make_key
+
+_PLATFORMS = {"twitter": "x", "x (twitter)": "x", "twitter/x": "x", "bsky": "bluesky"}
+_FROM_TWARC = {"attachments.media", "referenced_tweets.retweeted.id"}
+_FROM_X = re.compile("tweetid|inreplyto(status|tweet)id(str)?")
+_NOTICE_TYPES = ("service", "channel_join", "channel_leave", "GuildMemberJoin")
+_ERASED = ("[deleted]", "[removed]")
+_CONTENT = ("text", "title", "reply_to_text", "quote_text", "repost_text")
+_QUARTER_HOUR = 900
+
+
+class NoText(Unreadable):
+    """Nothing in a record is known to be a post's text."""
+
+
+def chosen_values(record: Json, context: Context) -> Json:
+    """By field, what the user's choices name in a record or in the envelopes around it."""
+    paths = {name: path.split(".") for name, path in context.chosen.items() if path}
+    values = {name: picked(record, path, name == "images") for name, path in paths.items()}
+    return context.envelope | {name: value for name, value in values.items() if value is not None}
+
+
+def read_object(record: Json, context: Context) -> list[Item]:
+    if record.get("type") in _NOTICE_TYPES or record.get("subtype") in _NOTICE_TYPES:
+        return context.skip(NOTICES)
+    chosen = {context.chosen[name]: v for name, v in chosen_values(record, context).items()}
+    columns = flatten(record) | chosen
+    layout = find_layout([columns], context, is_table=False)
+    if not context.is_deleting and not _is_post(record, set(layout.paths), context):
+        keys = ", ".join(map(shown, list(columns)[:12])) or "none"
+        wanted = repr(choice) if (choice := context.chosen.get("text")) else "text"
+        raise NoText(f"the record has no {wanted} (its keys: {keys}); see --column text=KEY")
+    row = Mapped(columns, layout, context)
+    if row.is_native:
+        native.check_types(record, context)
+    layout.tell(context)
+    # Another post's text must not outlive that post in `extra`.
+    content = {path.partition(".")[0] for f in _CONTENT for path in layout.paths.get(f, ())[:1]}
+    own = {name for name in native.FIELDS if layout.paths.get(name, [name])[0] == name}
+    return row.items({key: v for key, v in record.items() if key not in content and key not in own})
+
+
+def _is_post(record: Json, fields: set[str], context: Context) -> bool:
+    """Errors, settings and lists of accounts have messages and pictures too."""
+    is_trusted = not context.is_member or "text" in context.taken
+    is_stamped = bool(fields & {"author", "created_at"})
+    if "text" in fields:
+        is_error = not record.keys().isdisjoint(("error", "errors", "code"))
+        is_named = "text" in record or "text" in context.chosen
+        return is_named or is_stamped or (is_trusted and not is_error)
+    if "images" in fields and ("images" in record or (is_trusted and "created_at" in fields)):
+        return True
+    return is_stamped and fields >= {"id", "title"} and "text" not in context.chosen
+
+
+class Mapped:
+    def __init__(self, columns: Json, layout: Layout, context: Context) -> None:
+        self._columns, self._layout, self._context = columns, layout, context
+        self._cells = {name: columns.get(paths[0]) for name, paths in layout.paths.items()}
+        self.is_native = not layout.is_table and all(
+            name == paths[0] for name, paths in layout.paths.items()
+        )
+        """Whether it is deadpan's own message, whose values are taken as they are."""
+        self._unused: Json = {}
+
+    def items(self, extra: Json) -> list[Item]:
+        context, identity = self._context, self._identity()
+        text = self._text("text", identity["platform"])
+        if context.is_deleting or (text in _ERASED and identity["id"] and not self._cell("title")):
+            if not identity["id"]:
+                raise Unreadable("the deletion names no post; name its id with --column id=KEY")
+            return [Deletion(**{name: identity[name] for name in ("platform", "id", "key")})]
+        images = self._images("repost_images") or self._images("images")
+        text = self._text("repost_text", identity["platform"]) or ("" if text in _ERASED else text)
+        if images and not self.is_native and (link := trailing_short_link(text)):
+            text = text.removesuffix(link)
+        text = with_title(self._text("title", identity["platform"]), text)
+        if not text and not images and not self.is_native and "text" in self._cells:
+            raise Unreadable(f"{EMPTY}: {self._layout.paths['text'][0]!r} is empty")
+        created_at = self._time(identity)
+        if identity["key"] and identity["key"] == identity["id"] and self._is_id_a_guess():
+            stamp = [identity["author"], created_at or text]
+            identity["key"] = with_digest(identity["id"], stamp)
+        parent_text = self._text("reply_to_text", identity["platform"])
+        post = make_post(
+            text=text,
+            images=images,
+            created_at=created_at,
+            edited_at=times.time_or_none(self._cell("edited_at")),
+            lang=self._converted("lang", lambda cell: language_code((list_at(cell) or [0])[0])),
+            likes=self._converted("likes", _count),
+            reposts=self._converted("reposts", _count),
+            repost_of=self._pointer("repost_of"),
+            reply_to=self._parent(identity["id"], bool(parent_text)),
+            quote_of=self._pointer("quote_of"),
+            reply_to_text=parent_text or self._text("quote_text", identity["platform"]),
+            sensitive=flag(self._cell("sensitive")),
+            extra=storable(extra | self._unused),
+            **identity,
+        )
+        return [post]
+
+    def _cell(self, name: str) -> Any:
+        cell = self._cells.get(name)
+        if not isinstance(cell, str) or not self._layout.is_table:
+            return None if is_blank(cell) else cell
+        # Two ways to make a spreadsheet leave digits alone.
+        text = valid_unicode(cell).strip()
+        text = text[2:-1] if re.fullmatch('=".*"', text) else text.removeprefix("'")
+        return None if is_missing(text) else text
+
+    def _converted(self, name: str, convert: Any) -> Any:
+        """A table's cell that is of no use stays in `extra`."""
+        value = None if (cell := self._cell(name)) is None else convert(cell)
+        if cell is not None and value is None and self._layout.is_table:
+            self._unused[self._layout.paths[name][0]] = cell
+        return value
+
+    def _text(self, name: str, platform: str | None) -> str:
+        cells = (self._columns.get(path) for path in self._layout.paths.get(name, ()))
+        cell = next((cell for cell in cells if not is_blank(cell)), None)
+        if cell is None or (name != "text" and is_missing(cell)):  # "N/A" is still a post's text.
+            return ""
+        text = joined(cell) or ("" if isinstance(cell, list) else str(storable(cell)))
+        if self.is_native or platform == "bluesky":
+            return text.strip()
+        text = text.replace("\r\n", "\n").strip()
+        if self._layout.is_table and re.match(r"'[=+@-]", text):  # It kept a formula away.
+            text = text[1:]
+        if self._layout.is_table and _FROM_TWARC & self._columns.keys():
+            text = text.replace("\\n", "\n")
+        return with_links(plain_text(text), self._columns.values()).strip()
+
+    def _images(self, name: str) -> list[str]:
+        paths = self._layout.paths.get(name, [])
+        cells = [self._columns.get(path) for path in paths]
+        is_own = paths == ["images"] and not self._layout.is_table
+        if is_own and all(isinstance(image, str | None) for image in list_at(cells[0])):
+            return [text_at(image).strip() for image in list_at(cells[0])]
+        images = pictures_in(cells, self._cell("thumbnails") if name == "images" else None)
+        return images if self._layout.is_table else list(map(self._from_export_root, images))
+
+    def _from_export_root(self, image: str) -> str:
+        """An account's export gives paths from its top folder, wherever the posts lie."""
+        paths = ("../" * steps + image for steps in range(4) if is_local_path(image))
+        return next(filter(self._context.has_file, paths), image)
+
+    def _identity(self) -> Json:
+        is_table, cell = self._layout.is_table, self._cell("id")
+        post_id = identifier(cell) or (str(cell) if isinstance(cell, float) else None)
+        exact = exact_id(cell) if is_table else None if is_rounded(cell) else post_id
+        author, platform = identifier(self._cell("author")), identifier(self._cell("platform"))
+        url, unique = text_at(self._cell("url")), exact
+        if not self.is_native:
+            author = None if author in _ERASED else (author or "").lstrip("@")
+            platform = platform or self._platform_by_names(post_id)
+        if is_table and platform:
+            platform = _PLATFORMS.get(platform.lower(), platform.lower())
+        link = linked_post(post_id or "") or linked_post(url)
+        exact = None if linked_post(exact or "") else exact
+        if link and "url" not in self._layout.repeating:
+            is_authors = (author or "").lower() == (link.author or "?").lower()
+            # A table's own id, such as a row number, is short. A long one is some other post's.
+            is_own = is_table and link.platform and not UNIQUE_ANYWHERE.fullmatch(exact or "")
+            if exact == link.id or is_own or (not exact and (is_table or is_authors)):
+                platform, unique = link.platform or platform, link.unique
+                exact, author = exact or link.id, author or link.author
+        key = make_key(platform, unique) if unique else None
+        if is_table and platform == "x" and len(unique or "") < 8:
+            key = unique  # No post of X's has had such an id since 2006.
+        return {
+            "id": exact or post_id or (link and not self._layout.repeating and link.id) or None,
+            "key": None if "id" in self._layout.repeating and unique == exact else key,
+            "platform": platform,
+            "author": author or None,
+            "url": url or (status_url(author, exact) if platform == "x" and is_table else None),
+        }
+
+    def _platform_by_names(self, post_id: str | None) -> str | None:
+        if AT_URI.fullmatch(post_id or ""):
+            return "bluesky"
+        names = (loose(path) for paths in self._layout.paths.values() for path in paths)
+        is_twarc = self._layout.is_table and _FROM_TWARC & self._columns.keys()
+        return "x" if is_twarc or any(map(_FROM_X.fullmatch, names)) else None
+
+    def _is_id_a_guess(self) -> bool:
+        """One record cannot show whether its `post_id` is its own, or that of the post above."""
+        is_plain = loose(self._layout.paths.get("id", [""])[0]) == "id"
+        return not (is_plain or self._layout.is_table or "id" in self._context.chosen)
+
+    def _pointer(self, name: str) -> str | None:
+        cell = self._cell(name)
+        pointer = exact_id(cell) if self._layout.is_table else identifier(cell)
+        if link := linked_post(pointer or ""):
+            return link.id
+        is_none = pointer is None or re.fullmatch(r"-1|0|root|[Ff]alse|[Tt]rue|\[.*", pointer)
+        return None if is_none else re.sub(r"^t[13]_", "", pointer or "")  # Reddit's kinds.
+
+    def _parent(self, post_id: str | None, has_its_text: bool) -> str | None:
+        youtube_reply = re.fullmatch(r"(Ug[\w-]{18,})\.[\w-]+", post_id or "")
+        parent = self._pointer("reply_to") or (youtube_reply[1] if youtube_reply else None)
+        parent = parent or (self._pointer("above") if has_its_text else None)
+        return None if parent == post_id else parent
+
+    def _time(self, identity: Json) -> datetime | None:
+        if (cell := self._cell("created_at")) is None:
+            return None
+        context, clock = self._context, self._cell("time")
+        zone = context.zone or times.parse_zone(text_at(self._cell("zone")))
+        try:
+            written = _spreadsheet_day(cell) or times.as_written(cell, context.date_order, zone)
+            if clock is not None and written.time() == time():
+                with suppress(Unreadable):
+                    written = times.as_written(f"{written.date()} {clock}", zone=zone)
+            moment = times.parse_time(written, zone=zone)
+        except Unreadable as error:
+            if "unreadable times" not in context.taken:
+                context.taken["unreadable times"] = set()
+                context.note(f"{error}. Such posts have no time, and keep the value in extra.")
+            self._unused[self._layout.paths["created_at"][0]] = cell
+            return None
+        is_tweet = identity["platform"] == "x" and re.fullmatch(r"\d{17,19}", identity["id"] or "")
+        if is_tweet and identity["key"] and not (written.tzinfo or zone or self.is_native):
+            return self._corrected(moment, times.time_within(identity["id"]))
+        return moment
+
+    def _corrected(self, moment: datetime, issued: datetime) -> datetime:
+        """Tools write their user's local time and name no zone. X's ids show which it was."""
+        seconds = (moment - issued).total_seconds()
+        quarters = round(seconds / _QUARTER_HOUR)
+        is_zone = 0 < abs(quarters) <= 14 * 4 and abs(seconds - quarters * _QUARTER_HOUR) <= 61
+        if not is_zone or moment.time() == time():
+            return moment
+        self._context.note(
+            f"times with no zone are read as UTC{quarters / 4:+g}, going by the times within "
+            "their X ids. --timezone changes that."
+        )
+        return moment - timedelta(seconds=quarters * _QUARTER_HOUR)
+
+
+def _spreadsheet_day(cell: Any) -> datetime | None:
+    if not SPREADSHEET_DAY.fullmatch(str(cell)):
+        return None
+    seconds = round(float(str(cell).replace(",", ".")) * 86400)
+    return datetime(1899, 12, 30) + timedelta(seconds=seconds)
+
+
+def _count(cell: Any) -> int | None:
+    if isinstance(cell, str) and re.fullmatch(r"\d{1,3}([,.'\s]\d{3})+", cell):
+        return count(re.sub(r"\D", "", cell))
+    return count(re.sub(r"[.,]0+$", "", cell) if isinstance(cell, str) else cell)

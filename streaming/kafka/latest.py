@@ -1,0 +1,42 @@
+"""A topic's latest messages, to show how they would be read. It joins no consumer group."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from kafka import KafkaConsumer, TopicPartition
+from kafka.errors import KafkaError
+
+from deadpan.inputs import MessageReader
+from deadpan.records import Item
+from deadpan.streaming.kafka.client import connect
+from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics, offsets
+
+LATEST_MESSAGES = 200
+_MOST_SECONDS = 10
+
+
+def latest_items(subscription: Subscription, reader: MessageReader) -> Iterator[tuple[str, Item]]:
+    """Each item with its topic, partition and offset. Raises `KafkaAway` or `RegistryAway`."""
+    with closing(Topics(subscription)) as directory:
+        topics = directory.current().values()
+    partitions = [TopicPartition(t.name, n) for t in topics for n in range(t.partitions)]
+    options = {"isolation_level": "read_committed", "max_poll_records": 8, "fetch_max_wait_ms": 100}
+    with closing(connect(KafkaConsumer, subscription.brokers, **options)) as consumer:
+        try:
+            first = offsets(consumer.beginning_offsets, partitions)
+            ends = offsets(consumer.end_offsets, partitions)
+            ends = {partition: end for partition, end in ends.items() if end > first[partition]}
+            if ends:
+                consumer.assign(list(ends))
+            for partition, end in ends.items():
+                share = max(LATEST_MESSAGES // len(ends), 1)
+                consumer.seek(partition, max(first[partition], end - share))
+            deadline = time.monotonic() + _MOST_SECONDS
+            while time.monotonic() < deadline and any(consumer.position(p) < ends[p] for p in ends):
+                for partition, messages in consumer.poll(timeout_ms=200).items():
+                    for message in (m for m in messages if m.offset < ends[partition]):
+                        place = f"{partition.topic}:{partition.partition}:{message.offset}"
+                        yield from ((place, i) for i in reader.read(message.value, message.key))
+        except KafkaError as error:
+            raise KafkaAway.at(subscription.brokers, error) from None
