@@ -14,8 +14,8 @@ from deadpan.streaming.selection.watch import Watch
 
 # X leaves out every field that is not asked for.
 _FIELDS = {
-    "tweet.fields": "attachments,author_id,created_at,entities,lang,note_tweet,public_metrics,"
-    "referenced_tweets",
+    "tweet.fields": "attachments,author_id,created_at,entities,lang,note_tweet,"
+    "possibly_sensitive,public_metrics,referenced_tweets",
     "expansions": "attachments.media_keys,author_id,referenced_tweets.id,"
     "referenced_tweets.id.attachments.media_keys",
     "media.fields": "preview_image_url,type,url",

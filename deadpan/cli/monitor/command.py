@@ -37,6 +37,8 @@ def monitor(
     table = ResultTable.create(chosen.require("out"))
     with Supervisor() as supervisor:
         address = supervisor.start("Dashboard", parts.dashboard, chosen)
+        if "alert_dashboard_url" not in chosen.given:
+            chosen = chosen.changed(alert_dashboard_url=address)
         if chosen.kafka is None:
             # By the table's id, so that unread posts follow a results folder that is moved.
             folder = default_folder(f"monitor-{table.id}")
