@@ -8,10 +8,10 @@ from typing import Any
 
 from deadpan.inputs.formats.decoding import load_json
 from deadpan.inputs.formats.limits import MAX_COLUMNS, MAX_LAYERS, MAX_PATH_DEPTH
-from deadpan.inputs.formats.values import Json, flag, is_missing, loose, object_at, text_at
+from deadpan.inputs.formats.values import Json, flag, is_missing, list_at, loose, object_at, text_at
 
-SERIALISED = re.compile(r"""\s*+(\[?\s*+\{\s*+(u?'|"|\\")|\[\s*+['"]|"\\*+"?\{|b'\{)""")
-_BASE64_JSON = re.compile(r"(ey|ew|W3s|Ww)[\w+/-]{8,}={0,2}")
+_SERIALISED = re.compile(r"""[\s\["'\\b]*+\{[\s\\]*+u?['"]|\s*+\[\s*+['"]""")
+_BASE64_JSON = re.compile(r"(e[wy]|W[3wy]|I[iln])[\w+/-]{8,}={0,2}")
 
 # MongoDB, Avro's JSON, DynamoDB and Firestore name a value's type in an object around it.
 _TYPE = re.compile(
@@ -19,9 +19,10 @@ _TYPE = re.compile(
     r"|[a-z]\w*(\.\w+)*\.[A-Z]\w*|S|N|M|L|SS|BOOL|NULL|values|fields"
     r"|(string|integer|double|boolean|timestamp|null|map|array)Value"
 )
+_NOTICE = re.compile("channel_(join|leave)|GuildMemberJoin|bootstrap-(start|complete)")
 _DELETED_FLAG = re.compile(r"(is|fivetran|sdc|abcdc|cdc)?deleted(at)?")
 _OPERATION = re.compile(r"(cdc)?op|(op|operation|change|event)(type|name)|operation")
-_EVENT = re.compile(r"type|event|action|detailtype")
+_EVENT = re.compile(r"type|kind|event|action|detailtype")
 _DELETES = re.compile(
     r"d|(.*\b(post|comment|message|tweet|status|review|row|record|item)s? ?)?"
     r"(delete|remove)d?( v\d)?"
@@ -34,13 +35,19 @@ def opened(value: Any) -> Any:
         if isinstance(value, bytes):
             value = value.decode()
         if isinstance(value, str) and _BASE64_JSON.fullmatch(value):
-            return load_json(base64.b64decode(value, altchars="-_"))
-        if isinstance(value, str) and SERIALISED.match(value):
+            return opened(load_json(base64.b64decode(value, altchars="-_")))
+        if isinstance(value, str) and _SERIALISED.match(value):
             return opened(load_json(value))
     return value
 
 
 def untyped(record: Json) -> Json:
+    """With plain values under their own names."""
+    for names, values in (("columnnames", "columnvalues"), ("keynames", "keyvalues")):
+        if names in record:  # As PostgreSQL's wal2json writes a row.
+            return dict(
+                zip(map(str, list_at(record, names)), list_at(record, values), strict=False)
+            )
     return _bare(record, 0) if any(map(_is_typed, record.values())) else record
 
 
@@ -57,6 +64,13 @@ def _bare(value: Any, depth: int) -> Any:
         [(kind, inner)] = value.items()
         return None if kind == "NULL" else _bare(inner, depth + 1)
     return {key: _bare(inner, depth + 1) for key, inner in value.items()}
+
+
+def is_notice(record: Json, *, has_text: bool) -> bool:
+    """Whether a chat, a stream or a database wrote it about itself."""
+    kind = text_at(record, "subtype") or text_at(record, "type")
+    is_technical = record.keys() == {"error"} or record.get("op") in ("t", "m") or kind == "service"
+    return bool(_NOTICE.fullmatch(kind)) or (is_technical and not has_text)
 
 
 def says_deleted(record: Json, *, has_text: bool) -> bool:

@@ -11,7 +11,7 @@ from deadpan.inputs.formats.envelopes import flatten, picked
 from deadpan.inputs.formats.layout import SPREADSHEET_DAY, Layout, find_layout
 from deadpan.inputs.formats.links import AT_URI, UNIQUE_ANYWHERE, exact_id, linked_post, with_digest
 from deadpan.inputs.formats.pictures import pictures_in
-from deadpan.inputs.formats.reading import EMPTY, NOTICES, Context, make_post
+from deadpan.inputs.formats.reading import EMPTY, Context, make_post
 from deadpan.inputs.formats.text import joined, plain_text, with_title
 from deadpan.inputs.formats.values import (
     Json,
@@ -33,7 +33,6 @@ from deadpan.records import Deletion, Item, is_local_path, make_key
 _PLATFORMS = {"twitter": "x", "x (twitter)": "x", "twitter/x": "x", "bsky": "bluesky"}
 _FROM_TWARC = {"attachments.media", "referenced_tweets.retweeted.id"}
 _FROM_X = re.compile("tweetid|inreplyto(status|tweet)id(str)?")
-_NOTICE_TYPES = ("service", "channel_join", "channel_leave", "GuildMemberJoin")
 _ERASED = ("[deleted]", "[removed]")
 _CONTENT = ("text", "title", "reply_to_text", "quote_text", "repost_text")
 _QUARTER_HOUR = 900
@@ -51,8 +50,6 @@ def chosen_values(record: Json, context: Context) -> Json:
 
 
 def read_object(record: Json, context: Context) -> list[Item]:
-    if record.get("type") in _NOTICE_TYPES or record.get("subtype") in _NOTICE_TYPES:
-        return context.skip(NOTICES)
     chosen = {context.chosen[name]: v for name, v in chosen_values(record, context).items()}
     columns = flatten(record) | chosen
     layout = find_layout([columns], context, is_table=False)

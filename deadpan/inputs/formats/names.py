@@ -13,7 +13,7 @@ _PERSON = (
     "|(?:posted|created|written)?by|customer|member|influencer|twitter|autor|auteur|verfasser)"
 )
 _BODY = "(?:fulltext|text|rawcontent|content|body|message|caption)"
-_PARENT = "(?:(?:in)?(?:reply|replied|replying|response)to|(?:reply)?parent|referenced(?=message))"
+_PARENT = "(?:(?:in)?(?:repl(?:y|ied|ying|ies)|response)to|(?:reply)?parent|referenced?(?=message))"
 _ORIGINAL = f"(?:retweet|repost|reshar|reblogg)(?:ed)?{_KIND}?"
 _POINTER = f"{_KIND}{{0,2}}(?:s?id|uri|url)(?:str)?"
 _MADE = "(?:creat(?:ed?|ion)|pub(?:lish|lished|lication)?|post(?:ed)?|sent|written|submitted|taken)"
@@ -31,12 +31,12 @@ _NAMES = {
     "(?:text|body|content)(?:text|plain|raw|display|html|rendered) (?:raw|plain|html)(?:text|body) "
     "tweet post comment review feedback msg reply hitsentence soundbitetext caption openingtext "
     "snippet texte texto testo tekst inhalt nachricht kommentar commentaire comentario mensaje",
-    "id": "idstr id restid pk guid uuid cid",
+    "id": "idstr id restid pk guid uuid cid clientmsgid",
     "created_at": f"{_MADE_AT}(?:utc|gmt|unix|unixtime|epoch) createdat datetime "
     f"{_MADE}(?:at|on)?(?:datetime|timestamp)? {_CLOCK}(?:of)?{_MADE} {_MADE_AT}(?:iso|ms|parsed) "
     f"{_MADE}(?:at|on)?date date {_MADE_AT} at|datum|fecha",
     "author": f"{_PERSON}*(?:screenname|handle|shortname|uniqueid|login|acct) {_PERSON}+username "
-    f"username {_PERSON} {_PERSON}+(?:name|nick|nickname|(?:display|full)name) "
+    f"username|userprofilename {_PERSON} {_PERSON}+(?:name|nick|nickname|(?:display|full)name) "
     f"(?:page|display|nick)?name {_PERSON}+d?id",
     "url": "permalink(?:url)? url (?:twitter|web|share)url link",
     "images": f"{_PICTURES} displayurl",
@@ -54,7 +54,7 @@ _NAMES = {
     "at_uri": "uri",
     "time": f"{_MADE}?time uhrzeit",
     "zone": "timezone tz utcoffset",
-    "thumbnails": f"(?:media|video)?(?:thumbnail|thumb|previewimage)s?{_ADDRESS}",
+    "thumbnails": f"(?:media|video)?(?:thumbnail|thumb|previewimage|(?<=video)cover)s?{_ADDRESS}",
     "quote_of": f"quoteof quoted?{_POINTER}",
     "quote_text": f"quoted?{_KIND}?{_BODY}",
     "repost_text": f"{_ORIGINAL}{_BODY}",
@@ -72,7 +72,7 @@ FILLER = re.compile(
 """Words for a mere group of a post's fields."""
 _PERSON_WORDS = re.compile(rf"\b({_PERSON}|username|handle|screen ?name|page|channel)\b")
 _OTHERS_WORDS = re.compile(
-    r"\b((in ?)?(reply|replied|response) ?to|parent|quoted?|retweet(ed)?|repost(ed)?|referenced"
+    r"\b((in ?)?(reply|replied|response) ?to|parent|quoted?|retweet(ed)?|repost(ed)?|referenced?"
     r"|replies|comments|entities|mentions|place|geo|location|conversation|thread|root|query"
     r"|errors?|alt|ocr|translat\w+|before|old|previous|includes|card|pinned)\b|^(to|response)\b"
 )
@@ -155,7 +155,7 @@ def candidates(paths: tuple[str, ...], text: str) -> tuple[dict[str, list[str]],
     """
     home = analyse(text).folder
     is_comment = _holds_comments(paths, [text])
-    ranked: dict[str, list[tuple[object, ...]]] = {}
+    ranked: dict[str, list[tuple[bool, int, bool, tuple[int, int], int]]] = {}
     own = []
     for at, path in enumerate(paths):
         folder = analyse(path).folder
@@ -170,7 +170,9 @@ def candidates(paths: tuple[str, ...], text: str) -> tuple[dict[str, list[str]],
         is_general = is_comment and not loose(name).startswith("comment")
         for field, rank in ranks.items():
             if field != "title" or (folder == home and not is_general):
-                ranked.setdefault(field, []).append((-shared, is_general, rank, at))
+                is_last_resort = field == "author" and loose(name).endswith("id")
+                order = (is_last_resort and "unique" not in name, -shared, is_general, rank, at)
+                ranked.setdefault(field, []).append(order)
     fields = {f: [paths[entry[-1]] for entry in sorted(found)] for f, found in ranked.items()}
     return fields, own
 

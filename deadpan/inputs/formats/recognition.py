@@ -33,9 +33,8 @@ _CARRIERS = (
     *("data", "data_base64", "value", "detail", "result", "thread"),
 )
 """Keys of envelopes, whose own ids and times are never the post's."""
-_BEFORE = ("before", "documentKey", "OldImage", "Keys", "old_record", "old", "key", "filter")
+_BEFORE = ("before", "documentKey", "OldImage", "Keys", "old_record", "oldkeys", "key", "filter")
 """Where a change event that deletes has the row, or its id."""
-_DEBEZIUM_NOTICES = ("t", "m")
 _PRIVATE_CHAT = re.compile(r"personal_chat|saved_messages|bot_chat|private_\w+|Direct\w*TextChat")
 # Producers also forward several lines at once, or a Mastodon event just as it arrived.
 _JSON_LINES = re.compile(rb"(?:\{[^\n]*+(?:(?<=\})|(?<=\}\r))(?:\n\s*+|\Z)){2,}+")
@@ -98,7 +97,7 @@ def understand(value: Any, context: Context, layers: int = 0) -> list[Item]:
         context = replace(context, is_deleting=True)
     if name:
         return _read_known(name, record, context)
-    if not text and (record.keys() == {"error"} or record.get("op") in _DEBEZIUM_NOTICES):
+    if envelopes.is_notice(record, has_text=bool(text)):
         return context.skip(NOTICES)
     if rows := envelopes.as_rows(record):
         return understand(rows, context, layers + 1)

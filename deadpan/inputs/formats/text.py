@@ -75,9 +75,8 @@ def with_title(title: str, text: str) -> str:
     """Listening tools make a title of the text's own start, and scripts call comments Comment."""
     if not title:
         return text
-    end = loose(title[-200:])[-30:]
-    is_excerpt = end in re.sub(r"[\W_]+", "", text[:1000].casefold()) and bool(text)
-    is_excerpt &= len(end) > 12 or loose(text).startswith(end)
+    said = loose(title.rpartition("): ")[2])[:100]  # After "Name (@handle): ".
+    is_excerpt = said in loose(text) if len(said) > 20 else said and loose(text).startswith(said)
     return text if is_excerpt or (title == "Comment" and text) else f"{title}\n\n{text}".strip()
 
 

@@ -50,8 +50,6 @@ def is_response(record: Json) -> bool:
         return "errors" in record or "result_count" in object_at(record, "meta")
     if "includes" in record or "matching_rules" in record:
         return True
-    if text_at(record, "data", "id").isdecimal() and "text" in record["data"]:
-        return "id_str" not in record["data"] and "images" not in record["data"]
     return any(
         "delete" in tweet or is_tweet(tweet) or (_has_x_id(tweet) and tweet.keys() <= _PLAIN_KEYS)
         for tweet in objects_at(record, "data")[:1]

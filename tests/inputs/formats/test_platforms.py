@@ -223,3 +223,75 @@ def test_a_wrong_value_in_any_field_still_gives_rows_that_can_be_stored(record):
     assert all(parse_message(to_message(item)) == [item] for item in items)
     rows = [to_row(item, Origin("test", 0, 0, 0, "key")) for item in items]
     assert len(pa.Table.from_pylist(rows, SCHEMA)) == len(items) > 0
+
+
+def test_both_spellings_of_xs_responses_read_alike():
+    page = {
+        "data": [
+            {
+                "id": "3",
+                "text": "RT @bo: Lo…",
+                "referenced_tweets": [{"type": "retweeted", "id": "1"}],
+            },
+            {
+                "id": "4",
+                "text": "Edited",
+                "edit_history_tweet_ids": ["2", "4"],
+                "public_metrics": {"retweet_count": 5},
+                "referenced_tweets": [{"type": "replied_to", "id": "1"}],
+                "possibly_sensitive": True,
+            },
+        ],
+        "includes": {"tweets": [{"id": "1", "text": "Lo…", "note_tweet": {"text": "Long"}}]},
+    }
+    repost, edit = parse(page)
+    assert (repost.text, repost.repost_of, repost.reply_to_text) == ("Long", "1", None)
+    assert (edit.key, edit.reposts, edit.reply_to_text, edit.sensitive) == ("x:2", 5, "Long", True)
+    assert parse(json.loads(json.dumps(page).replace("tweet", "post"))) == [repost, edit]
+
+
+def test_a_quoted_post_is_context():
+    tweet = {"id_str": "2", "text": "Sure", "quoted_status": {"id_str": "1", "text": "A &amp; B"}}
+    quoted = {"id": "1", "content": "<p>A &amp; B</p>"}
+    status = STATUS | {"quote": {"state": "accepted", "quoted_status": quoted}}
+    record = {"text": "Sure", "embed": {"record": {"uri": "1"}}}
+    view = VIEW | {"record": record, "embed": {"record": {"uri": "1", "value": {"text": "A & B"}}}}
+    for [post] in map(parse, (tweet, status, view)):
+        assert (post.reply_to_text, post.quote_of, post.reply_to) == ("A & B", "1", None)
+    [post] = parse(STATUS | {"quote": {"quoted_status": quoted | {"visibility": "private"}}})
+    assert post.reply_to_text is None
+
+
+def test_a_feeds_parent_is_context():
+    [post] = parse({"post": VIEW, "reply": {"parent": {"record": {"text": "Late again"}}}})
+    assert post.reply_to_text == "Late again"
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {
+            "id_str": "2",
+            "text": "RT",
+            "retweeted_status": {"text": "a", "possibly_sensitive": True},
+        },
+        STATUS | {"sensitive": True},
+        VIEW | {"labels": [{"val": "porn"}]},
+        VIEW | {"record": {"text": "a", "labels": {"values": [{"val": "graphic-media"}]}}},
+        {"id": "a", "title": "a", "author": "ada", "over_18": True},
+    ],
+)
+def test_a_platforms_warning_is_kept(record):
+    assert [post.sensitive for post in parse(record)] == [True]
+
+
+def test_a_clients_impossible_time_is_kept_in_extra():
+    [post] = parse(VIEW | {"record": {"text": "a", "createdAt": "1776-07-04T00:00:00Z"}})
+    assert (post.created_at, post.extra) == (None, {"created_at": "1776-07-04T00:00:00Z"})
+
+
+def test_a_tap_event_is_a_commit():
+    commit = {"did": DID, "collection": "app.bsky.feed.post", "rkey": "3k", "action": "create"}
+    [post] = parse({"id": 1, "type": "record", "record": commit | {"record": {"text": "a"}}})
+    [gone] = parse({"id": 2, "type": "record", "record": commit | {"action": "delete"}})
+    assert (post.text, type(gone), gone.key) == ("a", Deletion, post.key)

@@ -1,0 +1,193 @@
+"""Posts within whatever a pipeline or a database has put around them."""
+
+import base64
+import csv
+import io
+import json
+from datetime import datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deadpan.inputs import InputSettings, MessageReader
+from deadpan.records import Deletion, Post, Rejected
+from tests.inputs.producers import TIME, UNIX, lines
+
+POST = {"id": "7", "text": "Oh joy", "author": "ada", "created_at": TIME}
+RENAMED = {"ID": 7, "body": "Oh joy", "user_name": "ada", "posted": UNIX}
+TWEET = {"id_str": "7", "text": "Oh joy", "user": {"screen_name": "ada"}, "created_at": TIME}
+OUTER = {"id": "event-1", "time": "2025-01-01T00:00:00Z"}
+
+
+def encoded(value):
+    return base64.b64encode(json.dumps(value).encode()).decode()
+
+
+ENVELOPES = [
+    json.dumps,
+    repr,
+    lambda inner: [inner],
+    lambda inner: {"schema": {"type": "struct"}, "payload": inner},
+    lambda inner: {"op": "u", "before": POST | {"text": "Old"}, "after": inner, "ts_ms": 1},
+    lambda inner: OUTER | {"specversion": "1.0", "data_base64": encoded(inner)},
+    lambda inner: OUTER | {"host": {"name": "web"}, "message": json.dumps(inner)},
+    lambda inner: OUTER | {"whatever": inner},
+    lambda inner: OUTER | {"raw_json": json.dumps(inner)},
+    lambda inner: {"status": 200, "message": "OK", "data": inner},
+    lambda inner: {"Records": [OUTER | {"kinesis": {"data": encoded(inner)}}]},
+    lambda inner: {"hits": {"total": 1, "hits": [{"_id": "x", "_source": inner}]}},
+    lambda inner: {"topic": "t", "key": "1", "timestamp": UNIX + 9, "value": inner},
+]
+
+
+def read_message(value, key=None, topic=""):
+    data = None if value is None else json.dumps(value).encode()
+    return MessageReader(InputSettings()).read(data, key, topic)
+
+
+def assert_is_the_post(items):
+    assert [(i.id, i.text, i.author, i.created_at) for i in items] == [
+        ("7", "Oh joy", "ada", datetime.fromisoformat(TIME))
+    ]
+
+
+@pytest.mark.parametrize("post", [POST, RENAMED, TWEET])
+def test_envelopes_come_off_in_any_nesting(post):
+    for outer in ENVELOPES:
+        for inner in ENVELOPES:
+            items = read_message(message := outer(inner(post)))
+            assert [type(item) for item in items] == [Post], (message, items)
+            assert_is_the_post(items)
+
+
+@pytest.mark.parametrize("key", ["data", "payload", "review"])
+def test_an_envelopes_id_and_time_are_never_the_posts(key):
+    [post] = read_message(OUTER | {key: {"text": "Oh joy", "author": "ada"}})
+    assert (post.id, post.created_at) == (None, None)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda value: {"string": value},
+        lambda value: {"S": value},
+        lambda value: {"stringValue": value},
+        lambda value: {"$date": {"$numberLong": f"{UNIX}000"}} if value == TIME else value,
+    ],
+)
+def test_typed_values_are_unwrapped(wrap):
+    typed = {key: wrap(value) for key, value in POST.items()}
+    assert_is_the_post(read_message(typed))
+    assert_is_the_post(read_message({"op": "c", "after": {"shop.posts.Value": typed}}))
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"op": "d", "before": {"id": 7, "text": None}, "after": None, "source": {"table": "t"}},
+        {"schema": {}, "payload": {"op": "d", "before": json.dumps(POST), "after": None}},
+        {"op_type": "D", "table": "T", "before": RENAMED},
+        {"type": "DELETE", "data": [POST], "old": None, "id": 99},
+        {"type": "DELETE", "record": None, "old_record": {"id": 7}},
+        {"operationType": "delete", "_id": {"_data": "82"}, "documentKey": {"_id": {"$oid": "7"}}},
+        {"eventName": "REMOVE", "eventID": "1", "dynamodb": {"Keys": {"id": {"S": "7"}}}},
+        {"data": POST, "metadata": {"operation": "delete"}},
+        {"after": None, "key": {"id": 7}, "op": "d"},
+        OUTER | {"type": "com.example.comment.deleted", "data": {"id": 7}},
+        {"event": "delete", "post": POST},
+        POST | {"__op": "d"},
+        POST | {"is_deleted": 1},
+        POST | {"__deleted": {"string": "true"}},
+        RENAMED | {"_ab_cdc_deleted_at": TIME},
+        TWEET | {"deleted": True},
+    ],
+)
+def test_a_change_event_that_deletes_is_a_deletion(event):
+    assert [(type(item), item.id) for item in read_message(event)] == [(Deletion, "7")]
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        POST | {"deleted": False, "deleted_at": None, "op": "u"},
+        POST | {"action": "delete", "type": "D"},
+        {"type": "com.example.like.deleted", "data": {"id": 7}},
+    ],
+)
+def test_other_events_delete_nothing(event):
+    assert Deletion not in map(type, read_message(event))
+
+
+def test_a_tombstone_deletes_only_if_its_key_names_an_id():
+    assert read_message(None, b'{"schema": {}, "payload": {"id": 7}}') == [
+        Deletion(id="7", key="7")
+    ]
+    assert (
+        read_message(None, b"7") == read_message(None, b'{"user": 7}') == read_message(None) == []
+    )
+
+
+@pytest.mark.parametrize("key", ["text", "body", "message"])
+def test_json_that_an_author_wrote_stays_text(key):
+    text = json.dumps({"op": "d", "before": {"id": 1}})
+    assert [post.text for post in read_message({"id": 7, "user": "eve", key: text})] == [text]
+
+
+def test_topics_that_each_count_from_one_stay_apart():
+    [a], [b] = (read_message(POST, topic=name) for name in "ab")
+    [gone] = read_message({"op": "d", "before": {"id": 7}}, topic="a")
+    assert gone.key == a.key != b.key
+
+
+def test_a_table_may_hold_its_posts_as_json_in_a_cell(read):
+    text = io.StringIO()
+    csv.writer(text).writerows([["offset", "timestamp", "value"], [1, UNIX + 9, json.dumps(TWEET)]])
+    assert_is_the_post(read(text.getvalue()).items)
+
+
+def test_a_table_of_changes_has_deletions(read):
+    items = read("Op,id,text\nI,1,a\nD,1,a\n").items
+    assert [(type(item), item.key) for item in items] == [
+        (Post, items[0].key),
+        (Deletion, items[0].key),
+    ]
+
+
+def test_naming_the_wrapping_as_the_text_still_unwraps_it(read):
+    assert_is_the_post(read(lines({"message": json.dumps(POST)}), columns=["text=message"]).items)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {key: {"0": value} for key, value in POST.items()},
+        {"columns": [*POST], "index": [0], "data": [[*POST.values()]]},
+    ],
+)
+def test_a_table_that_pandas_wrote_as_one_object_is_read(table):
+    assert_is_the_post(read_message(table))
+
+
+def test_wrapping_past_the_limit_is_rejected():
+    message = POST
+    for _ in range(25):
+        message = {"payload": message}
+    assert "limit of 24 layers" in read_message(message)[0].error
+    assert_is_the_post(read_message(message["payload"]))
+
+
+KEYS = st.sampled_from(
+    [*POST, *RENAMED, "data", "op", "messages", "images", "title", "url", "type"]
+)
+LEAVES = st.sampled_from(
+    [None, True, 0, 7.5, "", "d", "a b c", TIME, '{"text": 1}', "{'a'", "eyJ9"]
+)
+
+
+@given(
+    st.recursive(LEAVES, lambda v: st.lists(v, max_size=2) | st.dictionaries(KEYS, v, max_size=4))
+)
+def test_no_shape_is_unforeseen(message):
+    errors = [item.error for item in read_message(message) if isinstance(item, Rejected)]
+    assert not [error for error in errors if "unexpected content" in error]
