@@ -3,7 +3,8 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.security import HTTPBearer
@@ -14,10 +15,8 @@ from deadpan.actors.admission import RateLimit, check_token
 from deadpan.actors.requests import MAX_POSTS, Message, Messages, read_json, read_upload
 from deadpan.actors.settings import ApiSettings
 from deadpan.actors.status import RunStatus
-from deadpan.records import Post, Result
-from deadpan.store.schema import EXPLANATION_PENDING
+from deadpan.records import EXPLANATION_PENDING, Result, ToScore
 from deadpan.streaming.blame import Blamed
-from deadpan.streaming.pipeline import Attached
 from deadpan.streaming.scoring import Scorer
 
 MOST_AT_ONCE = 32
@@ -34,6 +33,7 @@ _UPLOAD = {
     "properties": {
         "text": {"type": "string"},
         "lang": {"type": "string"},
+        "reply_to_text": {"type": "string"},
         "image": {"type": "array", "items": {"type": "string", "format": "binary"}},
     },
 }
@@ -67,7 +67,7 @@ def create_api(settings: ApiSettings, scorer: Scorer, status: Callable[[], RunSt
         finally:
             in_hand.discard(request)
 
-    async def results(posts: Sequence[tuple[Post, Attached]]) -> list[Result]:
+    async def results(posts: Sequence[ToScore]) -> list[Result]:
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 return [*map(_result, await scorer.score(posts))]
@@ -82,14 +82,14 @@ def create_api(settings: ApiSettings, scorer: Scorer, status: Callable[[], RunSt
     @scoring.post("/v1/analyze", openapi_extra=_body("application/json", _MESSAGE))
     async def analyze(request: Request) -> Result:
         """Score one post, and explain it if it is sarcastic. Nothing is stored."""
-        return (await results([((await read_json(request, Message)).post, {})]))[0]
+        return (await results([ToScore((await read_json(request, Message)).post)]))[0]
 
     @scoring.post("/v1/analyze/batch", openapi_extra=_body("application/json", _BATCH))
     async def analyze_batch(request: Request) -> Results:
         """The same for many posts. The results are in their order."""
         messages = (await read_json(request, Messages)).posts
         limit.take(max(0, len(messages) - 1))
-        return Results(results=await results([(message.post, {}) for message in messages]))
+        return Results(results=await results([ToScore(message.post) for message in messages]))
 
     @scoring.post("/v1/analyze/upload", openapi_extra=_body("multipart/form-data", _UPLOAD))
     async def analyze_upload(request: Request) -> Result:
@@ -97,7 +97,7 @@ def create_api(settings: ApiSettings, scorer: Scorer, status: Callable[[], RunSt
         return (await results([await read_upload(request)]))[0]
 
     @watching.get("/v1/status")
-    async def run_status() -> dict[str, Any]:
+    async def run_status() -> dict[str, object]:
         """Lag, rate, replicas, and what the run is waiting for."""
         return status().summary()
 
@@ -114,9 +114,11 @@ def create_api(settings: ApiSettings, scorer: Scorer, status: Callable[[], RunSt
 
     @api.get("/readyz")
     async def ready() -> str:
-        """503 while there is no detector."""
+        """503 while there is no detector, or the feed stands still."""
         if not status().replicas.get("Detector"):
             raise HTTPException(503, "No detector is up.")
+        if waiting := status().waiting:  # This route needs no token, so it names no address.
+            raise HTTPException(503, f"The feed is stalled ({', '.join(waiting)}). See /v1/status.")
         return "ok"
 
     api.include_router(scoring)
@@ -124,13 +126,13 @@ def create_api(settings: ApiSettings, scorer: Scorer, status: Callable[[], RunSt
     return api
 
 
-def _body(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
+def _body(media_type: str, schema: object) -> dict[str, object]:
     return {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}
 
 
-def _result(columns: dict[str, Any] | Blamed) -> Result:
-    if isinstance(columns, Blamed):
+def _result(result: Result | Blamed) -> Result:
+    if isinstance(result, Blamed):
         return Result(status="scoring_failed")
-    if columns.get("status") == EXPLANATION_PENDING:  # Nothing is stored, so none will follow.
-        columns = columns | {"status": "explanation_failed"}
-    return Result(**columns)
+    if result.status == EXPLANATION_PENDING:  # Nothing is stored, so none will follow.
+        return replace(result, status="explanation_failed")
+    return result

@@ -18,9 +18,11 @@ from deadpan.actors.settings import PipelineSettings
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.errors import ModelError
 from deadpan.models.settings import MOST_THREADS
+from deadpan.streaming.settings import POSTS_IN_FLIGHT_ON_GPUS
 
 # Libraries would each start a thread for every core of the node. Ours are counted by `threads`.
 _VARIABLES = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "2", "OMP_WAIT_POLICY": "PASSIVE"}
+_HEALTH_CHECK_SECONDS = 2  # Serve replaces a dead replica only once a check has found it.
 
 _Part = TypeVar("_Part", bound=BaseModel)
 
@@ -36,6 +38,7 @@ def build(
         return deployment.options(
             ray_actor_options=resources | {"runtime_env": {"env_vars": _VARIABLES}},
             logging_config=logging_config(settings),
+            health_check_period_s=_HEALTH_CHECK_SECONDS,
             **scaling(settings, deployment.name),
         )
 
@@ -83,7 +86,8 @@ def model_resources(settings: PipelineSettings, cluster: Mapping[str, float]) ->
     gpus = settings.serving.gpus_per_replica
     if gpus is None:
         gpus = 0.0
-        if settings.models.device != "cpu" and (cards := int(cluster.get("GPU", 0))):
+        wants_cpu = settings.models.device == "cpu" or settings.models.precision == "int8"
+        if not wants_cpu and (cards := int(cluster.get("GPU", 0))):
             # A replica cannot straddle two cards. Ray counts in ten-thousandths.
             gpus = (10_000 // -(-replicas // cards)) / 10_000
         elif settings.models.device == "cuda":
@@ -96,16 +100,20 @@ def model_resources(settings: PipelineSettings, cluster: Mapping[str, float]) ->
 
 
 def for_replicas(settings: PipelineSettings, cluster: Mapping[str, float]) -> PipelineSettings:
-    """With paths that hold in any working directory, and each model replica's threads."""
+    """With paths that hold in any working directory, and the defaults that depend on hardware."""
     threads, serving = settings.models.threads, settings.serving
     if threads is None:
         # The explainer is idle most of the time, so the cores are split among the detectors alone.
         share = min(max(1, int(cluster.get("CPU", 1)) // serving.detectors), MOST_THREADS)
         threads = 1 if serving.autoscales else share
+    stream = _absolute(settings.stream, "out")
+    on_gpus = model_resources(settings, cluster)["num_gpus"]
+    if on_gpus and "max_posts_in_flight" not in settings.stream.model_fields_set:
+        stream = stream.model_copy(update={"max_posts_in_flight": POSTS_IN_FLIGHT_ON_GPUS})
     return replace(
         settings,
         models=_absolute(settings.models, "model").model_copy(update={"threads": threads}),
-        stream=_absolute(settings.stream, "out"),
+        stream=stream,
         api=_absolute(settings.api, "api_token_file"),
     )
 

@@ -6,6 +6,7 @@ Ray reads its environment when it is imported, so nothing may import it before `
 import logging
 import os
 import secrets
+import signal
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,6 +22,7 @@ _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this keeps Ray on loopback.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
+    "RAY_worker_niceness": "0",  # At Ray's 15, any other job starves the models.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the working folder.
     # On a busy laptop, Serve's defaults kill the HTTP proxy while it is still importing.
     "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
@@ -53,16 +55,20 @@ def connected(address: str | None, cpus: int | None = None) -> Iterator[None]:
 
 @contextmanager
 def _session(doing: str, address: str, **options: Any) -> Iterator[None]:
+    os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # It takes SIGTERM for a crash.
     import ray
 
-    # `log_to_driver` leaves the raylet's own messages on the terminal. They stay in Ray's files.
-    ray._private.worker._worker_logs_enabled = False
+    from deadpan.actors.ray_internals import keep_logs_off_the_terminal
+
+    keep_logs_off_the_terminal()
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     with _no_process_left() as note_processes:
         try:
             try:
                 ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
             except Exception as error:  # Ray raises plain `Exception` too.
                 raise StreamError(f"Cannot {doing}: {error}") from None
+            signal.signal(signal.SIGTERM, on_sigterm)  # Ray puts its own in place.
             yield
         finally:
             note_processes()

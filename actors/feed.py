@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+from deadpan.actors.status import Cause
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.store.location import Location
 from deadpan.store.table import ResultTable
@@ -8,6 +9,10 @@ from deadpan.streaming.kafka.topics import Subscription
 
 class WrongTable(StreamError):
     """A node sees another table than the launcher did."""
+
+
+def cause_of(error: StreamError) -> Cause:
+    return "store" if isinstance(error, StoreUnavailable | WrongTable) else "kafka"
 
 
 @dataclass(frozen=True)

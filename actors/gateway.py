@@ -7,15 +7,13 @@ from ray import serve
 
 from deadpan.actors.api import create_api
 from deadpan.actors.feed import Feed
+from deadpan.actors.fleet import RayFleet
 from deadpan.actors.keeper import Keeper
-from deadpan.actors.picture_workers import PictureWorkers
-from deadpan.actors.proxy import Proxy
+from deadpan.actors.ray_internals import Proxy, bind_to_node_address
 from deadpan.actors.remote import Handle, RemoteModels
 from deadpan.actors.settings import PipelineSettings
-from deadpan.actors.sockets import bind_to_node_address
 from deadpan.actors.status import RunStatus
 from deadpan.models.config import PictureConfig
-from deadpan.streaming.scoring import Scorer
 
 
 # Beyond the API's own limit, so that refusals and probes are answered at once.
@@ -35,11 +33,11 @@ class Gateway:
         proxy = await asyncio.to_thread(Proxy.current)
         if proxy:
             settings.api.check_exposure(proxy.host)
-        models = RemoteModels(detector, explainer, PictureWorkers(pictures, settings.models.ocr, 1))
+        models = RemoteModels(settings, pictures, detector, explainer, picture_workers=1)
+        scorer = models.scorer(patient=False)
         handles = {"Consumer": consumer, "Detector": detector}
         handles |= {"Explainer": explainer} if explainer else {}
-        self._keeper = Keeper(feed, handles, models, proxy.url if proxy else None)
-        scorer = Scorer(models, settings.pictures, explain_within=settings.stream.explain_timeout)
+        self._keeper = Keeper(feed, RayFleet(handles), scorer, proxy.url if proxy else None)
         self._api = create_api(settings.api, scorer, lambda: self._keeper.status)
 
     def __serve_build_asgi_app__(self) -> FastAPI:

@@ -26,6 +26,8 @@ class Load:
     """The throughput that is wanted, as a multiple of the present one."""
     useful: int = 0
     """The most replicas that could get work; 0 for no limit."""
+    widening: float = 1.0
+    """For a consumer: how many detectors it has to keep busy."""
 
     def report(self, busy: float) -> dict[str, float]:
         """Plain floats: anything else makes Serve stop asking."""
@@ -35,6 +37,9 @@ class Load:
 
 BACKLOG = Load(behind=True, demand=1.5)
 """For work whose end is not measured: a replay, or pending explanations."""
+
+HOLD = Load(behind=True, demand=0.0)
+"""While the run waits for something, its fleet stays as it is."""
 
 
 def load_of(lag: int, arriving: float, stored: float) -> Load:

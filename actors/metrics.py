@@ -4,19 +4,20 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, get_args
 
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from deadpan.actors.status import RunStatus
+from deadpan.actors.status import Cause, RunStatus
 from deadpan.streaming.timings import Histogram
 
 _GAUGES = {
     "deadpan_lag_records": "Records in Kafka that are not stored yet.",
     "deadpan_commit_age_seconds": "Time since the last commit.",
     "deadpan_explanations_pending": "Flagged posts stored without their explanation.",
-    "deadpan_waiting": "1 while the run waits for Kafka or the store.",
+    "deadpan_waiting": "1 while the feed stands still, by what it waits for.",
+    "deadpan_delivery_failures": "Hand-offs and alert senders that cannot deliver just now.",
     "deadpan_upkeep_failed": "1 from a failed upkeep until the next that succeeds.",
     "deadpan_replicas": "Replicas that answer.",
 }
@@ -47,7 +48,8 @@ def _families(status: RunStatus, requests: Counter[int]) -> Iterator[Any]:
     yield _family("lag_records", ["topic"], {(topic,): count for topic, count in lag.items()})
     yield _family("commit_age_seconds", [], {(): status.commit_age})
     yield _family("explanations_pending", [], {(): status.pending})
-    yield _family("waiting", ["on"], {(on,): on in status.waiting for on in ("kafka", "store")})
+    yield _family("waiting", ["on"], {(on,): on in status.waiting for on in get_args(Cause)})
+    yield _family("delivery_failures", [], {(): len(status.delivery_failures)})
     yield _family("upkeep_failed", [], {(): bool(status.upkeep_failure)})
     yield _family("replicas", ["deployment"], {(k,): n for k, n in status.replicas.items()})
     yield _family("http_requests_total", ["code"], {(str(k),): n for k, n in requests.items()})

@@ -2,99 +2,130 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from typing import Generic, cast
 
 from ray.exceptions import RayError, RayTaskError
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
 
-from deadpan.actors.model_actors import REQUEST_POSTS
 from deadpan.actors.picture_workers import PictureWorkers
-from deadpan.models import looking, verdicts
-from deadpan.models.verdicts import Detection, ExplainerQuery, Query
-from deadpan.records import Post
-from deadpan.store.schema import Row
+from deadpan.actors.settings import PipelineSettings
+from deadpan.models.config import PictureConfig
+from deadpan.models.looking import Seen
+from deadpan.models.verdicts import Detection, ExplainerQuery, Explanation, Query
 from deadpan.streaming import blame
+from deadpan.streaming.blame import Answer, Blamed, Question
+from deadpan.streaming.pictures.fetcher import PictureFetcher
+from deadpan.streaming.pictures.turns import InTurn
+from deadpan.streaming.pipeline import POSTS_AT_ONCE
+from deadpan.streaming.scoring import Fetch, Picture, Scorer
 
-Handle = DeploymentHandle[Any]
+Handle = DeploymentHandle[object]
 
 _log = logging.getLogger("ray.serve")
 
 
-@dataclass(frozen=True)
-class Deployment:
+class Deployment(Generic[Question, Answer]):
     """Gives `blame` its `Replicas`."""
 
-    handle: Handle
-    harmless: Any
+    def __init__(self, handle: Handle, harmless: Question) -> None:
+        self._handle, self._harmless = handle, harmless
+        self._callers, self._heard_at = 0, 0.0
 
-    async def __call__(self, items: Sequence[Any]) -> list[Any]:
-        """An answer or `Blamed` for each item, however long that takes."""
-        parts = [items[at : at + REQUEST_POSTS] for at in range(0, len(items), REQUEST_POSTS)]
-        answered = await asyncio.gather(*(blame.answers(self, part) for part in parts))
-        return [answer for part in answered for answer in part]
+    @property
+    def silent_seconds(self) -> float:
+        """How long it has had questions, and answered none."""
+        return time.monotonic() - self._heard_at if self._callers else 0.0
 
-    async def together(self, items: Sequence[Any]) -> Sequence[Any]:
+    async def __call__(self, questions: Sequence[Question]) -> list[Answer | Blamed]:
+        """An answer or `Blamed` for each, however long that takes."""
+        if not self._callers:
+            self._heard_at = time.monotonic()
+        self._callers += 1
+        try:
+            answers: list[Answer | Blamed] = []
+            for start in range(0, len(questions), POSTS_AT_ONCE):
+                answers += await blame.answers(self, questions[start : start + POSTS_AT_ONCE])
+            return answers
+        finally:
+            self._callers -= 1
+
+    async def together(self, questions: Sequence[Question]) -> Sequence[Answer]:
         with self._translating(blame.Failed):
-            return await self.handle.together.remote(items)
+            return await self._handle.together.remote(questions)
 
-    async def alone(self, item: Any) -> Any:
+    async def alone(self, question: Question) -> Answer:
         with self._translating(blame.Unanswered):
-            stream: Any = self.handle.options(method_name="alone", stream=True).remote(item)
+            asked = self._handle.options(method_name="alone", stream=True).remote(question)
+            stream = cast(AsyncIterator[Answer], asked)
             await anext(stream)
         with self._translating(blame.Failed):
             return await anext(stream)
 
     async def control(self) -> None:
-        await self.together([self.harmless])
+        await self.together([self._harmless])
 
     @contextmanager
     def _translating(self, outcome: type[Exception]) -> Iterator[None]:
-        name = self.handle.deployment_name
+        name = self._handle.deployment_name
         try:
             yield
         except RayServeException as error:  # Full, or with no replica at all.
             raise blame.Unanswered from error
         except RayError as error:
             cause = error.cause if isinstance(error, RayTaskError) else None
-            reason = f"the {name} raised {cause!r:.200}" if cause else f"the {name} died"
+            reason = f"the {name} raised {cause!r:.200}" if cause else f"the {name} died or hung"
             _log.warning("Trying again, since %s", reason)
             raise outcome(reason) from error
+        self._heard_at = time.monotonic()
 
 
 class RemoteModels:
-    """Gives `streaming` its `Models`. Pictures are decoded by the caller, off the GPU actors."""
+    """The scorer's `Models`, on a cluster. The caller decodes the pictures, off the GPU actors."""
 
-    def __init__(self, detector: Handle, explainer: Handle | None, workers: PictureWorkers) -> None:
-        self._detector = Deployment(detector, Query("Good morning", lang="en", explain="none"))
-        self._explainer = explainer and Deployment(explainer, ExplainerQuery("great", None))
-        self._workers = workers
-        self.pictures_per_post = workers.config.max_per_post
+    posts_at_once = POSTS_AT_ONCE
 
-    def reads(self, lang: str | None) -> bool:
-        return verdicts.reads(lang)
+    def __init__(
+        self,
+        settings: PipelineSettings,
+        pictures: PictureConfig,
+        detector: Handle,
+        explainer: Handle | None,
+        picture_workers: int,
+    ) -> None:
+        self.pictures_per_post = pictures.max_per_post
+        self.detector = Deployment[Query, Detection](
+            detector, Query("Good morning", lang="en", explain="none")
+        )
+        self._explainer = explainer and Deployment[ExplainerQuery, Explanation](
+            explainer, ExplainerQuery("great", None)
+        )
+        self._workers = PictureWorkers(pictures, settings.models.ocr, picture_workers)
+        self._settings, self._fetcher = settings, PictureFetcher(settings.pictures)
 
-    async def look(self, picture: bytes, post_text: str) -> looking.Seen:
-        return await self._workers.look(picture, post_text)
-
-    async def detect(
-        self, posts: Sequence[tuple[Post, list[looking.Seen]]]
-    ) -> list[Detection | blame.Blamed]:
-        explain: verdicts.Explain = "sarcastic" if self._explainer else "none"
-        return await self._detector(
-            [looking.query(post.text, seen, post.lang, explain) for post, seen in posts]
+    def scorer(self, *, patient: bool) -> Scorer:
+        """A patient one works through a backlog, and gives up nothing to keep verdicts coming."""
+        fetch: Fetch = InTurn(self._fetcher.fetch) if patient else self._fetcher.fetch
+        return Scorer(
+            self,
+            fetch if self._settings.pictures.images else None,
+            "sarcastic" if self._explainer else "none",
+            None if patient else self._settings.stream.explain_timeout,
         )
 
-    async def explain(self, queries: Sequence[ExplainerQuery]) -> list[Row]:
+    async def look(self, picture: Picture, post_text: str) -> Seen:
+        return await self._workers.look(picture, post_text)
+
+    async def detect(self, queries: Sequence[Query]) -> list[Detection | Blamed]:
+        return await self.detector(queries)
+
+    async def explain(self, queries: Sequence[ExplainerQuery]) -> list[Explanation | Blamed]:
         assert self._explainer, "without an explainer, the detector hands nothing on"
-        failed = {"explanation": None, "status": "explanation_failed"}
-        answers = await self._explainer(queries)
-        return [
-            failed
-            if isinstance(one, blame.Blamed)
-            else {"explanation": one.text, "status": one.status}
-            for one in answers
-        ]
+        return await self._explainer(queries)
+
+    async def aclose(self) -> None:
+        await self._fetcher.aclose()
+        await asyncio.to_thread(self._workers.close)

@@ -1,20 +1,25 @@
 """Reading the API's requests, within limits. By hand, as FastAPI would read a body of any size."""
 
+import asyncio
+import time
 from collections.abc import AsyncGenerator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, Field, ValidationError, model_validator
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect
 
-from deadpan.inputs.formats.values import language
-from deadpan.records import Post
-from deadpan.streaming.pipeline import Attached
+from deadpan.languages import language_code
+from deadpan.records import Post, ToScore
 
 MAX_BODY_BYTES = 32 << 20
 MAX_POSTS = 256
 _MAX_FILES = 16
+_SILENCE_SECONDS = 10
+"""A body may pause for this long, and fall this far behind the slowest rate."""
+_SLOWEST_BYTES_PER_SECOND = 64 << 10
 
 Body = TypeVar("Body", bound=BaseModel)
 
@@ -28,10 +33,11 @@ class Message(BaseModel):
         default=None,
         description="Only English is scored. Without this, other languages are detected.",
     )
+    reply_to_text: str | None = Field(default=None, description="The text that this post answers.")
 
     @model_validator(mode="before")
     @classmethod
-    def _no_picture_is_overlooked(cls, body: Any) -> Any:
+    def _no_picture_is_overlooked(cls, body: object) -> object:
         if isinstance(body, dict) and body.get("image") and "images" not in body:
             raise ValueError('pictures go in "images", a list')
         return body
@@ -44,7 +50,12 @@ class Message(BaseModel):
 
     @property
     def post(self) -> Post:
-        return Post(text=self.text or "", images=tuple(self.images or ()), lang=language(self.lang))
+        return Post(
+            text=self.text or "",
+            images=tuple(self.images or ()),
+            lang=language_code(self.lang),
+            reply_to_text=self.reply_to_text,
+        )
 
 
 class Messages(BaseModel):
@@ -59,7 +70,7 @@ async def read_json(request: Request, schema: type[Body]) -> Body:
         raise _refusal(error) from None
 
 
-async def read_upload(request: Request) -> tuple[Post, Attached]:
+async def read_upload(request: Request) -> ToScore:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise HTTPException(415, "An upload is multipart/form-data, with `text` and `image`.")
     parser = MultiPartParser(
@@ -76,8 +87,8 @@ async def read_upload(request: Request) -> tuple[Post, Attached]:
                 raise HTTPException(422, f"{name:.40}: `image` is a file, and nothing else is.")
             if isinstance(part, UploadFile):
                 pictures[f"upload-{len(pictures)}"] = await part.read()
-        fields = {"text": form.get("text"), "lang": form.get("lang"), "images": list(pictures)}
-        return Message.model_validate(fields).post, pictures
+        fields = {name: form.get(name) for name in ("text", "lang", "reply_to_text")}
+        return ToScore(Message.model_validate({**fields, "images": [*pictures]}).post, pictures)
     except ValidationError as error:
         raise _refusal(error) from None
     finally:
@@ -89,7 +100,17 @@ async def _limited(request: Request) -> AsyncGenerator[bytes, None]:
     declared, size = request.headers.get("content-length", ""), 0
     if declared.isdecimal() and int(declared) > MAX_BODY_BYTES:
         raise too_large
-    async for part in request.stream():
+    parts, started = request.stream(), time.monotonic()
+    while True:
+        behind = max(0.0, time.monotonic() - started - size / _SLOWEST_BYTES_PER_SECOND)
+        try:
+            async with asyncio.timeout(_SILENCE_SECONDS - behind):
+                part = await anext(parts, None)
+        except (TimeoutError, ClientDisconnect):
+            reason = "The request's body did not arrive in time."
+            raise HTTPException(408, reason, {"Connection": "close"}) from None
+        if part is None:
+            return
         if (size := size + len(part)) > MAX_BODY_BYTES:
             raise too_large
         yield part

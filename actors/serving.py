@@ -1,21 +1,27 @@
 """Running the application on a connected cluster, and taking it down again."""
 
+import asyncio
 import logging
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+import ray
 from ray import serve
 from ray.exceptions import RayError
-from ray.serve.context import _get_global_client
 from ray.serve.exceptions import RayServeException
 
-from deadpan.actors.application import logging_config
-from deadpan.actors.proxy import Proxy
-from deadpan.actors.remote import Handle
+from deadpan.actors.application import for_replicas, logging_config
+from deadpan.actors.ray_internals import Proxy, serve_is_up
+from deadpan.actors.remote import Deployment, Handle
 from deadpan.actors.settings import PipelineSettings
 from deadpan.errors import StreamError
+from deadpan.records import Post, Result, ToScore
+from deadpan.streaming.blame import Blamed
+from deadpan.streaming.pipeline import Score
+from deadpan.streaming.settings import StreamSettings
 
 
 @dataclass
@@ -23,6 +29,19 @@ class Deployed:
     ingress: Handle
     """The Gateway, or in a replay the Consumer."""
     api_url: str | None
+    limits: StreamSettings
+    """As sized for this cluster."""
+
+    @contextmanager
+    def scoring(self) -> Iterator[Score]:
+        """For a replay's pipeline, which runs in this process."""
+        loop = asyncio.new_event_loop()
+        threading.Thread(target=loop.run_forever, name="scoring", daemon=True).start()
+        consumers = Deployment[ToScore, Result | Blamed](self.ingress, ToScore(Post()))
+        try:
+            yield lambda posts: asyncio.run_coroutine_threadsafe(consumers(posts), loop)
+        finally:
+            loop.call_soon_threadsafe(loop.stop)
 
     def replicas(self) -> dict[str, int]:
         """Those that are running, by deployment."""
@@ -43,7 +62,7 @@ def deployed(
 ) -> Iterator[Deployed]:
     """Entered once every replica is up. Without a port, no HTTP is served."""
     logging.getLogger("ray.serve").disabled = True
-    serve_was_up = _get_global_client(raise_if_no_controller_running=False) is not None
+    serve_was_up = serve_is_up()
     try:
         try:
             proxy = _start_serve(settings, http_port)
@@ -52,7 +71,8 @@ def deployed(
         except (RuntimeError, TimeoutError, RayError, RayServeException) as error:
             last_line = re.sub(r"\x1b\[[\d;]*m", "", str(error)).strip().rpartition("\n")[2]
             raise StreamError(f"The deployments did not start: {last_line}") from None
-        yield Deployed(ingress, proxy.url if proxy else None)
+        limits = for_replicas(settings, ray.cluster_resources()).stream
+        yield Deployed(ingress, proxy.url if proxy else None, limits)
     finally:
         if settings.serving.ray:  # A private cluster is about to end as a whole, which is quicker.
             with suppress(RayServeException):

@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
 from deadpan.errors import StreamError
+from deadpan.inputs.settings import InputSettings
 from deadpan.models.settings import ModelSettings
 from deadpan.streaming.hosts import is_loopback
 from deadpan.streaming.pictures.settings import PictureSettings
@@ -89,6 +90,7 @@ class PipelineSettings:
 
     models: ModelSettings
     stream: StreamSettings
+    inputs: InputSettings
     pictures: PictureSettings
     selection: SelectionSettings
     serving: ServingSettings

@@ -2,9 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Literal
 
 from deadpan.streaming.kafka.lag import Lag
 from deadpan.streaming.timings import Timings
+
+Cause = Literal["kafka", "store", "registry", "feed"]
+"""What a run can wait for. The last is a feed that stands still for any other reason."""
+
+Waiting = dict[Cause, str]
+"""Why, in words."""
 
 
 @dataclass(frozen=True)
@@ -12,8 +19,7 @@ class ConsumerStatus:
     replica: str
     tally: Counter[str]
     timings: Timings
-    waiting: str | None
-    """Why the store cannot be used."""
+    waiting: Waiting
     failure: str | None
 
 
@@ -26,13 +32,14 @@ class RunStatus:
     commit_age: float | None = None
     pending: int | None = None
     """Explanations still to write, once they are counted."""
-    waiting: dict[str, str] = field(default_factory=dict)
-    """For "kafka" or "store", why."""
+    waiting: Waiting = field(default_factory=dict)
     replicas: dict[str, int] = field(default_factory=dict)
     consumers: list[ConsumerStatus] = field(default_factory=list)
     tally: Counter[str] = field(default_factory=Counter)
     """Also of consumers that are gone."""
     upkeep_failure: str | None = None
+    delivery_failures: dict[str, str] = field(default_factory=dict)
+    """Why a hand-off or an alert cannot be delivered, by its name."""
 
     def summary(self) -> dict[str, object]:
         return {
@@ -44,4 +51,5 @@ class RunStatus:
             "replicas": self.replicas,
             "stored": dict(self.tally),
             "upkeep_failure": self.upkeep_failure,
+            "delivery_failures": self.delivery_failures,
         }

@@ -1,8 +1,9 @@
 """A long run under random faults: what was lost or doubled, recovery times, and memory.
 
-    python -m benchmarks.soak [--posts 100000] [--faults 50] [--seed 0]
+    python -m benchmarks.soak [--posts 250000] [--faults 100] [--seed 0] [--shipped-models]
 
-The broker, Ray and the models are real. The faults are those of `tests/faults/rig.py`.
+The broker and Ray are real, and the models are stand-ins unless the shipped ones are asked for.
+The faults are those of `tests/faults/rig.py`: each kind once, and then more of the quick ones.
 """
 
 import argparse
@@ -14,25 +15,25 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.usage import memory_gb
-from tests.faults.rig import FAULTS, TEXTS, Rig
+from tests.faults.rig import FAULTS, QUICK_FAULTS, TEXTS, Rig
 
 
 def soak(rig: Rig, posts: int, faults: int) -> bool:
-    # Every kind at least once. The whole run is killed early, so that a leak has time to show.
+    # The whole run is killed early, so that a leak has time to show.
     lasting = [fault for fault in FAULTS if fault is not Rig.kill_run]
-    plan = lasting + rig.chance.choices(lasting, k=max(0, faults - len(FAULTS)))
+    plan = lasting + rig.chance.choices(QUICK_FAULTS, k=max(0, faults - len(FAULTS)))
     rig.chance.shuffle(plan)
     plan.insert(2, Rig.kill_run)
     recoveries, started = defaultdict(list), time.monotonic()
     rig.recover()
-    print("minute  posts sent  fault               seconds  memory, GB")
+    print("minute  posts sent  fault                    seconds  memory, GB")
     for fault in plan[:faults]:
         began = time.monotonic()
         fault(rig)
         rig.recover()
         recoveries[fault.__name__].append(seconds := time.monotonic() - began)
         print(
-            f"{(time.monotonic() - started) / 60:6.1f}{len(rig.sent):12,}  {fault.__name__:20}"
+            f"{(time.monotonic() - started) / 60:6.1f}{len(rig.sent):12,}  {fault.__name__:25}"
             f"{seconds:7.0f}{memory_gb(rig.run.family()):12.2f}",
             flush=True,
         )
@@ -42,10 +43,10 @@ def soak(rig: Rig, posts: int, faults: int) -> bool:
     print("\nSeconds from a fault's start until all replicas are back and the lag is gone:")
     for name, seconds in sorted(recoveries.items()):
         spread = f"median {median(seconds):.0f}, most {max(seconds):.0f}"
-        print(f"  {name:20}{len(seconds):3} times, {spread}")
+        print(f"  {name:25}{len(seconds):3} times, {spread}")
     print(
         f"{len(rig.sent):,} posts, {faults} faults: {found['lost']} lost, "
-        f"{found['duplicated']} duplicated, {found['misjudged']} wrongly blamed. "
+        f"{found['duplicated']} duplicated, {found['misjudged']} wrongly scored or blamed. "
         f"Memory at the end: {memory_gb(rig.run.family()):.2f} GB."
     )
     return not found.total()
@@ -53,14 +54,15 @@ def soak(rig: Rig, posts: int, faults: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--posts", type=int, default=100_000)
-    parser.add_argument("--faults", type=int, default=50)
-    parser.add_argument("--per-second", type=int, default=100)
+    parser.add_argument("--posts", type=int, default=250_000)
+    parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--per-second", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--shipped-models", action="store_true")
     asked = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as name,
-        Rig(Path(name), asked.seed, asked.per_second) as rig,
+        Rig(Path(name), asked.seed, asked.per_second, asked.shipped_models) as rig,
     ):
         whole = soak(rig, asked.posts, asked.faults)
     sys.exit(0 if whole else 1)

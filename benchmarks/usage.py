@@ -35,8 +35,10 @@ def _role(process: psutil.Process, command: Running) -> str:
     line = " ".join(process.cmdline())
     if replica := re.match(r"ray::ServeReplica:\S*:(\w+)", line):
         return replica[1]
-    if "multiprocessing" in line:
+    if line.endswith("deadpan-pictures"):
         return "decoding and OCR"
+    if line.endswith("deadpan-reading"):
+        return "Consumer"
     return "the command" if process.pid == command.process.pid else "Ray"
 
 

@@ -34,6 +34,9 @@ def subscription(settings: Settings) -> Subscription:
 def prepare_feed(settings: Settings, *, patient: bool = False) -> Feed:
     """Find the topics, then create the table: a wrong address leaves no folder behind."""
     topics, out = subscription(settings), settings.require("out")
+    for name in ("since", "until"):
+        if settings[name] is not None:
+            raise SettingsError(f"{name} is for `deadpan replay`. A live run has no period.")
     topics.check()
     table = ResultTable.create(out)
     return Feed(topics, table.folder, table.id, patient)

@@ -1,8 +1,11 @@
 """What a record can turn out to be, and what the models make of a post."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Final, Literal
+
+from deadpan.errors import PictureUnavailable
 
 Sentiment = Literal["negative", "neutral", "positive"]
 Status = Literal[
@@ -79,6 +82,15 @@ class Rejected:
 
 
 Item = Post | Deletion | Rejected
+
+Attached = Mapping[str, bytes | PictureUnavailable]
+"""An archive's own pictures, or an upload's, by their name in `images`."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToScore:
+    post: Post
+    attached: Attached = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,9 +8,15 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol, TypeVar
 
 from deadpan.backoff import Backoff
+
+Question = TypeVar("Question", contravariant=True)
+Answer = TypeVar("Answer", covariant=True)
+
+STARTED_SECONDS = 0.05
+"""Time for the word that an item has started to leave the replica, before the item can kill it."""
 
 _FAILURES_BEFORE_SUSPICION = 2
 _FAILURES_BEFORE_BLAME = 2
@@ -30,19 +36,21 @@ class Blamed:
     reason: str
 
 
-class Replicas(Protocol):
+class Replicas(Protocol[Question, Answer]):
     """Each method may raise `Unanswered` or `Failed`."""
 
-    async def together(self, items: Sequence[Any]) -> Sequence[Any]: ...
+    async def together(self, items: Sequence[Question]) -> Sequence[Answer]: ...
 
-    async def alone(self, item: Any) -> Any:
+    async def alone(self, item: Question) -> Answer:
         """With the replica to itself. `Failed` only once it had started on this item."""
 
     async def control(self) -> None:
         """A request that is known to be harmless."""
 
 
-async def answers(replicas: Replicas, items: Sequence[Any]) -> Sequence[Any | Blamed]:
+async def answers(
+    replicas: Replicas[Question, Answer], items: Sequence[Question]
+) -> Sequence[Answer | Blamed]:
     failures = 0
     while failures < _FAILURES_BEFORE_SUSPICION:
         try:
@@ -53,7 +61,7 @@ async def answers(replicas: Replicas, items: Sequence[Any]) -> Sequence[Any | Bl
     return [await _tried_alone(replicas, item) for item in items]
 
 
-async def until_working(replicas: Replicas) -> None:
+async def until_working(replicas: Replicas[Question, Answer]) -> None:
     backoff = Backoff(0.1, _LONGEST_PAUSE_SECONDS)
     while True:
         await asyncio.sleep(backoff.failed())
@@ -61,7 +69,7 @@ async def until_working(replicas: Replicas) -> None:
             return await replicas.control()
 
 
-async def _tried_alone(replicas: Replicas, item: Any) -> Any | Blamed:
+async def _tried_alone(replicas: Replicas[Question, Answer], item: Question) -> Answer | Blamed:
     reasons: list[str] = []
     while len(reasons) < _FAILURES_BEFORE_BLAME:
         try:

@@ -7,16 +7,18 @@ nothing and repeats nothing, because a lane's position moves only together with 
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Protocol
 
-from deadpan.errors import PictureUnavailable, StoreUnavailable, StreamError
-from deadpan.records import Item
-from deadpan.store.schema import EXPLANATION_PENDING, Origin, Row
+from deadpan.errors import StoreUnavailable, StreamError
+from deadpan.inputs.formats import to_message
+from deadpan.records import EXPLANATION_PENDING, Attached, Item, Post, Rejected, Result, ToScore
+from deadpan.store.schema import Origin, Row, to_row
 from deadpan.store.table import ResultTable, Span
+from deadpan.streaming.blame import Blamed
 from deadpan.streaming.settings import StreamSettings
 from deadpan.streaming.timings import Timings
 
@@ -26,10 +28,11 @@ STOP_GRACE_SECONDS = 10.0
 GAP = "Kafka no longer holds offset"
 """How the error of a row begins that stands for records lost to retention."""
 
-_STORE_PAUSE_SECONDS = 2.0
+POSTS_AT_ONCE = 128
+"""A larger batch is scored this many at a time, and takes no more of the limit on posts."""
 
-Attached = Mapping[str, bytes | PictureUnavailable]
-"""An archive's own pictures, by path. They travel with their post."""
+_STORE_PAUSE_SECONDS = 2.0
+_ENTRY_BYTES = 1 << 10  # What even an empty post and its result take as Python objects.
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,13 +67,29 @@ class Source(Protocol):
         """Someone else moved the lane. Its unstored batches are dropped: go on from the table."""
 
 
-Score = Callable[[Sequence[Entry]], Future[list[Row]]]
+Score = Callable[[Sequence[ToScore]], Future[list[Result | Blamed]]]
 
 
 @dataclass(frozen=True)
 class _Work:
     batch: Batch
-    rows: Future[list[Row]]
+    posts: int
+    results: Future[list[Result | Blamed]]
+    """One for each post."""
+
+    @property
+    def size(self) -> int:
+        return self.batch.size + _ENTRY_BYTES * (1 + len(self.batch.entries))
+
+    def rows(self) -> Iterator[Row]:
+        results = iter(self.results.result())
+        for entry in self.batch.entries:
+            result = next(results) if isinstance(entry.item, Post) else None
+            if isinstance(result, Blamed):
+                error = f"the record broke a replica each time that it ran alone: {result.reason}"
+                yield to_row(Rejected(error=error, raw=to_message(entry.item)), entry.origin)
+            else:
+                yield to_row(entry.item, entry.origin, result)
 
 
 class Pipeline:
@@ -129,26 +148,26 @@ class Pipeline:
             self._timings.seconds_full += time.monotonic() - started
         self._commit_if_due()
 
-    @property
-    def _most_posts(self) -> float:
-        return self._settings.max_posts_in_flight * self.widening
-
     def _has_room(self) -> bool:
-        batches = [work.batch for lane in self._lanes.values() for work in lane]
+        """Finished work waits only for its lane's order, so it counts against memory alone."""
+        works = [work for lane in self._lanes.values() for work in lane]
+        scoring = sum(min(work.posts, POSTS_AT_ONCE) for work in works if not work.results.done())
         return (
-            sum(len(batch.entries) for batch in batches) < self._most_posts
-            and sum(batch.size for batch in batches) < self._settings.max_bytes_in_flight
+            scoring < self._settings.max_posts_in_flight * self.widening
+            and sum(work.size for work in works) < self._settings.max_bytes_in_flight
         )
 
     def _start(self, batch: Batch) -> None:
         earlier = self._lanes.get(batch.lane)
         if earlier and earlier[-1].batch.end != batch.start:  # The source went back.
             self._drop(batch.lane)
-        rows = self._score(batch.entries) if batch.entries else _no_rows()
-        self._lanes.setdefault(batch.lane, deque()).append(_Work(batch, rows))
+        posts = [ToScore(e.item, e.pictures) for e in batch.entries if isinstance(e.item, Post)]
+        results = self._score(posts) if posts else _no_results()
+        self._lanes.setdefault(batch.lane, deque()).append(_Work(batch, len(posts), results))
 
-    def _unfinished(self) -> list[Future[list[Row]]]:
-        return [work.rows for lane in self._lanes.values() for work in lane if not work.rows.done()]
+    def _unfinished(self) -> list[Future[list[Result | Blamed]]]:
+        results = (work.results for lane in self._lanes.values() for work in lane)
+        return [one for one in results if not one.done()]
 
     def _wait_for_work(self) -> None:
         if unfinished := self._unfinished():
@@ -167,7 +186,7 @@ class Pipeline:
 
     def _ready(self) -> dict[str, list[_Work]]:
         heads = {
-            lane: list(takewhile(lambda work: work.rows.done(), queue))
+            lane: list(takewhile(lambda work: work.results.done(), queue))
             for lane, queue in self._lanes.items()
         }
         return {lane: works for lane, works in heads.items() if works}
@@ -178,13 +197,11 @@ class Pipeline:
                 self._commit(self._unconfirmed)
             return
         ready, limits = self._ready(), self._settings
-        batches = [work.batch for works in ready.values() for work in works]
-        # Finished work counts against the limits, so it must not wait until they are reached.
+        size = sum(work.size for works in ready.values() for work in works)
         if (
             at_once
             or time.monotonic() - self._committed_at >= limits.commit_seconds
-            or 2 * sum(len(batch.entries) for batch in batches) >= self._most_posts
-            or 2 * sum(batch.size for batch in batches) >= limits.max_bytes_in_flight
+            or 2 * size >= limits.max_bytes_in_flight  # Before reading has to pause.
         ):
             self._commit(ready)
 
@@ -195,7 +212,7 @@ class Pipeline:
             lane: Span(
                 works[0].batch.start,
                 works[-1].batch.end,
-                [row for work in works for row in work.rows.result()],
+                [row for work in works for row in work.rows()],
             )
             for lane, works in ready.items()
         }
@@ -219,13 +236,13 @@ class Pipeline:
     def _drop(self, lane: str) -> None:
         self._unconfirmed.pop(lane, None)
         for work in self._lanes.pop(lane):
-            work.rows.cancel()
+            work.results.cancel()
 
 
-def _no_rows() -> Future[list[Row]]:
-    rows: Future[list[Row]] = Future()
-    rows.set_result([])
-    return rows
+def _no_results() -> Future[list[Result | Blamed]]:
+    results: Future[list[Result | Blamed]] = Future()
+    results.set_result([])
+    return results
 
 
 def _count(rows: Sequence[Row]) -> Counter[str]:

@@ -13,12 +13,12 @@ import polars as pl
 
 from deadpan.errors import PictureUnavailable, StreamError
 from deadpan.inputs.archives import Record
-from deadpan.records import Item, Post, is_local_path
+from deadpan.records import Attached, Item, Post, is_local_path
 from deadpan.store.checking import naming_damage
 from deadpan.store.identity import post_identity
 from deadpan.store.schema import ERASED, Origin
 from deadpan.store.table import ResultTable
-from deadpan.streaming.pipeline import Attached, Batch, Entry
+from deadpan.streaming.pipeline import Batch, Entry
 from deadpan.streaming.selection.selector import Selector
 
 # Changing either makes every replay start over.

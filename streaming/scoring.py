@@ -1,143 +1,157 @@
-"""From entries to rows: fetch the pictures, detect, and explain what the detector hands on."""
+"""From posts to results: look at the pictures, detect, and explain what the detector hands on.
+
+Kafka, replays, the HTTP API, late explanations and `Analyzer` all come through here.
+"""
 
 import asyncio
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
-from weakref import WeakValueDictionary
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+from PIL import Image
 
 from deadpan.errors import PictureUnavailable
-from deadpan.inputs.formats import to_message
-from deadpan.records import Post, Rejected
-from deadpan.store.schema import Row, to_row
+from deadpan.models import looking, verdicts
+from deadpan.models.looking import Seen
+from deadpan.models.text import with_picture_words
+from deadpan.models.verdicts import Detection, Explain, ExplainerQuery, Explanation, Query
+from deadpan.records import EXPLANATION_PENDING, Post, Result, ToScore
 from deadpan.streaming.blame import Blamed
-from deadpan.streaming.explaining import Explain, WithDeadline
-from deadpan.streaming.pictures.fetcher import PictureFetcher
-from deadpan.streaming.pictures.settings import PictureSettings
-from deadpan.streaming.pipeline import Attached, Entry
+from deadpan.streaming.deadline import WithDeadline
 from deadpan.streaming.timings import Timings
 
-Seen = Any
-"""All that the models take of one picture."""
+Picture = bytes | Image.Image
+Fetch = Callable[[str], Awaitable[Picture]]
+"""The picture behind one of a post's `images`. Raises only `PictureUnavailable`."""
 
-_FETCHES_PER_HOST = 16
 _PICTURES_IN_HAND = 64  # From fetch to decoding. No other limit counts their bytes.
 
 
-class Detection(Protocol):
-    @property
-    def result(self) -> object: ...
-
-    @property
-    def to_explain(self) -> Any | None:
-        """What to give `explain`, or `None` if this post needs no explanation."""
-
-
 class Models(Protocol):
-    """All that this folder knows of the models."""
+    """In this process, or on a cluster."""
 
-    @property
-    def pictures_per_post(self) -> int: ...
+    posts_at_once: int
+    pictures_per_post: int
 
-    def reads(self, lang: str | None) -> bool: ...
-
-    async def look(self, picture: bytes, post_text: str) -> Seen:
+    async def look(self, picture: Picture, post_text: str) -> Seen:
         """Raises only `PictureUnavailable`."""
 
-    async def detect(
-        self, posts: Sequence[tuple[Post, list[Seen]]]
-    ) -> Sequence[Detection | Blamed]: ...
+    async def detect(self, queries: Sequence[Query]) -> Sequence[Detection | Blamed]: ...
 
-    async def explain(self, queries: Sequence[Any]) -> Sequence[Row]:
-        """The columns `explanation` and `status`."""
+    async def explain(
+        self, queries: Sequence[ExplainerQuery]
+    ) -> Sequence[Explanation | Blamed]: ...
 
 
 class _Pictures(NamedTuple):
-    seen: list[Seen]
-    status: str | None
+    seen: Sequence[Seen] = ()
+    status: str | None = None
     """Why the first missing one is missing."""
 
 
 class Scorer:
     def __init__(
-        self, models: Models, settings: PictureSettings, *, explain_within: float | None = None
+        self,
+        models: Models,
+        fetch: Fetch | None,
+        explain: Explain = "sarcastic",
+        explain_within: float | None = None,
     ) -> None:
-        """With no `explain_within`, it is patient: it waits for every explanation, and it queues
-        for a host before a picture's deadline starts to run."""
-        self._patient = explain_within is None
-        self._explain: Explain = models.explain
-        if explain_within is not None:
-            self._explain = WithDeadline(models.explain, explain_within)
-        self._host_slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        """With no `fetch` it skips pictures, and with no `explain_within` it always waits."""
+        self._models, self._fetch, self._wanted = models, fetch, explain
+        self._in_time = WithDeadline(models.explain, explain_within) if explain_within else None
         self._in_hand = asyncio.Semaphore(_PICTURES_IN_HAND)
-        self._models = models
-        self._wants_pictures = settings.images
-        self._fetcher = PictureFetcher(settings)
         self.timings = Timings()
 
-    async def rows(self, entries: Sequence[Entry]) -> list[Row]:
-        """One row for each entry, in order."""
-        posts = [(entry.item, entry.pictures) for entry in entries if isinstance(entry.item, Post)]
-        scored = iter(await self.score(posts) if posts else [])
+    async def score(self, posts: Sequence[ToScore]) -> list[Result | Blamed]:
+        """One for each post, in order."""
+        results: list[Result | Blamed] = []
+        for start in range(0, len(posts), self._models.posts_at_once):
+            some = posts[start : start + self._models.posts_at_once]
+            self.timings.batches.add(len(some))
+            pictures = await self._look(some)
+            detections = await self._detect([one.post for one in some], pictures)
+            results += await self._explain(detections)
+        return results
+
+    async def explain_stored(self, stored: Sequence[tuple[Post, Result]]) -> list[Result]:
+        """Results that were left pending. Their pictures' tokens are gone, so only words count."""
+        queries = [
+            ExplainerQuery(
+                with_picture_words(post.text, result.image_text),
+                regions=None,
+                target=result.target,
+                reply_to_text=post.reply_to_text,
+            )
+            for post, result in stored
+        ]
+        answers = zip(stored, await self._models.explain(queries), strict=True)
+        return [_explained(replace(result, status=None), answer) for (_, result), answer in answers]
+
+    async def _look(self, posts: Sequence[ToScore]) -> list[_Pictures]:
+        with self.timings.stage("pictures"):
+            found = iter(await asyncio.gather(*(self._pictures(p) for p in posts if p.post.images)))
+        return [next(found) if one.post.images else _Pictures() for one in posts]
+
+    async def _detect(
+        self, posts: Sequence[Post], pictures: Sequence[_Pictures]
+    ) -> list[Detection | Blamed]:
+        queries = [
+            replace(
+                looking.query(post.text, own.seen, post.lang, self._wanted),
+                reply_to_text=post.reply_to_text,
+            )
+            for post, own in zip(posts, pictures, strict=True)
+        ]
+        with self.timings.stage("detect"):
+            detections = await self._models.detect(queries)
         return [
-            row_of(entry, next(scored) if isinstance(entry.item, Post) else {}) for entry in entries
+            replace(found, result=replace(found.result, image_status=own.status))
+            if own.status and isinstance(found, Detection)
+            else found
+            for found, own in zip(detections, pictures, strict=True)
         ]
 
-    async def score(self, posts: Sequence[tuple[Post, Attached]]) -> list[Row | Blamed]:
-        """The columns that the models fill, for each post."""
-        self.timings.batches.add(len(posts))
-        with self.timings.stage("pictures"):
-            pictures = await asyncio.gather(*(self._pictures(*post) for post in posts))
-        shown = [(post, own.seen) for (post, _), own in zip(posts, pictures, strict=True)]
-        with self.timings.stage("detect"):
-            detections = await self._models.detect(shown)
-        scored: list[Row | Blamed] = []
-        flagged = []
-        for found, own in zip(detections, pictures, strict=True):
-            if isinstance(found, Blamed):
-                scored.append(found)
-                continue
-            scored.append(columns := vars(found.result) | {"image_status": own.status})
-            if found.to_explain is not None:
-                flagged.append((columns, found.to_explain))
-        if flagged:
+    async def _explain(self, detections: Sequence[Detection | Blamed]) -> list[Result | Blamed]:
+        queries = [d.to_explain for d in detections if isinstance(d, Detection) and d.to_explain]
+        answers = None
+        if queries:
             with self.timings.stage("explain"):
-                explained = await self._explain([query for _, query in flagged])
-            for (columns, _), explanation in zip(flagged, explained, strict=True):
-                columns.update(explanation)
-        return scored
+                answers = await (self._in_time or self._models.explain)(queries)
+        in_order = iter(answers or ())
+        results: list[Result | Blamed] = []
+        for found in detections:
+            if isinstance(found, Blamed):
+                results.append(found)
+            elif found.to_explain:
+                results.append(_explained(found.result, next(in_order, None)))
+            else:
+                results.append(found.result)
+        return results
 
-    async def aclose(self) -> None:
-        await self._fetcher.aclose()
+    async def _pictures(self, one: ToScore) -> _Pictures:
+        if self._fetch is None or not verdicts.reads(one.post.lang):
+            return _Pictures(status="skipped")
+        images = one.post.images[: self._models.pictures_per_post]
+        outcomes = await asyncio.gather(*(self._picture(i, one, self._fetch) for i in images))
+        missing = [outcome.status for outcome in outcomes if not isinstance(outcome, Seen)]
+        seen = [outcome for outcome in outcomes if isinstance(outcome, Seen)]
+        return _Pictures(seen, missing[0] if missing else None)
 
-    async def _pictures(self, post: Post, attached: Attached) -> _Pictures:
-        if not (post.images and self._wants_pictures and self._models.reads(post.lang)):
-            return _Pictures([], "skipped" if post.images else None)
-        images = post.images[: self._models.pictures_per_post]
-        outcomes = await asyncio.gather(*(self._picture(one, post, attached) for one in images))
-        failures = [one.status for one in outcomes if isinstance(one, PictureUnavailable)]
-        seen = [one for one in outcomes if not isinstance(one, PictureUnavailable)]
-        return _Pictures(seen, failures[0] if failures else None)
-
-    async def _picture(self, image: str, post: Post, attached: Attached) -> Seen:
+    async def _picture(self, image: str, one: ToScore, fetch: Fetch) -> Seen | PictureUnavailable:
         try:
             async with self._in_hand:
-                data = attached[image] if image in attached else await self._fetch(image)
-                if isinstance(data, PictureUnavailable):
-                    return data
-                return await self._models.look(data, post.text)
+                picture = one.attached[image] if image in one.attached else await fetch(image)
+                if isinstance(picture, PictureUnavailable):
+                    return picture
+                return await self._models.look(picture, one.post.text)
         except PictureUnavailable as failure:
             return failure
 
-    async def _fetch(self, image: str) -> bytes:
-        if not self._patient:
-            return await self._fetcher.fetch(image)
-        host = image[:300].partition("://")[2].partition("/")[0]
-        async with self._host_slots.setdefault(host, asyncio.Semaphore(_FETCHES_PER_HOST)):
-            return await self._fetcher.fetch(image)
 
-
-def row_of(entry: Entry, outcome: Row | Blamed) -> Row:
-    if isinstance(outcome, Blamed):
-        error = f"the record broke a replica each time that it ran alone: {outcome.reason}"
-        return to_row(Rejected(error=error, raw=to_message(entry.item)), entry.origin)
-    return to_row(entry.item, entry.origin) | outcome
+def _explained(result: Result, answer: Explanation | Blamed | None) -> Result:
+    if answer is None:
+        return replace(result, status=EXPLANATION_PENDING)
+    if isinstance(answer, Blamed):
+        return replace(result, status="explanation_failed")
+    return replace(result, explanation=answer.text, status=answer.status or result.status)

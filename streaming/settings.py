@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from deadpan.store.location import Location
 
+POSTS_IN_FLIGHT_ON_GPUS = 4096
+
 
 class StreamSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -17,4 +19,5 @@ class StreamSettings(BaseModel):
     commit_seconds: float = Field(default=2, gt=0)
     explain_timeout: float = Field(default=15, gt=0)
     max_posts_in_flight: int = Field(default=256, ge=1)
+    """Left out, it is `POSTS_IN_FLIGHT_ON_GPUS` where the models have GPUs."""
     max_bytes_in_flight: int = Field(default=128 << 20, ge=1)

@@ -1,5 +1,6 @@
 """The Python API and the model commands, with the shipped weights."""
 
+import asyncio
 import io
 import json
 import re
@@ -13,6 +14,8 @@ from deadpan.analytics import feedback
 from deadpan.cli import app
 from deadpan.cli.demo.pictures import PICTURES
 from deadpan.models.checkpoint import Checkpoint
+from deadpan.records import Post, ToScore
+from deadpan.streaming.pictures.settings import PictureSettings
 from tests.drawing import screenshot
 from tests.support import store
 
@@ -102,6 +105,26 @@ def test_the_plot_has_a_panel_for_each_word(tmp_path):
     text = "Perfect beach weather for $5 or $6 today"
     command("analyze", text, "--image", picture, "--plot", tmp_path / "plot.png")
     assert Image.open(tmp_path / "plot.png").size == (1040, 840)
+
+
+def test_a_frames_missing_values_are_no_text_and_no_picture(analyzer):
+    nan = float("nan")
+    results = analyzer.analyze([nan, None, PLAIN], [nan, None, nan], reply_to_text=[None, "a", nan])
+    assert [result.status for result in results[:2]] == ["nothing_to_score"] * 2
+    assert results[2] == analyzer.analyze([PLAIN])[0]
+
+
+def test_it_works_inside_a_running_event_loop_as_in_a_notebook(analyzer):
+    async def cell():
+        return analyzer.analyze([PLAIN])
+
+    assert asyncio.run(cell()) == analyzer.analyze([PLAIN])
+
+
+def test_whole_posts_are_scored_as_a_replay_scores_them(analyzer):
+    posts = [ToScore(Post(text=PLAIN)), ToScore(Post(text=PLAIN, images=(__file__,)))]
+    plain, pictured = analyzer.analyze_posts(posts, PictureSettings())
+    assert (plain, pictured.image_status) == (analyzer.analyze([PLAIN])[0], "blocked")
 
 
 def test_nothing_to_score_is_no_error(analyzer):

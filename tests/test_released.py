@@ -16,7 +16,7 @@ def test_a_model_folder_gives_the_same_results(released, monkeypatch):
     monkeypatch.chdir(released)
     posts = json.loads((released / "model_results.json").read_text())
     chosen = settings.load(model="model", device="cpu", precision="fp32", ocr="never")
-    results = deadpan.Analyzer._from_settings(chosen.models).analyze(
+    results = deadpan.Analyzer.from_settings(chosen.models).analyze(
         [post["text"] for post in posts], [post["image"] for post in posts], explain="all"
     )
     for post, result in zip(posts, results, strict=True):

@@ -18,8 +18,7 @@ Offsets = dict[str, int]
 class Lag:
     stored: Offsets
     ends: Offsets
-    topics: dict[str, str]
-    """The name of each lane's topic."""
+    partitions: dict[str, TopicPartition]
 
     @property
     def total(self) -> int:
@@ -28,8 +27,8 @@ class Lag:
     @property
     def by_topic(self) -> dict[str, int]:
         records = Counter[str]()
-        for lane, topic in self.topics.items():
-            records[topic] += max(0, self.ends[lane] - self.stored[lane])
+        for lane, partition in self.partitions.items():
+            records[partition.topic] += max(0, self.ends[lane] - self.stored[lane])
         return dict(records)
 
     def short_of(self, goal: Offsets) -> int:
@@ -70,7 +69,7 @@ class LagMeter:
         return Lag(
             {lane: stored[partition] or 0 for partition, lane in lanes.items()},
             {lane: ends[partition] for partition, lane in lanes.items()},
-            {lane: partition.topic for partition, lane in lanes.items()},
+            {lane: partition for partition, lane in lanes.items()},
         )
 
     def close(self) -> None:

@@ -1,11 +1,13 @@
 """Kafka topics as a pipeline source. The table says where to read; the group only shares out."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
 
 from kafka import AsyncConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka.consumer.fetcher import ConsumerRecord
 from kafka.errors import (
     IllegalStateError,
     KafkaError,
@@ -16,14 +18,14 @@ from kafka.errors import (
 )
 
 from deadpan.errors import StoreUnavailable, StreamError
-from deadpan.inputs.formats import parse_message
 from deadpan.records import Rejected
 from deadpan.store.schema import Origin
 from deadpan.store.table import ResultTable
+from deadpan.streaming.kafka.bounded import bound
 from deadpan.streaming.kafka.client import Topic, connect
+from deadpan.streaming.kafka.reading import Kept, Message, Reader
 from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics, offsets
 from deadpan.streaming.pipeline import GAP, Batch, Entry
-from deadpan.streaming.selection.selector import Selector
 
 SESSION_SECONDS = 10
 """A member that is silent for this long loses its partitions."""
@@ -32,6 +34,16 @@ _RECORDS_PER_POLL = 64
 _GATHER_MS = 500  # On a quiet topic, the broker collects this long, so that posts come in batches.
 _TOPIC_CHECK_SECONDS = 5
 _JOIN_MS = 3_000
+_READ_SECONDS = 2  # Messages that take longer hold up their own partition only.
+
+
+@dataclass(frozen=True)
+class _Fetched:
+    """A partition's next messages, while they are being read."""
+
+    messages: list[Message]
+    kept: Future[list[Kept]]
+    end: int
 
 
 class _Assignments(AsyncConsumerRebalanceListener):  # type: ignore[misc]
@@ -50,10 +62,17 @@ class _Assignments(AsyncConsumerRebalanceListener):  # type: ignore[misc]
 class KafkaSource:
     """One member of the table's consumer group. Use it from one thread."""
 
-    exhausted = False
-
-    def __init__(self, subscription: Subscription, selector: Selector, table: ResultTable) -> None:
-        self._subscription, self._selector, self._table = subscription, selector, table
+    def __init__(
+        self,
+        subscription: Subscription,
+        reader: Reader,
+        table: ResultTable,
+        stay: Callable[[], bool] = lambda: True,
+    ) -> None:
+        """Once `stay` says no, it leaves the group and is exhausted."""
+        self._subscription, self._reader, self._table = subscription, reader, table
+        self._stay, self.exhausted = stay, False
+        self._fetched: dict[TopicPartition, _Fetched] = {}
         self._cursors: dict[TopicPartition, int | None] = {}
         """The next offset to read, where the last batch ended. `None` is the beginning."""
         self._assignments = _Assignments()
@@ -75,8 +94,12 @@ class KafkaSource:
             heartbeat_interval_ms=2_000,
             metadata_max_age_ms=10_000,
         )
+        bound(self._consumer)
 
     def poll(self, room: bool) -> list[Batch]:
+        if not self._stay():
+            self.close()
+            return []
         try:
             return self._poll(room)
         except (IllegalStateError, KafkaAway):  # The first: a rebalance between two calls.
@@ -107,8 +130,10 @@ class KafkaSource:
         self._cursors = {p: cursor for p, cursor in self._cursors.items() if self._lane(p) != lane}
 
     def close(self) -> None:
-        self._consumer.close(autocommit=False, timeout_ms=3_000)
-        self._directory.close()
+        if not self.exhausted:
+            self.exhausted, self._cursors = True, {}
+            self._consumer.close(autocommit=False, timeout_ms=3_000)
+            self._directory.close()
 
     def _poll(self, room: bool) -> list[Batch]:
         if time.monotonic() - self._checked_at > _TOPIC_CHECK_SECONDS:
@@ -117,12 +142,17 @@ class KafkaSource:
             raise KafkaAway
         self._finish_joining()
         # Polling goes on when there is no room, or the group would evict this member.
-        (self._consumer.resume if room else self._consumer.pause)(*self._consumer.assignment())
+        assigned = self._consumer.assignment()
+        wanted = assigned - self._fetched.keys() if room else set()
+        self._consumer.pause(*assigned - wanted)
+        self._consumer.resume(*wanted)
         polled = {}
         try:
             with suppress(NoOffsetForPartitionError):  # A new partition, which is placed next.
                 polled = self._consumer.poll(timeout_ms=250 if room else 0)
-            reached = {p: self._end(p, polled.get(p)) for p in self._cursors}
+            reached = {
+                p: self._end(p, polled.get(p)) for p in self._cursors.keys() - self._fetched.keys()
+            }
         except OffsetOutOfRangeError:
             return self._skip_gaps({})
         except LogTruncationError as error:
@@ -131,8 +161,10 @@ class KafkaSource:
         if ends:
             self._check_topics()
         misplaced = self._place()
-        placed = (self._cursors.keys() - misplaced) & ends.keys()
-        return [self._batch(p, polled.get(p, []), ends[p]) for p in placed]
+        for partition in (self._cursors.keys() - misplaced) & ends.keys():
+            self._read(partition, polled.get(partition, []), ends[partition])
+        read = [partition for partition, one in self._fetched.items() if room and one.kept.done()]
+        return [self._batch(partition, self._fetched.pop(partition)) for partition in read]
 
     def _finish_joining(self) -> None:
         """kafka-python forgets a join that ends between two polls, and then reads nothing again."""
@@ -177,10 +209,13 @@ class KafkaSource:
                 self._consumer.seek_to_beginning(partition)
             else:
                 self._consumer.seek(partition, offset)
-        self._placed = misplaced
+        self._placed, going_on = misplaced, assigned - misplaced
+        self._fetched = {p: fetched for p, fetched in self._fetched.items() if p in going_on}
         return misplaced
 
-    def _end(self, partition: TopicPartition, records: list[Any] | None) -> int | None:
+    def _end(
+        self, partition: TopicPartition, records: Sequence[ConsumerRecord] | None
+    ) -> int | None:
         """Where reading has got to, if it has moved."""
         if records:
             return records[-1].offset + 1
@@ -190,16 +225,23 @@ class KafkaSource:
         end = self._consumer.position(partition, timeout_ms=0)
         return end if end is not None and end > (self._cursors[partition] or 0) else None
 
-    def _batch(self, partition: TopicPartition, records: list[Any], end: int) -> Batch:
-        entries = []
-        for record in records:
-            for number, item in enumerate(parse_message(record.value) if record.value else ()):
-                origin = self._origin(partition, record.offset, number)
-                if (kept := self._selector.keep(item, origin.key)) is not None:
-                    entries.append(Entry(kept, origin))
-        return self._advance(partition, end, entries, sum(len(r.value or b"") for r in records))
+    def _read(self, partition: TopicPartition, records: Sequence[ConsumerRecord], end: int) -> None:
+        lane = self._lane(partition)
+        messages = [Message(lane, record.offset, record.key, record.value) for record in records]
+        kept = self._reader.read(messages)
+        self._fetched[partition] = _Fetched(messages, kept, end)
+        wait([kept], _READ_SECONDS)
 
-    def _skip_gaps(self, diverged: Mapping[TopicPartition, Any]) -> list[Batch]:
+    def _batch(self, partition: TopicPartition, fetched: _Fetched) -> Batch:
+        entries, size = [], 0
+        for message, kept in zip(fetched.messages, fetched.kept.result(), strict=True):
+            size += message.size if kept else 0
+            entries += [Entry(item, _origin(partition, message, n)) for n, item in kept.items()]
+        return self._advance(partition, fetched.end, entries, size)
+
+    def _skip_gaps(
+        self, diverged: Mapping[TopicPartition, OffsetAndMetadata | None]
+    ) -> list[Batch]:
         """Go on from where each partition now begins, and store a row about what is missing.
 
         A log that `diverged`, after an unclean election, has new records at offsets already read.
@@ -220,7 +262,8 @@ class KafkaSource:
             resume = max(resume, first[partition])
             if resume != wanted:
                 error = f"{GAP} {wanted}; reading went on from {resume}"
-                gap = Entry(Rejected(error=error, raw=b""), self._origin(partition, wanted, 0))
+                origin = _origin(partition, Message(self._lane(partition), wanted), 0)
+                gap = Entry(Rejected(error=error, raw=b""), origin)
                 batches.append(self._advance(partition, resume, [gap], 0))
         return batches
 
@@ -233,6 +276,6 @@ class KafkaSource:
     def _lane(self, partition: TopicPartition) -> str:
         return self._topics[partition.topic].lane(partition.partition)
 
-    def _origin(self, partition: TopicPartition, offset: int, item: int) -> Origin:
-        key = f"{self._lane(partition)}:{offset}:{item}"
-        return Origin(partition.topic, partition.partition, offset, item, key)
+
+def _origin(partition: TopicPartition, message: Message, item: int) -> Origin:
+    return Origin(partition.topic, partition.partition, message.offset, item, message.key_of(item))

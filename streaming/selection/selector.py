@@ -2,21 +2,18 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
+from deadpan.languages import primary_language
 from deadpan.moments import parse_age, parse_moment
-from deadpan.records import Item, Post
+from deadpan.records import Deletion, Item, Post
 from deadpan.streaming.selection.settings import SelectionSettings
 from deadpan.streaming.selection.watch import Term, Watch, parse_watch
 from deadpan.streaming.selection.words import Words
 
 DetectLanguage = Callable[[str], str | None]
-
-# ISO's "undetermined" and the like, and X's q codes for posts with only links, tags or media.
-_NO_LANGUAGE = re.compile("|und|zxx|mul|mis|art|q[a-t][a-z]")
 
 
 class Selector:
@@ -47,10 +44,9 @@ class Selector:
             return item
         candidate = _Candidate(item, self._detect_language)
         names = tuple(watch.name for watch in self._watches if candidate.matches(watch))
-        if self._watches and not names:
-            return None
-        if self._languages and candidate.language not in self._languages:
-            return None
+        unwatched = self._watches and not names
+        if unwatched or (self._languages and candidate.language not in self._languages):
+            return _withdrawal(item)
         return replace(item, watches=names) if names else item
 
     def _in_period(self, post: Post) -> bool:
@@ -68,6 +64,13 @@ class Selector:
         return draw < self._share * 2**64
 
 
+def _withdrawal(post: Post) -> Deletion | None:
+    """An edit that is not wanted still outdates its earlier versions, which may have been."""
+    if post.key is None or post.edited_at is None:
+        return None
+    return Deletion(platform=post.platform, key=post.key, edited_at=post.edited_at)
+
+
 def _canonical(watch: Watch) -> list[object]:
     groups = (watch.wanted, watch.languages, watch.excluded)
     return [watch.name, *([(term.kind, term.text) for term in group] for group in groups)]
@@ -82,10 +85,7 @@ class _Candidate:
     @cached_property
     def language(self) -> str:
         """When nobody can tell, English: that is how the post would be scored."""
-        stated = re.split("[-_]", (self._post.lang or "").strip().lower())[0]
-        if _NO_LANGUAGE.fullmatch(stated):
-            return self._detect_language(self._post.text) or "en"
-        return stated
+        return primary_language(self._post.lang) or self._detect_language(self._post.text) or "en"
 
     def matches(self, watch: Watch) -> bool:
         return (

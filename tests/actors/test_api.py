@@ -1,14 +1,18 @@
 """The API's own rules. tests/cli/test_run.py calls it on Ray Serve, with the real models."""
 
+import asyncio
+
+import httpx
 import pytest
 from fastapi import HTTPException
 from fastapi.testclient import TestClient
 
 from deadpan.actors.admission import RateLimit
-from deadpan.actors.api import create_api
+from deadpan.actors.api import MOST_AT_ONCE, create_api
 from deadpan.actors.settings import ApiSettings
 from deadpan.actors.status import RunStatus
 from deadpan.errors import StreamError
+from deadpan.records import Result
 
 TOKEN = "0123456789abcdef"
 
@@ -16,8 +20,12 @@ TOKEN = "0123456789abcdef"
 class Echo:
     async def score(self, posts):
         return [
-            {"explanation": post.text, "image_text": b"+".join(files.values()).decode()}
-            for post, files in posts
+            Result(
+                explanation=one.post.text,
+                target=one.post.reply_to_text,
+                image_text=b"+".join(one.attached.values()).decode(),
+            )
+            for one in posts
         ]
 
 
@@ -94,6 +102,48 @@ def test_with_a_token_only_the_probes_are_open(tmp_path):
     assert [api.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
     (tmp_path / "token").write_text(TOKEN[::-1])
     assert statuses(Authorization=f"Bearer {TOKEN}") == {401}
+
+
+def test_the_parents_text_is_passed_on():
+    reply = {"text": "Sure", "reply_to_text": "Sorry"}
+    sent = client().post("/v1/analyze", json=reply)
+    uploaded = client().post("/v1/analyze/upload", data=reply, files={"image": b"a"})
+    assert sent.json()["target"] == uploaded.json()["target"] == "Sorry"
+
+
+@pytest.mark.parametrize("pause", [600, 0.05], ids=["half a body", "a trickle"])
+def test_bodies_that_never_end_do_not_lock_others_out(monkeypatch, pause):
+    monkeypatch.setattr("deadpan.actors.requests._SILENCE_SECONDS", 0.3)
+
+    async def endless():
+        while True:
+            yield b" "
+            await asyncio.sleep(pause)
+
+    async def story():
+        transport = httpx.ASGITransport(create_api(ApiSettings(), Echo(), RunStatus))
+        async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as api:
+            slow = [api.post("/v1/analyze", content=endless()) for _ in range(MOST_AT_ONCE)]
+            assert {answer.status_code for answer in await asyncio.gather(*slow)} == {408}
+            monkeypatch.undo()
+            return await api.post("/v1/analyze", json={"text": "a"})
+
+    assert asyncio.run(story()).status_code == 200
+
+
+@pytest.mark.parametrize("cause", ["kafka", "store", "registry", "feed"])
+def test_a_stalled_feed_shows_in_readiness_status_and_metrics(cause):
+    api = client(RunStatus(replicas={"Detector": 1}, waiting={cause: "10.1.2.3 is away."}))
+    ready = api.get("/readyz")
+    assert (ready.status_code, cause in ready.text, "10.1" in ready.text) == (503, True, False)
+    assert api.get("/v1/status").json()["waiting"] == {cause: "10.1.2.3 is away."}
+    assert f'deadpan_waiting{{on="{cause}"}} 1.0' in api.get("/metrics").text
+
+
+def test_a_failing_hand_off_shows_in_status_and_metrics():
+    api = client(RunStatus(delivery_failures={"Hand-off": "It answered 401."}))
+    assert api.get("/v1/status").json()["delivery_failures"] == {"Hand-off": "It answered 401."}
+    assert "deadpan_delivery_failures 1.0" in api.get("/metrics").text
 
 
 def test_it_is_not_ready_without_a_detector():

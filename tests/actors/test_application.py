@@ -1,6 +1,9 @@
 import pytest
 
-from deadpan.actors.application import model_resources, scaling
+from deadpan.actors.application import for_replicas, model_resources, scaling
+from deadpan.actors.model_actors import device_of
+from deadpan.actors.ray_internals import bind_to_node_address
+from deadpan.errors import StreamError
 from deadpan.models.errors import ModelError
 from deadpan.settings import Settings
 
@@ -15,6 +18,7 @@ from deadpan.settings import Settings
         (4, {}, 1),
         (1, {"explain": False}, 1),
         (1, {"device": "cpu"}, 0),
+        (1, {"precision": "int8"}, 0),
         (0, {"gpus_per_replica": 0.25}, 0.25),
     ],
 )
@@ -26,6 +30,28 @@ def test_model_replicas_share_the_gpus_that_the_cluster_has(cards, settings, sha
 def test_asking_for_cuda_on_a_cluster_without_it_is_an_error():
     with pytest.raises(ModelError, match="no GPU"):
         model_resources(Settings.of(device="cuda").pipeline, {"CPU": 2})
+
+
+def test_a_replica_that_reserves_a_gpu_has_to_use_it():
+    on_the_cpu = Settings.of(device="cpu").models
+    assert device_of(on_the_cpu, []) == "cpu"
+    with pytest.raises(ModelError, match="reserves a GPU that it cannot use"):
+        device_of(on_the_cpu, [0])
+
+
+@pytest.mark.parametrize(
+    ("cards", "settings", "posts"),
+    [(0, {}, 256), (1, {}, 4096), (1, {"max_posts_in_flight": 256}, 256)],
+)
+def test_the_posts_in_flight_suit_the_device_unless_they_are_given(cards, settings, posts):
+    sized = for_replicas(Settings.of(**settings).pipeline, {"CPU": 2, "GPU": cards})
+    assert sized.stream.max_posts_in_flight == posts
+
+
+def test_a_ray_without_the_private_parts_that_keep_ports_closed_is_refused(monkeypatch):
+    monkeypatch.delattr("ray.serve._private.replica.add_port_to_grpc_server")
+    with pytest.raises(StreamError, match="cannot run on Ray"):
+        bind_to_node_address()
 
 
 def test_only_a_deployment_with_a_range_autoscales_and_then_reserves_whole_cores():

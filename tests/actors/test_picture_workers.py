@@ -1,5 +1,6 @@
 import asyncio
 import io
+from contextlib import closing
 
 import psutil
 import pytest
@@ -18,10 +19,11 @@ def test_a_dead_decoder_is_replaced_and_a_bad_picture_is_only_unreadable():
         workers = PictureWorkers(Checkpoint.open().detector.pictures, "never", 1)
         await workers.look(file.getvalue(), "")
         for child in set(psutil.Process().children()) - others:
-            if "spawn_main" in " ".join(child.cmdline()):
+            if "deadpan.streaming.workers" in " ".join(child.cmdline()):
                 child.kill()
         with pytest.raises(PictureUnavailable, match="unreadable"):
             await workers.look(b"junk", "")
-        return await workers.look(file.getvalue(), "")
+        with closing(workers):
+            return await workers.look(file.getvalue(), "")
 
     assert asyncio.run(story()).pixels[0, 0].tolist() == [255, 0, 0]

@@ -47,13 +47,14 @@ def free_gpus(cluster):
     return "'GPU'" in done.stdout
 
 
-def test_serve_run_starts_the_same_application_on_the_gpu(cluster, brokers, topic, tmp_path):
+def test_serve_run_starts_the_same_application(cluster, brokers, topic, tmp_path):
     config, port = yaml.safe_load((support.ROOT / "ray_config.yaml").read_text()), free_port()
     config["http_options"]["port"] = port
     config["applications"][0]["args"] |= {
         "brokers": brokers,
         "topic": topic,
         "out": str(tmp_path / "out"),
+        "device": "cpu",
     }
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
     published = support.deadpan("publish", cluster.posts, "--config", tmp_path / "config.yaml")
@@ -67,8 +68,14 @@ def test_serve_run_starts_the_same_application_on_the_gpu(cluster, brokers, topi
         )
         url = f"http://127.0.0.1:{port}/v1/analyze"
         assert httpx.post(url, json=POSTS[0], timeout=120, trust_env=False).json()["explanation"]
-        assert not free_gpus(cluster)
         serve.interrupt()
+
+
+def test_a_replica_that_cannot_use_its_gpu_says_so_and_gives_it_back(cluster, tmp_path):
+    arguments = ["--out", tmp_path, "--ray", cluster.address, "--no-explain"]
+    done = support.deadpan("replay", cluster.posts, *arguments, env=cluster.environment)
+    assert (done.returncode, "reserves a GPU that it cannot use" in done.stderr) == (1, True)
+    assert free_gpus(cluster)
 
 
 def test_replay_joins_the_cluster_and_leaves_it_as_it_was(cluster, tmp_path):
@@ -81,7 +88,8 @@ def test_replay_joins_the_cluster_and_leaves_it_as_it_was(cluster, tmp_path):
         cluster.address,
         "--no-explain",
     ]
-    done = support.deadpan(*arguments, env=cluster.environment)
+    on_cpus = cluster.environment | {"DEADPAN_DEVICE": "cpu"}
+    done = support.deadpan(*arguments, env=on_cpus)
     assert done.returncode == 0, done.stderr
     assert deadpan.scan(tmp_path).sort("id").collect()["status"].to_list() == [
         "explanation_skipped",
@@ -90,7 +98,7 @@ def test_replay_joins_the_cluster_and_leaves_it_as_it_was(cluster, tmp_path):
     assert free_gpus(cluster)
 
     version = ResultTable(tmp_path).delta.version()
-    again = support.deadpan(*arguments, env=cluster.environment)
+    again = support.deadpan(*arguments, env=on_cpus)
     assert "2 stored before" in again.stderr
     assert ResultTable(tmp_path).delta.version() == version
 

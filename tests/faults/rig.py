@@ -1,7 +1,7 @@
 """A real broker, a real `deadpan run`, and a steady feed, to be broken in many ways.
 
-The quick tests and `benchmarks/soak.py` share it. Posts repeat the demo's texts, so the models
-answer most from their cache, and the time goes to the pipeline.
+`tests/faults` and `benchmarks/soak.py` share it. No two posts have the same text. The models are
+stand-ins unless the shipped ones are asked for, so the time goes to the pipeline.
 """
 
 import json
@@ -18,6 +18,7 @@ from pathlib import Path
 import httpx
 import polars as pl
 import psutil
+from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
 from deadpan.errors import StreamError
@@ -27,29 +28,37 @@ from deadpan.store.view import raw_rows
 from deadpan.streaming.kafka.broker import free_port, local_broker
 from deadpan.streaming.kafka.client import admin, describe_topic, ensure_topic, open_producer
 from deadpan.streaming.kafka.lag import LagMeter
-from deadpan.streaming.kafka.source import SESSION_SECONDS
 from deadpan.streaming.kafka.topics import Subscription
-from tests.faults.hooks.sitecustomize import POISON
+from tests.faults.hooks import sitecustomize as hooks
 from tests.processes import Running
-from tests.support import DEADPAN, ROOT, deadpan, wait_for
+from tests.support import DEADPAN, deadpan, wait_for
 
 TOPIC = "posts"
 TEXTS = [
-    line.partition(" [")[0]
-    for line in (ROOT / "deadpan/cli/demo/posts.txt").read_text().splitlines()
+    f"{feeling} the {thing} {state}"
+    for feeling in ("I just love it when", "It is a pity that", "Thanks a lot, @acme:", "FYI")
+    for thing in ("train", "lift", "app", "queue")
+    for state in ("is late again", "works today", "is closed until Monday")
 ]
 PATIENCE = 300
 
 
 def with_hooks(switches):
     switches.mkdir(exist_ok=True)
-    hooks = {"PYTHONPATH": str(Path(__file__).parent / "hooks"), "FAULT_SWITCHES": str(switches)}
-    return os.environ | hooks
+    return os.environ | {
+        "PYTHONPATH": str(Path(hooks.__file__).parent),
+        "FAULT_SWITCHES": str(switches),
+        "DEADPAN_COMMIT_SECONDS": "0.5",
+    }
 
 
 class Rig(ExitStack):
-    def __init__(self, folder, seed, per_second):
+    def __init__(self, folder, seed, per_second, shipped_models=False):
         super().__init__()
+        self.shipped_models, self.switches = shipped_models, folder / "switches"
+        self.switches.mkdir()
+        if shipped_models:
+            (self.switches / "shipped_models").touch()
         self.folder, self.out, self.chance = folder, folder / "results", random.Random(seed)
         self.per_second, self.sent, self.poisoned, self.forgotten = per_second, set(), set(), set()
         self._numbers, self._sending, self._ended = count(), threading.Lock(), threading.Event()
@@ -65,21 +74,23 @@ class Rig(ExitStack):
     def start_run(self, consumers):
         settings = {"DEADPAN_CONSUMERS": str(consumers), "DEADPAN_EXPLAIN_TIMEOUT": "4"}
         flags = ["--brokers", self.brokers, "--topic", TOPIC, "--out", self.out, "--http-port", 0]
-        environment = with_hooks(self.folder / "switches") | settings
+        flags += ["--watch", "all=-unwanted"]
+        environment = with_hooks(self.switches) | settings
         log = self.folder / f"run{next(self._runs)}.log"
         run = self.enter_context(Running([*DEADPAN, "run", *flags], log, env=environment))
         run.prints("Ctrl-C stops")
         return run
 
-    def send(self, texts):
+    def send(self, texts, producer=None, damage=lambda message: message):
         """Returns the ids that Kafka confirmed."""
         with self._sending:
             sent, confirmed = {}, set()
             for text in texts:
                 name = str(next(self._numbers))
-                message = json.dumps({"id": name, "text": text, "lang": "en"}).encode()
+                post = {"id": name, "text": f"No. {name}: {text}", "lang": "en"}
+                message = damage(json.dumps(post, ensure_ascii=False).encode())
                 with suppress(KafkaError):
-                    sent[name] = self._producer.send(TOPIC, message, name.encode())
+                    sent[name] = (producer or self._producer).send(TOPIC, message, name.encode())
             for name, confirmation in sent.items():
                 with suppress(KafkaError):
                     confirmation.get(PATIENCE)
@@ -99,7 +110,7 @@ class Rig(ExitStack):
             ):
                 goal = meter.measure().ends
                 return self.run.until(
-                    lambda: time.sleep(0.4) or not meter.measure().short_of(goal), PATIENCE
+                    lambda: time.sleep(0.2) or not meter.measure().short_of(goal), PATIENCE
                 )
 
         wait_for(measure, PATIENCE)
@@ -112,16 +123,19 @@ class Rig(ExitStack):
         self.catch_up()
 
     def audit(self):
-        """How many records are lost, stored twice, and rejected without cause."""
+        """How many records are lost, stored twice, rejected without cause, or wrongly scored."""
         sent = self.sent - self.forgotten
         self.catch_up()
-        named = pl.coalesce("id", pl.col("raw").str.json_path_match("$.id")).alias("id")
-        rows = raw_rows(self.out).select(named, "kind", "partition", "offset").collect()
+        named = pl.coalesce("id", pl.col("raw").str.extract(r'"id": ?"(\d+)"')).alias("id")
+        columns = ["kind", "partition", "offset", "text", "score"]
+        rows = raw_rows(self.out).select(named, *columns).collect()
+        scored = rows.filter(kind="post").select("text", "score").drop_nulls("text").iter_rows()
+        swapped = sum(score != hooks.stand_in_score(text) for text, score in scored)
         blamed = set(rows.filter(kind="rejected")["id"])
         return Counter(
             lost=len(sent - set(rows["id"])),
             duplicated=len(rows) - rows.n_unique(["id", "partition", "offset"]),
-            misjudged=len(blamed ^ self.poisoned),
+            misjudged=len(blamed ^ self.poisoned) + (0 if self.shipped_models else swapped),
         )
 
     def pending(self):
@@ -141,7 +155,7 @@ class Rig(ExitStack):
         self._kill("Gateway")
 
     def kill_before_commit(self):
-        switch = self.folder / "switches/die_before_commit"
+        switch = self.switches / "die_before_commit"
         switch.touch()
         self.run.until(lambda: not switch.exists())
 
@@ -154,7 +168,7 @@ class Rig(ExitStack):
         self._at_a_random_moment()
         zombie = self.chance.choice(self.run.replicas("Consumer"))
         zombie.suspend()
-        time.sleep(SESSION_SECONDS)
+        self.send(TEXTS)
         self.catch_up()  # The other consumer has taken over.
         with suppress(psutil.NoSuchProcess):
             zombie.resume()
@@ -188,7 +202,7 @@ class Rig(ExitStack):
         consumers, unlimited = self.run.replicas("Consumer"), resource.RLIM_INFINITY
         for consumer in consumers:
             consumer.rlimit(resource.RLIMIT_FSIZE, (100, unlimited))
-        self.run.until(lambda: (beat := Heartbeat.read(self.out)) and beat.waiting)
+        self.run.until(lambda: "too large" in (self._waiting() or ""))
         for consumer in consumers:
             consumer.rlimit(resource.RLIMIT_FSIZE, (unlimited, unlimited))
 
@@ -199,14 +213,60 @@ class Rig(ExitStack):
         away.rename(self.out)
 
     def poison_detector(self):
-        self.poisoned |= self.send([POISON])
+        self.poisoned |= self.send([hooks.KILLS_DETECTOR])
+
+    def hang_detector(self):
+        self.poisoned |= self.send([hooks.HANGS_DETECTOR])
+
+    def poison_reader(self):
+        self.poisoned |= self.send([hooks.KILLS_READER])
+
+    def hang_reader(self):
+        self.poisoned |= self.send([hooks.HANGS_READER])
+
+    def send_garbage(self):
+        self.poisoned |= self.send(["cut short"], damage=lambda message: message[:-9])
+        self.poisoned |= self.send(["deep"], damage=lambda message: b"[" * 5_000 + message)
+
+    def send_hostile_unicode(self):
+        self.send([marks * 100_000 for marks in ("\u0f73", "\u0316\u0345", "\ufdfa")])
+
+    def send_compressed_bulk(self):
+        options = {"compression_type": "zstd", "max_request_size": 64 << 20}
+        with closing(KafkaProducer(bootstrap_servers=self.brokers, **options)) as producer:
+            self.send(["a" * (2 << 20)] * 3, producer)
+            self.poisoned |= self.send(["a" * (40 << 20)], producer)
+
+    def send_many_in_one_record(self):
+        names = [str(next(self._numbers)) for _ in range(3_000)]
+        lines = (json.dumps({"id": name, "text": f"No. {name} of many"}) for name in names)
+        with self._sending:
+            self._producer.send(TOPIC, "\n".join(lines).encode()).get(PATIENCE)
+            self.sent.update(names)
+
+    def damage_heartbeat(self):
+        (self.out / "_deadpan/run.json").write_bytes(b"\0" * 100)
+        self.run.until(lambda: Heartbeat.read(self.out))
+
+    def lose_detector(self):
+        """The stall shows everywhere, and the consumers let go of their partitions."""
+        (switch := self.switches / "no_detector").touch()
+        self._kill("Detector")
+        self.run.until(lambda: "Nothing was stored" in (self._waiting() or ""))
+        assert self._get(self.run, "readyz").status_code == 503
+        assert 'deadpan_waiting{on="feed"} 1.0' in self._get(self.run, "metrics").text
+        assert deadpan("status", self.out).returncode == 1
+        with admin(self.brokers, "describe the group") as client:
+            group = f"deadpan-{ResultTable(self.out).id}"
+            self.run.until(lambda: not client.describe_groups([group])[group]["members"])
+        switch.unlink()
 
     def lose_explainer(self):
-        switch = self.folder / "switches/no_explainer"
+        switch = self.switches / "no_explainer"
         switch.touch()
         self._kill("Explainer")
         self.send(["Oh, wonderful /s"])
-        self.run.until(lambda: time.sleep(1) or self.pending())
+        self.run.until(lambda: time.sleep(0.5) or self.pending())
         self.catch_up()
         switch.unlink()
         self.run.until(lambda: time.sleep(1) or not self.pending())
@@ -227,8 +287,14 @@ class Rig(ExitStack):
 
     def _has_stored(self, run):
         time.sleep(1)
+        return self._get(run, "v1/status").json()["stored"]
+
+    def _get(self, run, route):
         url = run.prints(r"(http://\S+)/v1/analyze")[1]
-        return httpx.get(f"{url}/v1/status", trust_env=False, timeout=60).json()["stored"]
+        return httpx.get(f"{url}/{route}", trust_env=False, timeout=60)
+
+    def _waiting(self):
+        return (beat := Heartbeat.read(self.out)) and beat.waiting
 
     def _kill(self, deployment):
         self._at_a_random_moment()
@@ -237,7 +303,7 @@ class Rig(ExitStack):
         psutil.wait_procs([victim], timeout=5)
 
     def _at_a_random_moment(self):
-        time.sleep(self.chance.uniform(0, 2))
+        time.sleep(self.chance.uniform(0, 1))
 
     def _start_broker(self):
         self._broker = self._kafka.enter_context(local_broker(self.folder / "kafka", self._port))
@@ -253,21 +319,33 @@ class Rig(ExitStack):
             self.send(texts.choices(TEXTS, k=self.per_second // 2))
 
 
-FAULTS = [
+QUICK_FAULTS = [
     Rig.kill_consumer,
     Rig.kill_detector,
     Rig.kill_explainer,
     Rig.kill_gateway,
     Rig.kill_before_commit,
     Rig.freeze_consumer,
-    Rig.restart_broker,
-    Rig.add_partitions,
-    Rig.recreate_topic,
     Rig.fill_store,
     Rig.unmount_store,
+    Rig.poison_reader,
+    Rig.hang_reader,
+    Rig.send_garbage,
+    Rig.send_hostile_unicode,
+    Rig.send_compressed_bulk,
+    Rig.send_many_in_one_record,
+    Rig.damage_heartbeat,
+]
+SLOW_FAULTS = [
+    Rig.add_partitions,
+    Rig.recreate_topic,
+    Rig.restart_broker,
     Rig.poison_detector,
+    Rig.hang_detector,
+    Rig.lose_detector,
     Rig.lose_explainer,
     Rig.compact_and_erase,
     Rig.run_twice,
     Rig.kill_run,
 ]
+FAULTS = QUICK_FAULTS + SLOW_FAULTS

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deadpan.streaming import blame
-from deadpan.streaming.explaining import EXPLANATION_PENDING, WithDeadline
+from deadpan.streaming.deadline import WithDeadline
 
 
 @pytest.fixture(autouse=True)
@@ -73,5 +73,5 @@ def test_while_an_explanation_is_overdue_the_others_do_not_wait():
         return late, await timely(["c"]), asked
 
     late, answered, asked = asyncio.run(story())
-    assert late == [[{"status": EXPLANATION_PENDING}]] * 2
+    assert late == [None, None]
     assert (answered, asked) == ([{"explanation": "c"}], ["a", "c"])

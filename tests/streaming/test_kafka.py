@@ -17,7 +17,7 @@ from deadpan.streaming.kafka.lag import LagMeter
 from deadpan.streaming.kafka.publish import Publisher
 from deadpan.streaming.kafka.source import KafkaSource
 from deadpan.streaming.kafka.topics import Subscription
-from tests.streaming.pipelines import pipeline, selector, stored
+from tests.streaming.pipelines import pipeline, reader, stored
 from tests.support import wait_for
 
 
@@ -28,10 +28,10 @@ def out(tmp_path):
 
 @pytest.fixture
 def consume(brokers, topic, out):
-    def until_caught_up(**filters):
+    def until_caught_up(*watches):
         table, wanted = ResultTable.create(out), Subscription(brokers, (topic,))
         with ExitStack() as stack:
-            source = KafkaSource(wanted, selector(**filters), table)
+            source = KafkaSource(wanted, reader(*watches), table)
             loop = pipeline(stack.enter_context(closing(source)), table)
             lag = stack.enter_context(closing(LagMeter(wanted, ResultTable(out))))
             wait_for(lambda: loop.step() or not lag.measure().total, 120)
@@ -75,7 +75,7 @@ def test_a_second_run_goes_on_from_the_table(send, consume, out):
 def test_a_join_that_ends_between_two_polls_is_not_forgotten(send, brokers, topic, out):
     send(posts(range(3)))
     table = ResultTable.create(out)
-    with closing(KafkaSource(Subscription(brokers, (topic,)), selector(), table)) as source:
+    with closing(KafkaSource(Subscription(brokers, (topic,)), reader(), table)) as source:
         # With no room, a poll returns before the broker can answer.
         wait_for(lambda: source.poll(False) or source._consumer.assignment(), 30)
         assert len(wait_for(lambda: source.poll(True))[0].entries) == 3
@@ -89,7 +89,7 @@ def test_garbage_is_rejected_and_tombstones_are_passed(send, consume, out):
 
 def test_posts_outside_the_watches_move_the_position_and_leave_no_row(send, consume, out):
     send(posts(range(40)))
-    consume(watch=["three=3"])
+    consume("three=3")
     assert ids(out) == [3]
 
 
@@ -127,7 +127,7 @@ def test_offsets_lost_to_retention_are_reported(brokers, topic, send, consume, o
 def test_a_topic_made_anew_is_read_from_its_start(brokers, topic, send, out, count):
     send(posts(range(5)))
     table = ResultTable.create(out)
-    with closing(KafkaSource(Subscription(brokers, (topic,)), selector(), table)) as source:
+    with closing(KafkaSource(Subscription(brokers, (topic,)), reader(), table)) as source:
         loop = pipeline(source, table)
         wait_for(lambda: loop.step() or loop.tally["post"] == 5)
         with closing(KafkaAdminClient(bootstrap_servers=brokers)) as admin:
@@ -147,7 +147,7 @@ def test_a_pattern_takes_in_later_topics_but_never_the_hand_off(brokers, topic, 
     for number, suffix in enumerate(["-flagged", "-a-b", "-a"]):
         send_to(suffix, number)
     wanted = Subscription(brokers, pattern=f"{topic}-[a-z]+", never=f"{topic}-flagged")
-    with closing(KafkaSource(wanted, selector(), table := ResultTable.create(out))) as source:
+    with closing(KafkaSource(wanted, reader(), table := ResultTable.create(out))) as source:
         loop = pipeline(source, table)
         wait_for(lambda: loop.step() or loop.tally["post"])
         send_to("-b", 3)
@@ -162,7 +162,7 @@ def test_a_member_joining_midway_doubles_and_loses_nothing(brokers, topic, send,
 
         def member():
             table = ResultTable.create(out)
-            source = KafkaSource(wanted, selector(), table)
+            source = KafkaSource(wanted, reader(), table)
             return pipeline(stack.enter_context(closing(source)), table)
 
         first = member()

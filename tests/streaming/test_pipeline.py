@@ -1,17 +1,20 @@
 import tempfile
 from concurrent.futures import Future
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deadpan.errors import StoreUnavailable
-from deadpan.records import Post
+from deadpan.records import Deletion, Post, Rejected, Result
 from deadpan.store.schema import Origin
 from deadpan.store.table import ResultTable
+from deadpan.store.view import raw_rows
+from deadpan.streaming.blame import Blamed
 from deadpan.streaming.pipeline import Batch, Entry
-from tests.streaming.pipelines import pipeline, rows_of, stored
+from tests.streaming.pipelines import pipeline, stored
 
 LENGTH = 6
 
@@ -40,14 +43,14 @@ class Member:
     def refused(self, lane):
         self.cursors[lane] = self.table.position(lane)
 
-    def score(self, entries):
-        self.waiting.append((Future(), entries))
+    def score(self, posts):
+        self.waiting.append((Future(), posts))
         return self.waiting[-1][0]
 
     def finish(self, index=0):
-        rows, entries = self.waiting.pop(index)
-        if not rows.cancelled():
-            rows.set_result(rows_of(entries))
+        results, posts = self.waiting.pop(index)
+        if not results.cancelled():
+            results.set_result([Result()] * len(posts))
 
     def step(self, times=1):
         for _ in range(times):
@@ -66,7 +69,7 @@ def test_a_slow_batch_holds_back_its_own_lane_only(tmp_path):
     assert stored(tmp_path) == ["b0", "b1", "a0", "a1"]
 
 
-@pytest.mark.parametrize("limit", [{"max_posts_in_flight": 2}, {"max_bytes_in_flight": 200}])
+@pytest.mark.parametrize("limit", [{"max_posts_in_flight": 2}, {"max_bytes_in_flight": 4_000}])
 def test_reading_pauses_while_too_much_is_in_flight(tmp_path, limit):
     member = Member(tmp_path, **limit)
     member.step(4)
@@ -74,6 +77,49 @@ def test_reading_pauses_while_too_much_is_in_flight(tmp_path, limit):
     member.finish()
     member.step(2)
     assert member.cursors == {"a": 3}
+
+
+@pytest.mark.parametrize(("most_bytes", "read"), [(1 << 20, LENGTH), (8_000, 4)])
+def test_work_that_is_finished_behind_a_slow_batch_counts_only_by_its_bytes(
+    tmp_path, most_bytes, read
+):
+    member = Member(tmp_path, max_posts_in_flight=2, max_bytes_in_flight=most_bytes)
+    member.step()
+    for _ in range(LENGTH - 1):
+        member.step()
+        if member.waiting[1:]:
+            member.finish(1)
+    assert (member.cursors, stored(tmp_path)) == ({"a": read}, [])
+
+
+def one_batch(folder, items, score):
+    entries = [Entry(item, Origin("s", 0, 0, n, f"k{n}")) for n, item in enumerate(items)]
+    batches, rooms = [Batch("a", None, 1, entries, 0)], []
+    source = SimpleNamespace(
+        poll=lambda room: rooms.append(room) or [batches.pop() for _ in batches],
+        stored=lambda positions: None,
+    )
+    loop = pipeline(source, ResultTable.create(folder), score)
+    loop.step()
+    loop.step()
+    return rooms
+
+
+def test_a_record_of_very_many_posts_leaves_room_for_the_other_lanes(tmp_path):
+    assert one_batch(tmp_path, [Post()] * 5_000, lambda posts: Future()) == [True, True]
+
+
+def test_each_entry_becomes_one_row_and_a_blamed_post_is_rejected_with_its_content(tmp_path):
+    items = [Rejected(error="no JSON", raw=b"\xff{"), Post(text="poison"), Deletion(id="1"), Post()]
+    results = Future()
+    results.set_result([Blamed("it died"), Result(sentiment="negative", target="@acme")])
+
+    one_batch(tmp_path, items, lambda posts: results)
+
+    garbage, blamed, deletion, post = raw_rows(tmp_path).sort("item").collect().to_dicts()
+    assert (garbage["raw"], deletion["kind"], blamed["kind"]) == ("\\xff{", "delete", "rejected")
+    assert ("it died" in blamed["error"], "poison" in blamed["raw"]) == (True, True)
+    assert (post["sentiment"], post["target"]) == ("negative", "@acme")
 
 
 def test_an_idle_pipeline_commits_nothing(tmp_path):

@@ -1,93 +1,113 @@
 import asyncio
-from types import SimpleNamespace
+from dataclasses import replace
+
+import pytest
 
 from deadpan.errors import PictureUnavailable
-from deadpan.records import Deletion, Post, Rejected, Result
-from deadpan.store.schema import Origin
+from deadpan.models.verdicts import Explanation
+from deadpan.records import Post, Result, ToScore
 from deadpan.streaming.blame import Blamed
+from deadpan.streaming.pictures.fetcher import PictureFetcher
 from deadpan.streaming.pictures.settings import PictureSettings
-from deadpan.streaming.pipeline import Entry
 from deadpan.streaming.scoring import Scorer
+from tests.streaming.recorder import Recorder
 
 GOOD, BAD = "data:image/png;base64,Z29vZA==", "data:image/png;base64,YmFk"
 
 
-class Recorder:
-    """Flags posts that say "sure", and notes what it is asked."""
-
-    pictures_per_post = 2
-
-    def __init__(self):
-        self.shown, self.explained = [], []
-
-    def reads(self, lang):
-        return lang is None
-
-    async def look(self, picture, post_text):
-        if picture == b"bad":
-            raise PictureUnavailable("unreadable")
-        return picture
-
-    async def detect(self, posts):
-        self.shown += [pictures for _, pictures in posts]
-        flagged = [post.text if "sure" in post.text else None for post, _ in posts]
-        return [
-            Blamed("it died")
-            if post.text == "poison"
-            else SimpleNamespace(result=Result(sarcastic=bool(text)), to_explain=text)
-            for (post, _), text in zip(posts, flagged, strict=True)
-        ]
-
-    async def explain(self, queries):
-        self.explained += queries
-        return [{"explanation": f"not {query}"} for query in queries]
+def score(posts, attached=None, models=None, images=True, **options):
+    models = models or Recorder()
+    scorer = Scorer(models, PictureFetcher(PictureSettings()).fetch if images else None, **options)
+    return models, asyncio.run(scorer.score([ToScore(post, attached or {}) for post in posts]))
 
 
-def score(items, attached=None, **settings):
+def shown(models):
+    return [list(query.pictures) for query in models.detected]
+
+
+def test_only_flagged_posts_reach_the_explainer_and_every_post_gets_its_own_result():
+    texts = ["sure a", "b", "poison", "sure c", "d"]
+    models, results = score([Post(text=text) for text in texts])
+
+    assert [query.text for query in models.explained] == ["sure a", "sure c"]
+    assert results.pop(2) == Blamed("it died")
+    assert [result.explanation for result in results] == ["not sure a", None, "not sure c", None]
+
+
+def test_the_parents_text_reaches_the_detector_and_its_sentiment_and_target_the_result():
+    models, [result] = score([Post(text="sure", reply_to_text="We are sorry")])
+
+    assert models.detected[0].reply_to_text == "We are sorry"
+    assert (result.sentiment, result.target) == ("negative", "@acme")
+
+
+def test_many_posts_go_to_the_models_a_few_at_a_time():
+    models, results = score([Post(text=f"sure {number}") for number in range(10)])
+
+    assert models.batches == [4, 4, 2]
+    assert [result.explanation for result in results] == [f"not sure {n}" for n in range(10)]
+
+
+@pytest.mark.parametrize(
+    ("answer", "status"),
+    [
+        (Explanation("so"), "text_cut"),
+        (Explanation("so", "explanation_repeats_post"), "explanation_repeats_post"),
+        (Blamed("it died"), "explanation_failed"),
+    ],
+)
+def test_an_explanation_keeps_the_verdict_and_its_status_unless_it_has_one(answer, status):
+    class Cutting(Recorder):
+        async def detect(self, queries):
+            [found] = await super().detect(queries)
+            return [replace(found, result=replace(found.result, status="text_cut"))]
+
+        async def explain(self, queries):
+            return [answer]
+
+    _, [result] = score([Post(text="sure")], models=Cutting())
+
+    assert (result.sarcastic, result.status) == (True, status)
+
+
+def test_a_verdict_does_not_wait_for_a_late_explanation():
     models = Recorder()
-    entries = [Entry(item, Origin("s", 0, 0, 0, "k"), attached or {}) for item in items]
-    return models, asyncio.run(Scorer(models, PictureSettings(**settings)).rows(entries))
+    models.explainer_is_up.clear()
+
+    _, results = score([Post(text="sure"), Post(text="b")], models=models, explain_within=0.01)
+
+    assert [result.status for result in results] == ["explanation_pending", None]
 
 
-def test_only_flagged_posts_reach_the_explainer_and_every_entry_gets_its_row():
-    broken = Rejected(error="no JSON", raw=b"\xff{")
-    items = [Post(text="sure a"), broken, Post(text="b"), Deletion(id="1"), Post(text="sure c")]
-    models, rows = score(items)
-    assert models.explained == ["sure a", "sure c"]
-    assert [row.get("explanation") for row in rows] == [
-        "not sure a",
-        None,
-        None,
-        None,
-        "not sure c",
-    ]
-    assert [row["kind"] for row in rows] == ["post", "rejected", "post", "delete", "post"]
-    assert rows[1]["raw"] == "\\xff{"
+def test_a_stored_post_is_explained_from_all_that_was_stored():
+    models, post = Recorder(), Post(text="sure", reply_to_text="Sorry")
+    pending = Result(target="@acme", image_text="thing", status="explanation_pending")
 
+    [result] = asyncio.run(Scorer(models, None).explain_stored([(post, pending)]))
 
-def test_a_blamed_post_is_rejected_with_its_content_kept():
-    _, [blamed, other] = score([Post(id="1", text="poison"), Post(text="sure")])
-    assert (blamed["kind"], other["explanation"]) == ("rejected", "not sure")
-    assert "it died" in blamed["error"]
-    assert "poison" in blamed["raw"]
+    [query] = models.explained
+    assert (query.target, query.reply_to_text) == ("@acme", "Sorry")
+    assert (result.explanation, result.status) == ("not sure thing", None)
 
 
 def test_a_bad_picture_leaves_the_post_scored_on_the_rest_with_the_reason():
-    posts = [Post(images=images) for images in [(BAD, GOOD), ("/etc/hostname",), (GOOD,) * 3]]
-    models, rows = score(posts)
-    assert models.shown == [[b"good"], [], [b"good"] * 2]
-    assert [row["image_status"] for row in rows] == ["unreadable", "blocked", None]
+    posts = [Post(images=images) for images in [(BAD, GOOD), (__file__,), (), (GOOD,) * 3]]
+    models, results = score(posts)
+
+    assert shown(models) == [[b"good"], [], [], [b"good"] * 2]
+    assert [result.image_status for result in results] == ["unreadable", "blocked", None, None]
 
 
 def test_an_archives_own_pictures_are_used_as_they_came():
     attached = {"a.png": b"own", "b.png": PictureUnavailable("gone")}
-    models, [row] = score([Post(images=("a.png", "b.png"))], attached)
-    assert (models.shown, row["image_status"]) == ([[b"own"]], "gone")
+    models, [result] = score([Post(images=("a.png", "b.png"))], attached)
+
+    assert (shown(models), result.image_status) == ([[b"own"]], "gone")
 
 
 def test_pictures_are_skipped_when_unwanted_or_when_the_post_will_not_be_scored():
-    for models, [row] in (
+    for models, [result] in (
         score([Post(images=(GOOD,))], images=False),
-        score([Post(images=(GOOD,), lang="de")]),
+        score([Post(text="Das Wetter ist heute wieder schön", images=(GOOD,), lang="de")]),
     ):
-        assert (models.shown, row["image_status"]) == ([[]], "skipped")
+        assert (shown(models), result.image_status) == ([[]], "skipped")

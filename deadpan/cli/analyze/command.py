@@ -12,6 +12,7 @@ from deadpan import settings
 from deadpan.cli import options
 from deadpan.cli.analyze.verdict_text import in_words
 from deadpan.errors import SettingsError
+from deadpan.models.verdicts import Explain
 
 
 def analyze(
@@ -21,6 +22,9 @@ def analyze(
     image: Annotated[
         list[Path] | None,
         Option(metavar="FILE", exists=True, dir_okay=False, help="Its picture. May be repeated."),
+    ] = None,
+    reply_to_text: Annotated[
+        str | None, Option(metavar="TEXT", help="The post that this one answers.")
     ] = None,
     ocr: options.Ocr = None,
     plot: Annotated[
@@ -42,8 +46,9 @@ def analyze(
     if plot:
         need_extra("--plot")
     checkpoint = prepare_models(chosen.models)
-    analyzer = Analyzer._from_settings(chosen.models)
-    [result] = analyzer.analyze([text], [image], "sarcastic" if chosen.models.explain else "none")
+    analyzer = Analyzer.from_settings(chosen.models)
+    explain: Explain = "sarcastic" if chosen.models.explain else "none"
+    [result] = analyzer.analyze([text], [image], explain, reply_to_text=[reply_to_text])
     typer.echo(json.dumps(dataclasses.asdict(result)) if as_json else in_words(result))
     if plot:
         from deadpan.models.evaluation.attention_plot import plot_post

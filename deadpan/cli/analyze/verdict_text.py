@@ -13,6 +13,12 @@ def in_words(result: Result) -> str:
         verdict = "Sarcastic" if result.sarcastic else "Not sarcastic"
         marked = ", as its author marks it" if result.marker else ""
         lines = [f"{verdict}{marked} (score {result.score:.2f}, threshold {result.threshold:.2f})"]
+    if result.sentiment:
+        lines.append(f"Sentiment, as meant: {result.sentiment}")
+    if result.target:
+        lines.append(f"Aimed at: {printable(result.target)}")
+    if result.status == "text_cut":
+        lines.append("The post is longer than the models read.")
     if result.image_text:
         lines.append(f"Read in the picture: {printable(result.image_text)}")
     if result.status == "explanation_repeats_post":

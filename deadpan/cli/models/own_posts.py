@@ -14,11 +14,10 @@ from deadpan.models import looking
 from deadpan.models.pixels import PictureError
 from deadpan.models.verdicts import Query
 from deadpan.printable import counted
-from deadpan.records import Post, Rejected, is_local_path
+from deadpan.records import Attached, Post, Rejected, is_local_path
 from deadpan.store.table import ResultTable
 from deadpan.streaming.pictures.fetcher import PictureFetcher
 from deadpan.streaming.pictures.settings import PictureSettings
-from deadpan.streaming.pipeline import Attached
 from deadpan.streaming.replay import local_pictures
 from deadpan.terminal import say
 

@@ -1,13 +1,10 @@
 """`deadpan replay`: this process reads the files and commits; the Consumers score its chunks."""
 
-import asyncio
 import sys
 import threading
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from pydantic_core import to_json
@@ -18,16 +15,12 @@ from deadpan.launch import ReplicaNews, launched
 from deadpan.models import language
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.printable import counted
-from deadpan.records import Rejected
 from deadpan.settings import Settings
 from deadpan.store.heartbeat import Heartbeat
-from deadpan.store.schema import Origin, Row
 from deadpan.store.table import ResultTable
 from deadpan.store.upkeep import keep_up
-from deadpan.streaming.blame import Blamed
-from deadpan.streaming.pipeline import STOP_GRACE_SECONDS, Entry, Pipeline, Score
+from deadpan.streaming.pipeline import STOP_GRACE_SECONDS, Pipeline
 from deadpan.streaming.replay import ReplaySource
-from deadpan.streaming.scoring import row_of
 from deadpan.streaming.selection.selector import Selector
 from deadpan.terminal import Meter, describe, say, say_waiting, stop_request
 
@@ -65,11 +58,11 @@ def replay(archives: Archives, settings: Settings) -> bool:
             name = f"deadpan-{table.id}-replay-{uuid.uuid4().hex[:8]}"
             with (
                 launched(settings, checkpoint, name) as running,
-                _scoring(running) as score,
+                running.scoring() as score,
                 Heartbeat.cleared_afterwards(table.folder),
             ):
                 say("Replaying. Ctrl-C stops.")
-                pipeline = Pipeline(source, score, table, settings.stream)
+                pipeline = Pipeline(source, score, table, running.limits)
                 try:
                     finished = _watch(pipeline, running, source, archives, settings)
                 finally:
@@ -94,28 +87,6 @@ def _keep_up(table: ResultTable) -> None:
     """No run may ever come to erase what this replay has found to be deleted."""
     if erased := keep_up(table.folder, is_last=True).posts_erased:
         say(f"Erased {counted(erased, 'deleted post')}.")
-
-
-@contextmanager
-def _scoring(running: "Deployed") -> Iterator[Score]:
-    from deadpan.actors.remote import Deployment
-
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="scoring", daemon=True).start()
-    harmless = Entry(Rejected(error="", raw=b""), Origin("control", 0, 0, 0, "control"))
-    consumers = Deployment(running.ingress, harmless)
-
-    async def rows(entries: Sequence[Entry]) -> list[Row]:
-        answers = zip(entries, await consumers(entries), strict=True)
-        return [row_of(entry, row) if isinstance(row, Blamed) else row for entry, row in answers]
-
-    def score(entries: Sequence[Entry]) -> Future[list[Row]]:
-        return asyncio.run_coroutine_threadsafe(rows(entries), loop)
-
-    try:
-        yield score
-    finally:
-        loop.call_soon_threadsafe(loop.stop)
 
 
 def _watch(

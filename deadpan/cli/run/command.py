@@ -18,6 +18,10 @@ def run(
         bool, Option("--until-caught-up", help="Stop once what the topic holds now is stored.")
     ] = False,
     watch: options.Watch = None,
+    column: options.Column = None,
+    date_order: options.DateOrder = None,
+    timezone: options.Timezone = None,
+    schema_registry: options.SchemaRegistry = None,
     http_host: Annotated[
         str | None,
         Option(metavar="HOST", help="The API's address. Beyond loopback, it needs a token."),

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from deadpan.actors.feed import Feed
-from deadpan.actors.status import RunStatus
+from deadpan.actors.status import Cause, RunStatus
 from deadpan.delivery.follow import following
 from deadpan.errors import SettingsError, StreamError
 from deadpan.launch import ReplicaNews, launched, prepare_feed
@@ -24,6 +24,12 @@ if TYPE_CHECKING:
 
 _USUAL_PORT = 8000
 _LOOK_EVERY_SECONDS = 2.0
+_BACK: dict[Cause, str] = {
+    "kafka": "Kafka answers again.",
+    "store": "Results can be stored again.",
+    "registry": "The Schema Registry answers again.",
+    "feed": "The feed moves again.",
+}
 
 
 def run(settings: Settings, *, until_caught_up: bool) -> bool:
@@ -95,7 +101,8 @@ def _say_changes(earlier: RunStatus, now: RunStatus) -> None:
     for cause in now.waiting.keys() - earlier.waiting.keys():
         say_waiting(now.waiting[cause])
     for cause in earlier.waiting.keys() - now.waiting.keys():
-        say("Kafka answers again." if cause == "kafka" else "Results can be stored again.")
+        if cause != "feed" or not now.waiting:  # Or only its cause has come to light.
+            say(_BACK[cause])
     if now.tally["gaps"] > earlier.tally["gaps"]:
         say("Kafka's retention removed unread records. A rejected row says which.", "warning")
     if now.pending and not earlier.pending:

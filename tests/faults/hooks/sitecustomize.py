@@ -1,17 +1,26 @@
 """Faults that need a precise moment. On PYTHONPATH, this reaches every process of a run.
 
-Each is set off by a file in the folder FAULT_SWITCHES, or by a post's text.
+Each is set off by a file in the folder FAULT_SWITCHES, or by a post's text. It also shortens the
+run's waits, and unless the switch `shipped_models` is there, it stands in for the models.
 """
 
 import os
 import signal
 import sys
 import time
+import zlib
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-POISON = "this post kills a detector"
+KILLS_DETECTOR = "this post kills a detector"
+HANGS_DETECTOR = "this post hangs a detector"
+KILLS_READER = "this post kills a reader"
+HANGS_READER = "this post hangs a reader"
+
+
+def stand_in_score(text):
+    return zlib.crc32(text.encode()) / 2**32
 
 
 def _switch(name):
@@ -20,6 +29,13 @@ def _switch(name):
 
 def _die():
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _obey(text, kills, hangs):
+    if kills in text:
+        _die()
+    if hangs in text:
+        time.sleep(3_600)
 
 
 def _before(owner, name, fault):
@@ -32,17 +48,54 @@ def _before(owner, name, fault):
     setattr(owner, name, method)
 
 
+def _stand_in_for_models(module):
+    from deadpan.models.verdicts import Detection, ExplainerQuery, Explanation
+    from deadpan.records import Result
+
+    def detection(query):
+        score = stand_in_score(query.text)
+        sarcastic = score > 0.9 or query.text.endswith("/s")
+        to_explain = ExplainerQuery(query.text, None) if sarcastic else None
+        return Detection(Result(score=score, sarcastic=sarcastic), to_explain)
+
+    class Detector:
+        def __init__(self, *_):
+            pass
+
+        def __call__(self, queries):
+            return [*map(detection, queries)]
+
+    class Explainer(Detector):
+        def __call__(self, queries):
+            return [Explanation(f"Not {query.text[:20]}") for query in queries]
+
+    module.Detector, module.Explainer = Detector, Explainer
+
+
 def _patch_models(module):
     def poison(queries):
-        if any(POISON in query.text for query in queries):
-            _die()
+        for query in queries:
+            _obey(query.text, KILLS_DETECTOR, HANGS_DETECTOR)
 
-    def stay_dead(*_):
-        while _switch("no_explainer").exists():
-            time.sleep(0.2)
+    def stay_away(switch):
+        def wait(*_):
+            while _switch(switch).exists():
+                time.sleep(0.2)
 
+        return wait
+
+    if not _switch("shipped_models").exists():
+        _stand_in_for_models(module)
+    _before(module.Explainer, "__init__", stay_away("no_explainer"))
+    _before(module.Detector, "__init__", stay_away("no_detector"))
     _before(module.Detector, "__call__", poison)
-    _before(module.Explainer, "__init__", stay_dead)
+
+
+def _patch_selector(module):
+    def poison(item, _):
+        _obey(getattr(item, "text", ""), KILLS_READER, HANGS_READER)
+
+    _before(module.Selector, "keep", poison)
 
 
 def _patch_table(module):
@@ -54,9 +107,25 @@ def _patch_table(module):
     _before(module.ResultTable, "try_commit", with_files_written)
 
 
+def _with_stand_ins(**values):
+    def patch(module):
+        assert vars(module).keys() >= values.keys()
+        if not _switch("shipped_models").exists():
+            vars(module).update(values)
+
+    return patch
+
+
 _PATCHES = {
     "deadpan.models.inference": _patch_models,
+    "deadpan.streaming.selection.selector": _patch_selector,
     "deadpan.store.table": _patch_table,
+    "deadpan.preparing": _with_stand_ins(prepare_models=lambda settings: None),
+    "deadpan.streaming.kafka.source": _with_stand_ins(SESSION_SECONDS=6),
+    "deadpan.streaming.kafka.reading": _with_stand_ins(_HUNG_SECONDS=2),
+    "deadpan.actors.model_actors": _with_stand_ins(_HUNG_SECONDS=3, _HUNG_SECONDS_PER_PART=0.01),
+    "deadpan.actors.stalls": _with_stand_ins(STALL_SECONDS=15),
+    "deadpan.actors.consumer": _with_stand_ins(_LEAVE_SECONDS=20),
 }
 
 

@@ -198,3 +198,13 @@ def test_any_watch_is_either_refused_or_usable(terms, text):
         assert chosen.keep(Post(text=text), "k") in (None, Post(text=text, watches=("w",)))
         return
     assert "in the watch w" in refusal
+
+
+@pytest.mark.parametrize("filters", [{"watch": ["w=acme"]}, {"lang": "de"}])
+def test_an_edit_that_no_longer_matches_outdates_its_earlier_versions(filters):
+    edited = datetime(2026, 3, 2, tzinfo=UTC)
+    post = Post(platform="x", key="x:1", id="1", author="sam", text="Sorted now", edited_at=edited)
+
+    assert selector(**filters).keep(post, "k") == Deletion(
+        platform="x", key="x:1", edited_at=edited
+    )

@@ -1,0 +1,76 @@
+"""All that deadpan uses of Ray's private parts. pyproject.toml pins the Ray that has them.
+
+One that goes missing stops the run, since the first of them keeps a port off the network.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import ray
+from ray import serve  # noqa: F401  Loads the modules that are looked into below.
+
+from deadpan.errors import StreamError
+
+
+def _check(*paths: str) -> None:
+    for path in paths:
+        found: object = ray
+        for name in path.split("."):
+            if (found := getattr(found, name, None)) is None:
+                raise StreamError(
+                    f"deadpan cannot run on Ray {ray.__version__}, which has no ray.{path}. "
+                    "Install the Ray that deadpan asks for."
+                )
+
+
+def bind_to_node_address() -> None:
+    """Call this in a replica's constructor. Serve opens the socket straight afterwards.
+
+    Each replica runs a gRPC server on every interface, and Serve has no setting for that. Callers
+    use the node's address, which in a private cluster is loopback, so that one is enough.
+    """
+    _check("serve._private.replica.add_port_to_grpc_server")
+    replica = ray.serve._private.replica
+    add_port: Callable[[object, str], int] = vars(replica)["add_port_to_grpc_server"]
+    node = ray.util.get_node_ip_address()
+    host = f"[{node}]" if ":" in node else node
+
+    def on_node_address(server: object, address: str) -> int:
+        if "[::]" not in address:
+            raise StreamError(f"Ray {ray.__version__} would listen on {address}, unguarded.")
+        return add_port(server, address.replace("[::]", host))
+
+    vars(replica)["add_port_to_grpc_server"] = on_node_address
+
+
+def keep_logs_off_the_terminal() -> None:
+    """`log_to_driver` leaves the raylet's own messages there. They stay in Ray's files."""
+    _check("_private.worker._worker_logs_enabled")
+    ray._private.worker._worker_logs_enabled = False
+
+
+def serve_is_up() -> bool:
+    _check("serve.context._get_global_client")
+    return ray.serve.context._get_global_client(raise_if_no_controller_running=False) is not None
+
+
+@dataclass(frozen=True)
+class Proxy:
+    """Where Serve's HTTP proxy listens. A Serve that is already up keeps its own options."""
+
+    host: str
+    port: int
+
+    @classmethod
+    def current(cls) -> "Proxy | None":
+        client = ray.serve.context._get_global_client() if serve_is_up() else None
+        details = client.get_serve_details() if client else None
+        if not details or not details["proxies"]:
+            return None
+        return cls(details["http_options"]["host"], details["http_options"]["port"])
+
+    @property
+    def url(self) -> str:
+        """As the node that runs it would call it."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"

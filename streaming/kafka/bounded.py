@@ -1,0 +1,108 @@
+"""A consumer that holds few bytes at a time, however well its records were compressed.
+
+kafka-python bounds what it fetches, but then inflates a whole batch and hands out records by
+number. It has no setting for either, so this replaces two private parts of it.
+"""
+
+import gzip
+import io
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import lz4.frame
+import zstandard
+from kafka import KafkaConsumer
+from kafka.codec import snappy_decode
+from kafka.consumer.fetcher import Fetcher
+from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
+from kafka.record.util import decode_varint
+
+from deadpan.inputs.formats.limits import MAX_RECORD_BYTES
+
+BYTES_PER_POLL = 4 << 20
+"""A poll ends with the record that reaches this."""
+
+_KEPT_BYTES = MAX_RECORD_BYTES + (1 << 20)  # Enough of a record to tell that it is too large.
+_SKIPPED_AT_ONCE = 1 << 20
+
+
+def bound(consumer: KafkaConsumer) -> None:
+    """Afterwards its records have no time or headers, which deadpan does not read."""
+    consumer._fetcher.__class__ = _BoundedFetcher
+
+
+class _BoundedFetcher(Fetcher):  # type: ignore[misc]
+    def fetched_records(self, max_records: int, update_offsets: bool = True) -> Any:
+        found: dict[object, list[Any]] = {}
+        size = 0
+        for _ in range(max_records):
+            one, more_is_waiting = super().fetched_records(1, update_offsets)
+            for partition, [record] in one.items():
+                found.setdefault(partition, []).append(record)
+                size += len(record.key or b"") + len(record.value or b"")
+            if not one or size >= BYTES_PER_POLL:
+                break
+        return found, more_is_waiting
+
+    class PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
+        def _unpack_records(self, partition: object, records: Any, *deserializers: None) -> Any:
+            return super()._unpack_records(partition, _StreamedBatches(records), *deserializers)
+
+
+class _StreamedBatches:
+    def __init__(self, records: Any) -> None:
+        self._records = records
+
+    def next_batch(self) -> Any:
+        batch = self._records.next_batch()
+        if isinstance(batch, DefaultRecordBatch) and not batch.is_control_batch:
+            batch.__class__ = _StreamedBatch
+        return batch
+
+
+class _StreamedBatch(DefaultRecordBatch):  # type: ignore[misc]
+    __slots__ = ()
+
+    def __iter__(self) -> Iterator[DefaultRecord]:
+        with self._inflating() as stream:
+            for _ in range(self.records_count):
+                yield self._record(stream)
+
+    def _inflating(self) -> BinaryIO:
+        packed = io.BytesIO(memoryview(self._buffer)[self._pos :])
+        stream: Any = packed
+        match self.compression_type:
+            case self.CODEC_GZIP:
+                stream = gzip.open(packed)  # noqa: SIM115
+            case self.CODEC_LZ4:
+                stream = lz4.frame.open(packed)
+            case self.CODEC_ZSTD:
+                reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
+                stream = io.BufferedReader(reader)
+            case self.CODEC_SNAPPY:  # It packs no tighter than about twenty to one.
+                stream = io.BytesIO(snappy_decode(packed.getvalue()))
+        return stream
+
+    def _record(self, stream: BinaryIO) -> DefaultRecord:
+        """kafka.apache.org/documentation/#record gives the layout."""
+        prefix = stream.read(1)
+        while prefix[-1] & 0x80:
+            prefix += stream.read(1) or b"\0"
+        length, _ = decode_varint(prefix)
+        body = stream.read(min(length, _KEPT_BYTES))
+        for skipped in range(len(body), length, _SKIPPED_AT_ONCE):
+            stream.read(min(length - skipped, _SKIPPED_AT_ONCE))
+
+        _, at = decode_varint(body, 1)  # After the attributes: the time.
+        offset, at = decode_varint(body, at)
+        key: bytes | None = None
+        value: bytes | None = body
+        if length <= _KEPT_BYTES:
+            key, at = _field(body, at)
+            value, at = _field(body, at)
+        return DefaultRecord(length, self.base_offset + offset, -1, 0, key, value, [])
+
+
+def _field(body: bytes, at: int) -> tuple[bytes | None, int]:
+    length, at = decode_varint(body, at)
+    return (None, at) if length < 0 else (body[at : at + length], at + length)

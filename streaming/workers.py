@@ -1,0 +1,131 @@
+"""Small processes for work on strangers' bytes, which may kill or hang whatever reads them."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe
+from queue import LifoQueue
+from typing import Generic, TypeVar
+
+from deadpan.backoff import Backoff
+
+Job = TypeVar("Job")
+Answer = TypeVar("Answer")
+
+_ATTEMPTS = 2
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Broke:
+    """What a job did to a sound worker, each time that it was tried."""
+
+    reason: str
+
+
+class Workers(Generic[Job, Answer]):
+    """Up to `count` processes, each started when first needed. They end with this process.
+
+    Each calls `prepare` once, for the function that does its jobs. All of these are pickled.
+    The `name` shows in `ps`.
+    """
+
+    def __init__(
+        self, name: str, prepare: Callable[[], Callable[[Job], Answer]], count: int
+    ) -> None:
+        self._name, self._prepare, self._closed = name, prepare, threading.Event()
+        self._idle: LifoQueue[_Process | None] = LifoQueue()
+        self._started: set[_Process] = set()
+        for _ in range(count):
+            self._idle.put(None)
+
+    def do(self, job: Job, seconds: float) -> Answer | Broke:
+        """Blocks. Safe from any thread."""
+        worker = self._idle.get()
+        try:
+            for _ in range(_ATTEMPTS):
+                worker = worker or self._start()
+                answer: Answer | Broke = worker.ask((job, seconds))
+                if not isinstance(answer, Broke):
+                    break
+                self._end(worker)
+                worker = None
+            return answer
+        finally:
+            self._idle.put(worker)
+
+    def close(self) -> None:
+        self._closed.set()
+        for worker in list(self._started):
+            self._end(worker)
+
+    def _start(self) -> "_Process":
+        """A worker that cannot start is no job's fault, so this waits until one can."""
+        backoff = Backoff(0.5, 30)
+        while not self._closed.is_set():
+            self._started.add(worker := _Process(self._name))
+            failure: Broke | None = worker.ask(self._prepare)
+            if failure is None:
+                return worker
+            self._end(worker)
+            _log.warning("A worker process did not start: %s", failure.reason)
+            self._closed.wait(backoff.failed())
+        raise RuntimeError("The workers are closed.")
+
+    def _end(self, worker: "_Process") -> None:
+        self._started.discard(worker)
+        worker.kill()
+
+
+class _Process:
+    """Not multiprocessing's, which would import the parent's main module, and with it Ray."""
+
+    def __init__(self, name: str) -> None:
+        self._pipe, theirs = Pipe()
+        with theirs:
+            program = f"from {__name__} import work; work({theirs.fileno()})"
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", program, f"deadpan-{name}"],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                start_new_session=True,  # Out of Ctrl-C's reach.
+            )
+
+    def ask(self, question: object) -> Answer | Broke:
+        try:
+            self._pipe.send(question)
+            return self._pipe.recv()
+        except (EOFError, OSError):
+            hung = self._process.wait() == -signal.SIGALRM
+            return Broke("it hung" if hung else "it died")
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+
+def work(descriptor: int) -> None:
+    pipe = Connection(descriptor)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)  # The kernel then ends a job that hangs.
+    try:
+        do = pipe.recv()()
+        pipe.send(None)
+        while True:
+            job, seconds = pipe.recv()
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            try:
+                answer = do(job)
+            except Exception as error:
+                answer = Broke(f"it raised {error!r:.200}")
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            pipe.send(answer)
+            del job, answer
+    except (EOFError, ConnectionError):
+        return
