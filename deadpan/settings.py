@@ -24,6 +24,7 @@ from deadpan.streaming.bridges.settings import BridgeSettings
 from deadpan.streaming.kafka.settings import Brokers, Security
 from deadpan.streaming.pictures.settings import PictureSettings
 from deadpan.streaming.selection.settings import SelectionSettings
+from deadpan.streaming.selection.watch import parse_watch
 from deadpan.streaming.settings import StreamSettings
 from deadpan.terminal import log_as_json
 
@@ -66,6 +67,10 @@ class Settings:
         topics = [name.strip() for name in (self.stream.topic or "").split(",")]
         if self.handoff.handoff_topic in topics:
             raise SettingsError("handoff_topic must differ from topic, or its posts would loop.")
+        watches = {parse_watch(line).name.lower() for line in self.selection.watch}
+        for name in self.handoff.handoff_watch:
+            if watches and name.lower() not in watches:
+                raise SettingsError(f"handoff_watch: no watch is called {name}.")
 
     def __getitem__(self, name: str) -> Any:
         return getattr(getattr(self, PART_OF[name]), name)

@@ -49,7 +49,7 @@ COMMANDS = {
         "dashboard",
         "Serve a live page of charts, posts and pipeline health, until interrupted.",
     ),
-    "alerts": ("alerts", "Say when sarcasm spikes in a watch, or the feed goes silent."),
+    "alerts": ("alerts", "Say when complaints or sarcasm spike, or the feed goes silent."),
     "handoff": (
         "handoff",
         "Send flagged posts to a Kafka topic or a webhook, going on from last time.",

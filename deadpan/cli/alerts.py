@@ -26,6 +26,9 @@ def alerts(
     alert_webhook: Annotated[
         str | None, Option(metavar="URL", help="Send alerts here, as JSON.")
     ] = None,
+    alert_dashboard_url: Annotated[
+        str | None, Option(metavar="URL", help="The dashboard's address, for alerts to link to.")
+    ] = None,
     once: Annotated[bool, Option("--once", help="Check now, and stop.")] = False,
     backtest: Annotated[
         bool, Option("--backtest", help="Show what would have fired. Nothing is sent.")
@@ -33,22 +36,22 @@ def alerts(
     since: options.Since = None,
     until: options.Until = None,
     alert_window_minutes: Annotated[
-        int | None, Option(metavar="N", help="The recent period that is tested.")
+        int | None, Option(metavar="N", help="The shortest period that is tested.")
     ] = None,
     alert_baseline_minutes: Annotated[
-        int | None, Option(metavar="N", help="The period before it, to compare with.")
+        int | None, Option(metavar="N", help="On a watch's first day, the period to compare with.")
     ] = None,
     alert_p_value: Annotated[
         float | None, Option(metavar="P", help="Alert when chance is at most this likely.")
     ] = None,
     alert_min_ratio: Annotated[
-        float | None, Option(metavar="X", help="The smallest rise, as a multiple of the baseline.")
+        float | None, Option(metavar="X", help="The smallest rise, as a multiple of the usual.")
     ] = None,
     alert_min_authors: Annotated[
-        int | None, Option(metavar="N", help="The fewest authors of flagged posts.")
+        int | None, Option(metavar="N", help="The fewest authors of the counted posts.")
     ] = None,
     alert_cooldown_minutes: Annotated[
-        int | None, Option(metavar="N", help="The pause between a watch's alerts.")
+        int | None, Option(metavar="N", help="The calm that ends a spike.")
     ] = None,
     alert_silence_minutes: Annotated[
         int | None, Option(metavar="N", help="Alert after this long with no post. 0 is never.")
@@ -60,6 +63,7 @@ def alerts(
         config,
         alert_slack=alert_slack,
         alert_webhook=alert_webhook,
+        alert_dashboard_url=alert_dashboard_url,
         alert_window_minutes=alert_window_minutes,
         alert_baseline_minutes=alert_baseline_minutes,
         alert_p_value=alert_p_value,
@@ -88,4 +92,4 @@ def alerts(
     else:
         monitor = Monitor(results, settings.alerts, say, show=show)
         say(f"Checking {results} every minute. Ctrl-C stops.")
-        until_interrupted([monitor])
+        until_interrupted(results, [monitor])

@@ -21,6 +21,7 @@ def export(
     platform: options.Platform = None,
     contains: options.Contains = None,
     sarcastic: Annotated[bool, Option("--sarcastic", help="Only flagged posts.")] = False,
+    complaints: Annotated[bool, Option("--complaints", help="Only negative posts.")] = False,
     pseudonymise: Annotated[
         bool, Option("--pseudonymise", help="Replace accounts and ids, and leave links out.")
     ] = False,
@@ -28,6 +29,12 @@ def export(
 ) -> None:
     filters = Filters.parse(since, until, watch, platform, contains).checked(results)
     count = export_posts(
-        results, to, filters, sarcastic_only=sarcastic, pseudonymous=pseudonymise, ids_only=ids_only
+        results,
+        to,
+        filters,
+        sarcastic_only=sarcastic,
+        complaints_only=complaints,
+        pseudonymous=pseudonymise,
+        ids_only=ids_only,
     )
     say(f"Wrote {counted(count, 'post')} to {to}.")

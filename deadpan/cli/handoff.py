@@ -5,9 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
+from deadpan.analytics.filters import Filters
 from deadpan.cli import options
 from deadpan.cli.following import until_interrupted
 from deadpan.delivery.follow import finish_all
+from deadpan.delivery.handoff.choice import Choice
 from deadpan.delivery.handoff.outlets import outlets
 from deadpan.delivery.handoff.relay import Relay
 from deadpan.errors import SettingsError
@@ -26,6 +28,10 @@ def handoff(
     handoff_webhook: Annotated[
         str | None, Option(metavar="URL", help="Send flagged posts here, as JSON.")
     ] = None,
+    handoff_watch: options.HandoffWatch = None,
+    handoff_sentiment: options.HandoffSentiment = None,
+    handoff_min_score: options.HandoffMinScore = None,
+    handoff_complaints: options.HandoffComplaints = None,
     since: Annotated[
         str | None,
         Option(metavar="TIME", help="Start over with the posts stored from then on. 0s is now."),
@@ -36,11 +42,22 @@ def handoff(
     config: options.Config = None,
 ) -> None:
     settings = load(
-        config, handoff_topic=handoff_topic, handoff_webhook=handoff_webhook, brokers=brokers
+        config,
+        handoff_topic=handoff_topic,
+        handoff_webhook=handoff_webhook,
+        brokers=brokers,
+        handoff_watch=handoff_watch,
+        handoff_sentiment=handoff_sentiment,
+        handoff_min_score=handoff_min_score,
+        handoff_complaints=handoff_complaints,
     )
+    if not settings.selection.watch:  # Or the names were checked against those.
+        Filters(watches=tuple(settings.handoff.handoff_watch)).checked(results)
+    choice = Choice.of(settings.handoff)
     start = parse_moment(since) if since else None
     relays = [
-        Relay(results, to, say, history=True) for to in outlets(settings.handoff, settings.kafka)
+        Relay(results, to, choice, say, history=True)
+        for to in outlets(settings.handoff, settings.kafka)
     ]
     if not relays:
         raise SettingsError("Say where to send posts, with --handoff-topic or --handoff-webhook.")
@@ -54,6 +71,6 @@ def handoff(
         else:
             say(f"Following {results}. Ctrl-C stops.")
             opened.pop_all()  # Each relay's thread closes it.
-            until_interrupted(relays)
+            until_interrupted(results, relays)
     for relay in relays:
         say(f"{relay.name}: sent {counted(relay.sent, 'post')}.")

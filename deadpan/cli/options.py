@@ -138,6 +138,20 @@ DashboardPort = Annotated[
 AlertWebhook = Annotated[str | None, Option(metavar="URL", help="Post alerts here.")]
 AlertSlack = Annotated[str | None, Option(metavar="URL", help="Post alerts to this Slack webhook.")]
 HandoffWebhook = Annotated[str | None, Option(metavar="URL", help="Post flagged posts here.")]
+HandoffWatch = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Hand off only this watch. Can be repeated.")
+]
+HandoffSentiment = Annotated[
+    list[str] | None,
+    Option(metavar="negative|neutral|positive", help="Hand off only the sarcasm that is meant so."),
+]
+HandoffMinScore = Annotated[
+    float | None,
+    Option(metavar="SCORE", help="Hand off only the sarcasm that scores this or more."),
+]
+HandoffComplaints = Annotated[
+    bool | None, Option("--handoff-complaints", help="Hand off blunt complaints too.")
+]
 BlueskyUrl = Annotated[
     str | None,
     Option(metavar="URL", help="Another Jetstream server. End it in /subscribe for version 1."),

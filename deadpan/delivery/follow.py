@@ -10,13 +10,17 @@ from typing import Protocol
 from deadpan.backoff import Backoff
 from deadpan.delivery.alerts.monitor import Monitor
 from deadpan.delivery.alerts.settings import AlertSettings
+from deadpan.delivery.handoff.choice import Choice
 from deadpan.delivery.handoff.outlets import outlets
 from deadpan.delivery.handoff.relay import Relay
 from deadpan.delivery.handoff.settings import HandoffSettings
-from deadpan.delivery.handoff.webhook import DeliveryError
+from deadpan.delivery.webhook import DeliveryError
 from deadpan.errors import StreamError
 from deadpan.printable import printable
+from deadpan.store.checking import reading
+from deadpan.store.files import Busy
 from deadpan.store.location import Where
+from deadpan.store.troubles import TroubleNote
 from deadpan.streaming.kafka.settings import Brokers
 
 LAST_ATTEMPT_SECONDS = 20.0
@@ -29,6 +33,10 @@ _REST_PER_SECOND_OF_WORK = 4
 
 class Job(Protocol):
     name: str
+
+    @property
+    def trouble(self) -> str | None:
+        """Why something is still undelivered, although `step` goes on."""
 
     def step(self) -> bool:
         """Do a little work, and return whether more is waiting. It is retried if it raises."""
@@ -51,21 +59,26 @@ def following(
 
     Unusable settings raise at once. Any later failure is only said, and retried.
     """
-    relays = [Relay(results, outlet, say, history=False) for outlet in outlets(handoff, brokers)]
+    choice = Choice.of(handoff)
+    relays = [Relay(results, to, choice, say, history=False) for to in outlets(handoff, brokers)]
     monitor = Monitor(results, alerts, say, listening_since=datetime.now(UTC))
     for relay in relays:
         # A new cursor has to be on disk before the first commit. A failure recurs in `step`.
         with suppress(StreamError, OSError):
             relay.open()
-    return in_background([monitor, *relays], say)
+    return in_background(results, [monitor, *relays], say)
 
 
 @contextmanager
-def in_background(jobs: Sequence[Job], say: Callable[[str], None]) -> Iterator[None]:
+def in_background(
+    results: Where, jobs: Sequence[Job], say: Callable[[str], None]
+) -> Iterator[None]:
     """Each job has a thread, so a dead receiver holds up no other."""
     stop = threading.Event()
     threads = [
-        threading.Thread(target=_keep_at, args=(job, stop, say), name=job.name, daemon=True)
+        threading.Thread(
+            target=_keep_at, args=(results, job, stop, say), name=job.name, daemon=True
+        )
         for job in jobs
     ]
     for thread in threads:
@@ -93,16 +106,19 @@ def finish_all(jobs: Sequence[Job]) -> None:
         raise StreamError(" ".join(failures))
 
 
-def _keep_at(job: Job, stop: threading.Event, say: Callable[[str], None]) -> None:
+def _keep_at(results: Where, job: Job, stop: threading.Event, say: Callable[[str], None]) -> None:
     backoff = Backoff()
-    trouble = None
+    note, trouble, is_waiting_its_turn = TroubleNote(results, job.name), None, False
     while not stop.is_set():
         started = time.monotonic()
+        more = False
         if backoff.due:
             try:
-                more = job.step()
+                with reading(results):
+                    more = job.step()
             except Exception as error:
                 backoff.failed(error.retry_after if isinstance(error, DeliveryError) else 0)
+                is_waiting_its_turn = isinstance(error, Busy)
                 if _cause(error) != trouble:
                     trouble = _cause(error)
                     say(f"{job.name}: {trouble} Trying again.")
@@ -111,8 +127,9 @@ def _keep_at(job: Job, stop: threading.Event, say: Callable[[str], None]) -> Non
                 if trouble:
                     trouble = None
                     say(f"{job.name}: working again.")
-                if more:
-                    continue
+        note.keep(None if trouble and is_waiting_its_turn else trouble or job.trouble)
+        if more:
+            continue
         rest = (time.monotonic() - started) * _REST_PER_SECOND_OF_WORK
         stop.wait(min(max(rest, _SHORTEST_REST), _LONGEST_REST))
     try:
@@ -120,6 +137,7 @@ def _keep_at(job: Job, stop: threading.Event, say: Callable[[str], None]) -> Non
     except Exception as error:
         say(f"{job.name}: {_cause(error)}")
     finally:
+        note.keep(None)
         job.close()
 
 

@@ -91,7 +91,8 @@ COLUMNS = (
     Column("day", pa.date32(), Role.ORIGIN),
     Column("sentiment", pa.string(), Role.VERDICT, since=2),
     Column("target", pa.string(), Role.CONTENT, since=2),
-    Column("reply_to_text", pa.string(), Role.CONTENT, since=2),
+    # Another person's words, whose deletion the receiver would not hear of.
+    Column("reply_to_text", pa.string(), Role.CONTENT, since=2, handed_off=False),
     Column("quote_of", pa.string(), Role.IDENTITY, since=2),
     Column("sensitive", pa.bool_(), Role.FACT, since=2),
     Column("server", pa.string(), Role.ORIGIN, since=2),

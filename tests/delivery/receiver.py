@@ -12,14 +12,16 @@ class Receiver:
 
     def __init__(self, answer=lambda message: 200):
         self.answer = answer
-        self.attempts, self.accepted = [], []
+        self.attempts, self.accepted, self.requests = [], [], []
         receiver = self
 
         class Handler(BaseHTTPRequestHandler):
             protocol_version = "HTTP/1.1"
 
             def do_POST(self):
-                message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                body = self.rfile.read(int(self.headers["Content-Length"]))
+                message = json.loads(body)
+                receiver.requests.append((self.headers, body))
                 receiver.attempts.append(message)
                 reply = receiver.answer(message)
                 status, headers = reply if isinstance(reply, tuple) else (reply, {})

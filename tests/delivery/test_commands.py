@@ -44,6 +44,7 @@ def test_one_check_fails_until_its_alert_is_delivered(tmp_path):
     assert "|Open the post>" in str(message)
 
 
+@pytest.mark.slow
 def test_the_hand_off_catches_up_and_then_follows_until_terminated(tmp_path):
     store(tmp_path, [{"key": "old", "sarcastic": True}])
     with Receiver() as hook:
@@ -78,6 +79,8 @@ def test_forget_reads_what_export_wrote(tmp_path, suffix):
         (["alerts", "--alert-webhook", f"http://127.0.0.1:{SECRET}"], "--alert-webhook: a webhook"),
         (["alerts", "--since", "1d"], "--backtest"),
         (["alerts", "--backtest"], "no dated posts"),
+        (["handoff", "--handoff-watch", "ari"], "watch 'ari'"),
+        (["handoff", "--handoff-sentiment", "angry"], "--handoff-sentiment: .*negative"),
         (["handoff"], "where to send"),
         (["handoff", "--handoff-topic", "../x"], "topic's name"),
         (["handoff", "--handoff-topic", "posts"], "would loop"),

@@ -8,6 +8,7 @@ from deadpan.delivery.follow import following
 from deadpan.errors import StreamError
 from deadpan.settings import Settings
 from deadpan.store.table import ResultTable
+from deadpan.store.troubles import read_troubles
 from tests.delivery.alerts.feeds import spike
 from tests.delivery.receiver import SECRET, Receiver
 from tests.support import store, wait_for
@@ -46,11 +47,15 @@ def test_failures_are_said_and_do_not_end_the_run(tmp_path):
     ResultTable.create(tmp_path)
     (tmp_path / "_deadpan").mkdir(exist_ok=True)
     (tmp_path / "_deadpan/alerts.json").write_text("?")
-    with Receiver(lambda _: 500) as hook, beside(tmp_path, said, handoff_webhook=hook.url):
+    with Receiver(lambda _: 401) as hook, beside(tmp_path, said, handoff_webhook=hook.url):
         commit(tmp_path, "one")
-        wait_for(lambda: "HTTP 500" in str(said) and "damaged" in str(said))
+        wait_for(lambda: "HTTP 401" in str(said) and "damaged" in str(said))
+        wait_for(lambda: len(read_troubles(tmp_path)) == 2)
+        causes = {trouble.name: trouble.cause for trouble in read_troubles(tmp_path)}
+        assert causes["Hand-off to the webhook"] == "Got HTTP 401 from the webhook."
         hook.answer = lambda _: 200
     assert hook.keys == ["one"]
+    assert read_troubles(tmp_path) == []
     assert SECRET not in str(said)
 
 

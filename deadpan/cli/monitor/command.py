@@ -26,6 +26,8 @@ def monitor(
     alert_webhook: options.AlertWebhook = None,
     alert_slack: options.AlertSlack = None,
     handoff_webhook: options.HandoffWebhook = None,
+    handoff_watch: options.HandoffWatch = None,
+    handoff_complaints: options.HandoffComplaints = None,
     images: options.Images = None,
     explain: options.Explain = None,
     model: options.Model = None,

@@ -9,7 +9,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from deadpan.delivery.alerts.settings import AlertSettings
-from deadpan.store.table import ResultTable
+from deadpan.store.reader import TableReader
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,13 @@ class Alert(BaseModel, ABC, frozen=True):
     def details(self) -> list[str]:
         return []
 
-    def evidence(self, table: ResultTable) -> Evidence:
+    def evidence(self, table: TableReader) -> Evidence:
         return Evidence()
 
     def link(self, dashboard_url: str) -> str:
         return dashboard_url
 
-    def id_in(self, table: ResultTable) -> str:
+    def id_in(self, table: TableReader) -> str:
         """The same for every attempt at delivery, and in a backtest that finds the same window."""
         identity = repr((table.id, self.kind, self.watch, int(self.since.timestamp())))
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
@@ -65,7 +65,7 @@ class Alert(BaseModel, ABC, frozen=True):
 class Rule(ABC):
     def __init__(
         self,
-        table: ResultTable,
+        table: TableReader,
         settings: AlertSettings,
         say: Callable[[str], None],
         listening_since: datetime | None,

@@ -12,8 +12,8 @@ from deadpan.delivery.alerts.messages import Message
 from deadpan.delivery.alerts.settings import AlertSettings
 from deadpan.errors import StreamError
 from deadpan.store.location import Where
-from deadpan.store.table import ResultTable
-from deadpan.store.view import scan
+from deadpan.store.reader import TableReader
+from deadpan.store.view import current_posts
 
 _CLOCK_LEAD = timedelta(days=1)
 _EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
@@ -27,7 +27,7 @@ class Checks:
         say: Callable[[str], None],
         listening_since: datetime | None = None,
     ) -> None:
-        self.table = ResultTable(results)
+        self.table = TableReader(results)
         self._dashboard_url = str(settings.alert_dashboard_url)
         self._rules = [rule(self.table, settings, say, listening_since) for rule in RULES]
 
@@ -38,7 +38,7 @@ class Checks:
     def backtest(self, since: datetime | None, until: datetime | None) -> Iterator[Message]:
         since, written = since and max(since, _EARLIEST), pl.col("created_at")
         believable = written.is_between(_EARLIEST, pl.col("processed_at") + _CLOCK_LEAD)
-        times = scan(self.table.folder, since).filter(believable).select(written)
+        times = current_posts(self.table, since).filter(believable).select(written)
         first, last = times.select(first=written.min(), last=written.max()).collect().row(0)
         if first is None or (until and until <= first):
             raise StreamError(f"{self.table.folder} holds no dated posts from that period.")

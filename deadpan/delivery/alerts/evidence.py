@@ -9,8 +9,8 @@ from deadpan.analytics.kinds import IS_ORIGINAL
 from deadpan.analytics.matching import has_theme
 from deadpan.analytics.themes import find_targets, find_themes
 from deadpan.delivery.alerts.alert import Evidence, Example
-from deadpan.store.table import ResultTable
-from deadpan.store.view import scan
+from deadpan.store.reader import TableReader
+from deadpan.store.view import current_posts
 
 _COMPARED_WITH = timedelta(days=1)
 _RISEN = 1.5
@@ -21,12 +21,12 @@ _LONGEST_TEXT = 2000
 
 
 def gather(
-    table: ResultTable, watch: str | None, kind: pl.Expr, since: datetime, until: datetime
+    table: TableReader, watch: str | None, kind: pl.Expr, since: datetime, until: datetime
 ) -> Evidence:
     """Themes and examples of one `kind` of post. No `watch` means the posts that have none."""
     watches, written = pl.col("watches"), pl.col("created_at")
     in_watch = watches.list.contains(watch) if watch else watches.list.len().fill_null(0) == 0
-    posts = scan(table.folder, since - _COMPARED_WITH).filter(in_watch, written < until)
+    posts = current_posts(table, since - _COMPARED_WITH).filter(in_watch, written < until)
     now, earlier = posts.filter(written >= since), posts.filter(written < since)
     first = earlier.select(written.min()).collect().item() or since
     themes = find_themes(now, earlier, kind, _TERMS, (since - first) / (until - since))

@@ -15,8 +15,8 @@ from deadpan.delivery.alerts.checks import Checks
 from deadpan.delivery.alerts.ledger import Ledger, Raised
 from deadpan.delivery.alerts.messages import Message
 from deadpan.delivery.alerts.settings import AlertSettings
-from deadpan.delivery.handoff.state import StateFile
-from deadpan.delivery.handoff.webhook import DeliveryError, Refused, Webhook
+from deadpan.delivery.state import StateFile
+from deadpan.delivery.webhook import DeliveryError, Refused, Webhook
 from deadpan.errors import StreamError
 from deadpan.store.files import Busy
 from deadpan.store.location import Where
@@ -61,6 +61,10 @@ class Monitor:
             if url
         }
 
+    @property
+    def trouble(self) -> str | None:
+        return " ".join(to.trouble for to in self._destinations.values() if to.trouble) or None
+
     def step(self) -> bool:
         now = self._clock()
         retry = any(to.trouble and to.backoff.due for to in self._destinations.values())
@@ -72,8 +76,8 @@ class Monitor:
     def finish(self) -> None:
         """Check now, and try once to send whatever is owed. Raises if something still is."""
         self._work(self._clock(), final=True)
-        if troubles := [to.trouble for to in self._destinations.values() if to.trouble]:
-            raise StreamError(f"{' '.join(troubles)} The alert is kept for the next start.")
+        if self.trouble:
+            raise StreamError(f"{self.trouble} The alert is kept for the next start.")
 
     def close(self) -> None:
         for destination in self._destinations.values():

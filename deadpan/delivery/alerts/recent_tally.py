@@ -12,8 +12,8 @@ from deadpan.analytics.spikes.tally import (
     to_minute,
     without_authors,
 )
-from deadpan.store.table import ResultTable
-from deadpan.store.view import scan
+from deadpan.store.reader import TableReader
+from deadpan.store.view import current_posts
 
 _ALWAYS_RECOUNTED = timedelta(hours=1)
 _COMMIT_TIME = timedelta(minutes=2)
@@ -25,7 +25,7 @@ _POSTS_AT_ONCE = 5_000_000
 
 class RecentTally:
     def __init__(
-        self, table: ResultTable, checked: timedelta, history: timedelta, say: Callable[[str], None]
+        self, table: TableReader, checked: timedelta, history: timedelta, say: Callable[[str], None]
     ) -> None:
         """Keeps the `checked` time before the present with its authors, and `history` before it."""
         self._table, self._checked, self._history, self._say = table, checked, history, say
@@ -81,7 +81,7 @@ class RecentTally:
 
     def _count(self, start: datetime, now: datetime) -> list[pl.DataFrame]:
         """A few days at a time if the feed is busy, since counting holds their authors."""
-        posts = scan(self._table.folder, start)
+        posts = current_posts(self._table, start)
         day = (pl.col("created_at") - start).dt.total_days().alias("day")
         days = posts.group_by(day).len().sort("day").collect(engine="streaming")
         parts = days.group_by(pl.col("len").cum_sum() // _POSTS_AT_ONCE).agg("day")["day"]

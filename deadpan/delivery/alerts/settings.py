@@ -3,7 +3,7 @@
 from pydantic import Field, HttpUrl
 
 from deadpan.analytics.spikes.settings import WEEK_MINUTES, SpikeSettings
-from deadpan.delivery.handoff.settings import WebhookUrl
+from deadpan.delivery.credentials import WebhookUrl
 
 
 class AlertSettings(SpikeSettings):

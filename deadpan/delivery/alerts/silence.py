@@ -20,7 +20,7 @@ from deadpan.analytics.spikes.usual import HISTORY, Floats
 from deadpan.delivery.alerts.alert import Alert, Rule
 from deadpan.delivery.alerts.settings import AlertSettings
 from deadpan.store.heartbeat import Heartbeat
-from deadpan.store.view import scan
+from deadpan.store.view import current_posts
 
 _POSTS_MISSED = 20
 """A pause is a silence once even a slow day would have brought this many posts."""
@@ -70,7 +70,7 @@ class SilenceRule(Rule):
         return []
 
     def backtest(self, since: datetime | None, until: datetime) -> list[Silence]:
-        posts = scan(self.table.folder, since and since - HISTORY)
+        posts = current_posts(self.table, since and since - HISTORY)
         return find_silences(posts, self.settings, until)
 
     def _last_stored(self) -> datetime | None:

@@ -16,8 +16,8 @@ from deadpan.delivery.alerts.alert import Alert, Evidence, Rule
 from deadpan.delivery.alerts.evidence import gather
 from deadpan.delivery.alerts.recent_tally import RecentTally
 from deadpan.printable import shortened
-from deadpan.store.table import ResultTable
-from deadpan.store.view import scan
+from deadpan.store.reader import TableReader
+from deadpan.store.view import current_posts
 
 LATEST = timedelta(days=1)
 """A spike that is stored later than this is for the report, and wakes nobody."""
@@ -67,7 +67,7 @@ class Spike(Alert, frozen=True):
     def details(self) -> list[str]:
         return [f"From {self.authors:,} authors, among {self.posts:,} posts."]
 
-    def evidence(self, table: ResultTable) -> Evidence:
+    def evidence(self, table: TableReader) -> Evidence:
         return gather(table, self.watch, MEASURES[self.measure], self.since, self.at)
 
     def link(self, dashboard_url: str) -> str:
@@ -100,7 +100,7 @@ class SpikeRule(Rule):
 
     def backtest(self, since: datetime | None, until: datetime) -> list[Spike]:
         first_check = since and since - _LEAD
-        posts = scan(self.table.folder, first_check and first_check - HISTORY - _WINDOW_AND_DAYS)
+        posts = current_posts(self.table, first_check and first_check - HISTORY - _WINDOW_AND_DAYS)
         return list(map(Spike.of, find_spikes(tally(posts), self.settings, first_check, until)))
 
     def _tells(self, alert: Alert, episode: Episode) -> bool:

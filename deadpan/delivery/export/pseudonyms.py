@@ -3,21 +3,18 @@
 import hmac
 import re
 import secrets
-from typing import Any
 
 import polars as pl
 from pydantic import BaseModel, Field
 
-from deadpan.delivery.handoff.state import StateFile
+from deadpan.delivery.state import StateFile
 from deadpan.store.location import Where
+from deadpan.store.schema import Role, Row, names
 
-# Listed, so that a column added to the table later stays out until someone has considered it.
-_KEPT = (
-    *("key", "platform", "id", "created_at", "edited_at", "author", "lang", "text"),
-    *("repost_of", "reply_to", "hashtags", "mentions", "likes", "reposts", "watches"),
-    *("score", "sarcastic", "threshold", "marker", "weight_text", "weight_cross", "weight_image"),
-    *("image_text", "explanation", "status", "image_status", "model", "processed_at"),
-)
+_POST_IDS = [name for name in names(Role.IDENTITY) if name not in ("key", "author")]
+_PROSE = ("text", "image_text", "reply_to_text", "explanation", "target")
+# Content that is not disguised below is left out, so a new column cannot give an account away.
+_KEPT = (*names(Role.IDENTITY, Role.FACT, Role.VERDICT), *_PROSE, "hashtags", "mentions")
 _TOKEN = re.compile(
     r"(?P<link>(?:https?|at)://\S+)"
     r"|[@＠](?P<handle>\w++(?:[.@-]\w++)*+)"
@@ -51,29 +48,29 @@ class _Disguise:
     def __init__(self, secret: bytes) -> None:
         self._secret = secret
 
-    def post(self, post: dict[str, Any]) -> dict[str, Any]:
+    def post(self, post: Row) -> Row:
         platform, author, mentions = post["platform"], post["author"], post["mentions"] or []
-        words = f"{post['text'] or ''} {post['image_text'] or ''}"
+        words = " ".join(post[column] or "" for column in _PROSE)
         written = [match["handle"] for match in _TOKEN.finditer(words)]
         # An explanation, or the author, may use an account's name without its @.
-        names = {
+        codes = {
             part: self._account(platform, account)
             for account in filter(None, (*written, *mentions, author))
             for part in _parts(account)
         }
-        hidden: dict[str, Any] = {
+        hidden: Row = {
             "key": self._code("post", None, post["key"]),
             "author": author and self._account(platform, author),
             "mentions": [self._account(platform, name) for name in mentions],
-            "hashtags": [names.get(tag, tag) for tag in post["hashtags"] or []],
+            "hashtags": [codes.get(tag, tag) for tag in post["hashtags"] or []],
         }
-        for column in ("id", "repost_of", "reply_to"):
+        for column in _POST_IDS:
             hidden[column] = post[column] and self._code("post", platform, post[column])
-        for column in ("text", "image_text", "explanation"):
-            hidden[column] = post[column] and self._text(post[column], platform, names)
+        for column in _PROSE:
+            hidden[column] = post[column] and self._text(post[column], platform, codes)
         return post | hidden
 
-    def _text(self, text: str, platform: str | None, names: dict[str, str]) -> str:
+    def _text(self, text: str, platform: str | None, codes: dict[str, str]) -> str:
         def replace(token: re.Match[str]) -> str:
             lower = token[0].lower()
             if token["link"]:
@@ -82,10 +79,10 @@ class _Disguise:
                 return "@" + self._account(platform, token["handle"])
             if token["did"] or "@" in lower or lower.endswith(".bsky.social"):
                 return self._account(platform, lower)
-            return names.get(lower) or _WORD.sub(known, token[0])
+            return codes.get(lower) or _WORD.sub(known, token[0])
 
         def known(word: re.Match[str]) -> str:
-            return names.get(word[0].lower(), word[0])
+            return codes.get(word[0].lower(), word[0])
 
         text = _TOKEN.sub(replace, _BARE_LINK.sub("[link]", text))
         return text if text.isascii() else _WORD.sub(known, text)

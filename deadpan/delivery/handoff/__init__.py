@@ -1,1 +1,1 @@
-"""Passing flagged posts on to Kafka or a webhook, at least once."""
+"""Passing chosen posts on to Kafka or a webhook, at least once."""

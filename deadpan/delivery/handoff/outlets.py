@@ -1,17 +1,18 @@
-"""The message that a flagged post becomes, and the places it can go."""
+"""The message that a post becomes, and the places it can go."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import orjson
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 from pydantic import SecretStr
 
+from deadpan.delivery.handoff.cursor import Erasure
 from deadpan.delivery.handoff.settings import HandoffSettings
-from deadpan.delivery.handoff.webhook import DeliveryError, Webhook
+from deadpan.delivery.webhook import DeliveryError, Webhook
 from deadpan.errors import StreamError
-from deadpan.store.schema import Row
+from deadpan.store.schema import ERASED, HANDED_OFF, Row
 from deadpan.streaming.kafka.client import ensure_topic, open_producer
 from deadpan.streaming.kafka.settings import Brokers
 
@@ -19,6 +20,7 @@ FORMAT_VERSION = 1
 
 _MAX_BYTES = 500_000
 """Well under the 1 MiB at which most topics and web servers stop."""
+_LONGEST_VALUE = 3000
 _ACKNOWLEDGE_SECONDS = 30
 
 
@@ -41,8 +43,16 @@ def outlets(settings: HandoffSettings, brokers: Brokers | str | None) -> list[Ou
             raise StreamError("handoff_topic needs Kafka's address. Give --brokers.")
         found.append(TopicOutlet(brokers, settings.handoff_topic))
     if settings.handoff_webhook:
-        found.append(WebhookOutlet(settings.handoff_webhook))
+        found.append(
+            WebhookOutlet(settings.handoff_webhook, settings.handoff_auth, settings.handoff_secret)
+        )
     return found
+
+
+def erased(erasure: Erasure) -> Row:
+    """Every field of a post is there, so that a receiver which expects one does not fail."""
+    empty = {"text": "", "images": [], "hashtags": [], "mentions": [], "status": ERASED}
+    return dict.fromkeys(HANDED_OFF) | empty | vars(erasure) | {"watches": erasure.watches or []}
 
 
 def to_message(post: Row) -> bytes:
@@ -57,7 +67,7 @@ def _dump(post: Row, *, truncated: bool) -> bytes:
     return orjson.dumps(content, option=orjson.OPT_UTC_Z)
 
 
-def _cut(value: Any, length: int = 3000) -> Any:
+def _cut(value: object, length: int = _LONGEST_VALUE) -> object:
     if isinstance(value, list):
         return [_cut(element, 500) for element in value[:10]]
     return value[:length] if isinstance(value, str) else value
@@ -68,8 +78,10 @@ class WebhookOutlet:
     state_name = "handoff-webhook"  # Not named for the URL, so a new one goes on where this was.
     at_once = 1
 
-    def __init__(self, url: SecretStr) -> None:
-        self._webhook = Webhook(self.name, url)
+    def __init__(
+        self, url: SecretStr, auth: SecretStr | None = None, secret: SecretStr | None = None
+    ) -> None:
+        self._webhook = Webhook(self.name, url, auth, secret)
 
     def send(self, posts: Sequence[Row]) -> None:
         for post in posts:
@@ -94,7 +106,9 @@ class TopicOutlet:
             self._producer = open_producer(self._brokers)
         try:
             sends = [
-                self._producer.send(self._topic, to_message(post), _cut(post["key"]).encode())
+                self._producer.send(
+                    self._topic, to_message(post), post["key"][:_LONGEST_VALUE].encode()
+                )
                 for post in posts
             ]
             for sent in sends:

@@ -1,22 +1,12 @@
-"""Where flagged posts are sent."""
+"""Which posts are handed off, and where to."""
 
 import re
 from typing import Annotated
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, SecretStr
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
-
-def _check_url(secret: SecretStr) -> SecretStr:
-    url = secret.get_secret_value().strip()
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:  # Its message would quote the URL.
-        usable = False
-    if not usable or " " in url or not url.isprintable():
-        raise ValueError("a webhook is a whole URL, starting with https:// or http://")
-    return SecretStr(url)
+from deadpan.delivery.credentials import AuthHeader, SigningSecret, WebhookUrl
+from deadpan.records import Sentiment
 
 
 def _check_topic(name: str) -> str:
@@ -25,12 +15,19 @@ def _check_topic(name: str) -> str:
     return name
 
 
-WebhookUrl = Annotated[SecretStr, AfterValidator(_check_url)]
-"""Whoever knows the URL can post to it, so it is never shown."""
-
-
 class HandoffSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     handoff_topic: Annotated[str, AfterValidator(_check_topic)] | None = None
     handoff_webhook: WebhookUrl | None = None
+    handoff_auth: AuthHeader | None = None
+    handoff_secret: SigningSecret | None = None
+    handoff_watch: list[str] = []
+    handoff_sentiment: list[Sentiment] = []
+    handoff_min_score: float | None = Field(default=None, ge=0, le=1)
+    handoff_complaints: bool = False
+
+    @field_validator("handoff_watch", "handoff_sentiment", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value

@@ -12,6 +12,7 @@ from deadpan.analytics.filters import Filters
 from deadpan.delivery.export import files
 from deadpan.delivery.export.files import export_posts
 from deadpan.errors import StreamError
+from deadpan.store.schema import Role, names
 from tests.support import store
 
 LONG_ID = "1371370001234567891"
@@ -156,7 +157,6 @@ def test_pseudonyms_keep_threads_and_agree_only_within_a_results_folder(tmp_path
     ("name", "options", "cause"),
     [
         ("posts.xls", {}, "gives no format"),
-        ("results/posts.csv", {}, "in the results folder"),
         ("missing/posts.csv", {}, "Cannot write"),
         ("posts.xlsx", {}, "Excel sheet holds 1"),
         ("posts.csv", {"ids_only": True, "pseudonymous": True}, "leads to its author"),
@@ -178,3 +178,21 @@ def test_the_words_in_a_picture_are_exported_and_disguised_like_text(tmp_path):
     export_posts(results, tmp_path / "coded.jsonl", Filters(), pseudonymous=True)
     assert "Thanks @annabel" in (tmp_path / "plain.csv").read_text()
     assert "Thanks @user_" in (tmp_path / "coded.jsonl").read_text()
+
+
+def test_pseudonyms_agree_with_the_last_releases(released, tmp_path):
+    export_posts(released / "results", tmp_path / "now.jsonl", Filters(), pseudonymous=True)
+    before, now = (
+        pl.read_ndjson(path).select("key", "id", "author", "text").sort("key")
+        for path in (released / "pseudonymised.jsonl", tmp_path / "now.jsonl")
+    )
+    assert now.equals(before)
+
+
+def test_no_column_gives_a_pseudonymous_account_away(tmp_path):
+    told = dict.fromkeys(names(Role.CONTENT, Role.IDENTITY), "@annie")
+    lists = {name: ["annie"] for name in ("images", "hashtags", "mentions")}
+    store(tmp_path / "results", [told | lists | {"server": "annie.example", "source": "annie.csv"}])
+    export_posts(tmp_path / "results", tmp_path / "posts.jsonl", Filters(), pseudonymous=True)
+    assert "annie" not in (tmp_path / "posts.jsonl").read_text()
+    assert pl.read_ndjson(tmp_path / "posts.jsonl")["target"][0].startswith("@user_")

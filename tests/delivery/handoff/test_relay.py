@@ -1,3 +1,5 @@
+import base64
+import hmac
 import json
 from contextlib import closing, nullcontext
 from datetime import UTC, datetime, timedelta
@@ -5,16 +7,19 @@ from itertools import chain, cycle
 
 import pytest
 from kafka import KafkaConsumer
-from pydantic import SecretStr
 
-from deadpan.delivery.handoff import flagged
-from deadpan.delivery.handoff.outlets import TopicOutlet, WebhookOutlet
+from deadpan.delivery.handoff import stored
+from deadpan.delivery.handoff.choice import Choice
+from deadpan.delivery.handoff.outlets import TopicOutlet, outlets
 from deadpan.delivery.handoff.relay import Relay
-from deadpan.delivery.handoff.webhook import DeliveryError
+from deadpan.delivery.handoff.settings import HandoffSettings
+from deadpan.delivery.webhook import DeliveryError
 from deadpan.errors import StreamError
 from deadpan.store import table as table_module
+from deadpan.store.erasing import erase_deleted
 from deadpan.store.files import Busy
 from deadpan.store.files.local import LocalFiles
+from deadpan.store.forget import erasure, request
 from deadpan.store.pending import PendingExplanations
 from deadpan.store.table import ResultTable
 from deadpan.streaming.kafka.client import connect
@@ -27,9 +32,10 @@ def post(number, sarcastic=True, **columns):
     return identity | {"text": "Great.", "sarcastic": sarcastic} | columns
 
 
-def relay(results, hook, history=True):
-    outlet = WebhookOutlet(SecretStr(hook.url))
-    return closing(Relay(results, outlet, lambda _: None, history=history))
+def relay(results, hook, history=True, **given):
+    settings = HandoffSettings(handoff_webhook=hook.url, **given)
+    [outlet] = outlets(settings, None)
+    return closing(Relay(results, outlet, Choice.of(settings), lambda _: None, history=history))
 
 
 def hand_off(results, hook, **options):
@@ -57,7 +63,7 @@ def test_each_flagged_post_is_sent_once_across_restarts(tmp_path, hook):
 
 @pytest.mark.parametrize(("history", "expected"), [(True, range(8)), (False, [7])])
 def test_a_first_start_sends_stored_posts_only_if_asked(tmp_path, monkeypatch, history, expected):
-    monkeypatch.setattr(flagged, "PAGE", 3)
+    monkeypatch.setattr(stored, "PAGE", 3)
     store(tmp_path, map(post, range(7)))
     with Receiver() as hook:
         hand_off(tmp_path, hook, history=history)
@@ -188,7 +194,9 @@ def test_rewinding_sends_what_was_stored_since_again(tmp_path, hook):
 def test_kafka_gets_keyed_messages_that_fit_however_large_the_post(tmp_path, brokers, topic):
     images = ["data:image/png;base64," + "A" * 2_000_000, "https://pictures.example/1.png"]
     store(tmp_path, [post(1, images=images), post(2, text="\x01" * 2_000_000), post(3, False)])
-    with closing(Relay(tmp_path, TopicOutlet(brokers, topic), print, history=True)) as sender:
+    with closing(
+        Relay(tmp_path, TopicOutlet(brokers, topic), Choice(), print, history=True)
+    ) as sender:
         sender.finish()
     records = []
     with closing(connect(KafkaConsumer, brokers, auto_offset_reset="earliest")) as consumer:
@@ -201,14 +209,141 @@ def test_kafka_gets_keyed_messages_that_fit_however_large_the_post(tmp_path, bro
     assert max(len(record.value) for record in records) < 1_000_000
 
 
-def test_an_explanation_that_comes_later_does_not_send_its_post_again(tmp_path, hook):
+def explain(results, count):
+    pending = PendingExplanations(results)
+    pending.fill(pending.next(count), [{"explanation": "It is late.", "status": None}] * count)
+
+
+def newest(hook):
+    """What a receiver holds that keeps each key's message with the latest time."""
+    return {
+        key: max(
+            (message for message in hook.accepted if message["key"] == key),
+            key=lambda message: datetime.fromisoformat(message["processed_at"]),
+        )
+        for key in hook.keys
+    }
+
+
+def deletion(number):
+    return {"kind": "delete", "key": f"x:{number}", "platform": "x", "id": str(number)}
+
+
+def test_a_late_explanation_follows_as_a_newer_message(tmp_path, hook):
     store(tmp_path, [post(1, status="explanation_pending"), post(2)])
+    with relay(tmp_path, hook) as sender:
+        sender.finish()
+        store(tmp_path, [post(3, status="explanation_pending")])
+        explain(tmp_path, 1)
+        sender.finish()
+    explain(tmp_path, 1)
     hand_off(tmp_path, hook)
-    store(tmp_path, [post(3, status="explanation_pending")])
-    pending = PendingExplanations(tmp_path)
-    pending.fill(pending.next(2), [{"explanation": "It is late.", "status": None}] * 2)
     hand_off(tmp_path, hook)
-    assert hook.keys == ["x:1", "x:2", "x:3"]
+    assert hook.keys == ["x:1", "x:2", "x:3", "x:1", "x:3"]
+    assert [newest(hook)[key]["explanation"] for key in ("x:1", "x:3")] == ["It is late."] * 2
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "erased", "log cleaned", "forgotten"])
+def test_a_deletion_follows_as_a_newer_and_empty_message(tmp_path, hook, meanwhile):
+    store(tmp_path, [post(1, author="ann"), post(2, repost_of="1"), post(3), post(4, False)])
+    hand_off(tmp_path, hook)
+    if meanwhile == "forgotten":
+        erasure.forget(tmp_path, request.plan(tmp_path, [], [request.Request("ann")]))
+    else:
+        store(tmp_path, [deletion(1), deletion(4), deletion(99)])
+    table = store(tmp_path, [post(5, False)])
+    if meanwhile == "erased":
+        erase_deleted(table)
+    if meanwhile == "log cleaned":
+        table.delta.create_checkpoint()
+        for entry in sorted(tmp_path.glob("_delta_log/0*.json"))[:-1]:
+            entry.unlink()
+    hand_off(tmp_path, hook)
+    hand_off(tmp_path, hook)
+    erased = [message for message in hook.accepted if message["status"] == "erased"]
+    assert sorted(message["key"] for message in erased) == ["x:1", "x:2"]
+    assert {key: m["text"] for key, m in newest(hook).items()} == {
+        "x:1": "",
+        "x:2": "",
+        "x:3": "Great.",
+    }
+    assert erased[0].keys() == hook.accepted[0].keys()
+    assert "ann" not in str(erased)
+
+
+def test_a_deletion_outlasts_a_refusal_a_skip_and_narrower_limits(tmp_path, hook):
+    store(tmp_path, [post(1, watches=["air"])])
+    hand_off(tmp_path, hook)
+    store(tmp_path, [deletion(1)])
+    hook.answer = lambda _: 400
+    with relay(tmp_path, hook, handoff_watch="rail") as sender:
+        sender.rewind(datetime.now(UTC))
+        with pytest.raises(StreamError, match="refused: 1"):
+            sender.finish()
+    hook.answer = lambda _: 200
+    hand_off(tmp_path, hook)
+    assert [message["status"] for message in hook.accepted] == [None, "erased"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "expected"),
+    [
+        ({}, "123"),
+        ({"handoff_watch": "AIR"}, "12"),
+        ({"handoff_min_score": 0.8}, "13"),
+        ({"handoff_sentiment": ["negative"]}, "13"),
+        ({"handoff_complaints": True}, "1234"),
+        ({"handoff_complaints": True, "handoff_watch": "air", "handoff_min_score": 0.8}, "14"),
+    ],
+    ids=str,
+)
+def test_limits_choose_the_posts_and_their_deletions(tmp_path, hook, limits, expected):
+    air = {"watches": ["air"], "sentiment": "negative", "score": 0.1}
+    rows = [
+        post(1, **air | {"score": 0.9, "target": "@air"}),
+        post(2, **air | {"score": 0.6, "sentiment": "positive"}),
+        post(3, **air | {"score": 0.9, "watches": None}),
+        post(4, False, **air),
+        post(5, False, **air | {"sentiment": "neutral"}),
+        post(6, False, **air, repost_of="4"),
+    ]
+    store(tmp_path, rows)
+    hand_off(tmp_path, hook, **limits)
+    store(tmp_path, map(deletion, range(1, 7)))
+    hand_off(tmp_path, hook, **limits)
+    assert "".join(sorted(message["id"] for message in hook.accepted)) == "".join(
+        sorted(expected * 2)
+    )
+    assert (hook.accepted[0]["sentiment"], hook.accepted[0]["target"]) == ("negative", "@air")
+
+
+@pytest.mark.parametrize(
+    ("auth", "name", "value"),
+    [("Bearer a:b", "Authorization", "Bearer a:b"), ("X-Api-Key: k", "X-Api-Key", "k")],
+)
+def test_a_request_has_the_auth_header_and_a_signature(tmp_path, hook, auth, name, value):
+    key = b"0123456789abcdef0123456789abcdef"
+    store(tmp_path, [post(1)])
+    secret = "whsec_" + base64.b64encode(key).decode()
+    hand_off(tmp_path, hook, handoff_auth=auth, handoff_secret=secret)
+    [(headers, body)] = hook.requests
+    signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
+    digest = base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
+    assert (headers[name], headers["webhook-signature"]) == (value, f"v1,{digest}")
+
+
+def test_the_last_releases_hand_off_goes_on_where_it_stopped(released):
+    results = released / "results"
+    before = list(map(json.loads, (released / "handed_off.jsonl").read_text().splitlines()))
+    with Receiver() as hook:
+        hand_off(results, hook)
+        explain(results, 1)
+        hand_off(results, hook)
+    times = {message["processed_at"] for message in before}
+    assert not any(message["processed_at"] in times for message in hook.accepted)
+    assert all(message.keys() >= before[0].keys() for message in hook.accepted)
+    assert newest(hook)["x:5"]["status"] == "erased"
+    assert newest(hook)["x:9"]["explanation"] == "It is late."
 
 
 def test_a_sender_that_lost_its_lock_goes_on_from_its_successors_place(tmp_path, hook, monkeypatch):

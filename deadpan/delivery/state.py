@@ -8,7 +8,7 @@ import orjson
 from pydantic import BaseModel
 
 from deadpan.errors import StreamError
-from deadpan.store.files import STATE_FOLDER, Busy, Files
+from deadpan.store.files import STATE_FOLDER, Busy, files_at
 from deadpan.store.location import Where
 
 FORMAT_VERSION = 1
@@ -18,7 +18,7 @@ State = TypeVar("State", bound=BaseModel)
 
 class StateFile(Generic[State]):
     def __init__(self, results: Where, name: str, model: type[State]) -> None:
-        self._files, self._name = Files.at(results), f"{STATE_FOLDER}/{name}"
+        self._files, self._name = files_at(results), f"{STATE_FOLDER}/{name}"
         self.path = self._files.uri(f"{self._name}.json")
         self._model = model
         self._is_held: Callable[[], bool] | None = None
