@@ -226,6 +226,12 @@ def test_a_filtered_stream_may_be_quiet(bridge, platform, cursor, monkeypatch):
     assert "Gap" not in output
 
 
+def test_mastodon_names_its_server_on_posts_and_deletions(bridge, platform, stored):
+    platform.scripts = [[toot("1", "one"), toot("2"), DROP]]
+    bridge("mastodon", until=lambda: len(platform.requests) == 2)
+    assert [item.server for item, _ in stored()] == [platform.url.removeprefix("http://")] * 2
+
+
 def test_mastodon_says_which_streams_the_server_has_disabled(bridge, platform):
     access = {
         "live_feeds": {"local": "authenticated", "remote": "disabled"},
