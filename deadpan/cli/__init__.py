@@ -23,6 +23,7 @@ COMMANDS = {
     "demo": ("demo.command", "Run invented posts through the whole pipeline, then report."),
     "monitor": ("monitor.command", "Watch Bluesky live, with Kafka, alerts and the dashboard."),
     "analyze": ("analyze.command", "Score and explain one post, with no cluster."),
+    "annotate": ("annotate", "Copy your own file, with verdicts beside its rows. No cluster."),
     "run": ("run.command", "Monitor Kafka topics, and serve the HTTP API."),
     "replay": ("replay.command", "Score archives, or an earlier results folder. Resumes."),
     "check": (

@@ -22,23 +22,17 @@ _SAFE_NUMBER = r"^[1-9]\d{0,10}$"
 _WIDTHS = {"text": 70, "explanation": 50, "url": 30}
 
 
-def write_csv(posts: pl.LazyFrame, path: Path) -> None:
+def inert(text: pl.Expr) -> pl.Expr:
     """CSV has no types, so a leading apostrophe has to say that a cell is text."""
-    text = cs.string()
     fragile = text.str.contains(_NUMBER_OR_DATE) & ~text.str.contains(_SAFE_NUMBER)
-    (
-        _flat(posts)
-        .with_columns(text.str.replace_all(_INNER_FORMULA, "${1}'${2}"))
-        .with_columns(
-            pl.when(text.str.contains(_FORMULA) | fragile)
-            .then("'" + text)
-            .otherwise(text)
-            .name.keep()
-        )
-        .with_columns(_fit(text))
-        .sink_csv(
-            path, include_bom=True, line_terminator="\r\n", datetime_format="%Y-%m-%dT%H:%M:%SZ"
-        )
+    inner = text.str.replace_all(_INNER_FORMULA, "${1}'${2}")
+    return pl.when(text.str.contains(_FORMULA) | fragile).then("'" + inner).otherwise(inner)
+
+
+def write_csv(posts: pl.LazyFrame, path: Path) -> None:
+    cells = _flat(posts).with_columns(inert(cs.string()).name.keep())
+    cells.with_columns(_fit(cs.string())).sink_csv(
+        path, include_bom=True, line_terminator="\r\n", datetime_format="%Y-%m-%dT%H:%M:%SZ"
     )
 
 
