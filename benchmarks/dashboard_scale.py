@@ -1,6 +1,6 @@
 """The dashboard's last-day view and the full report, on a month of invented posts.
 
-    python -m benchmarks.dashboard_scale [--rows 10000000]
+    python -m benchmarks.dashboard_scale [--rows 10000000] [--days 30] [--only-view]
 
 Each is measured in a fresh process, beside the plain way to the same figures: read the needed
 columns into memory, keep each post's latest row, and aggregate.
@@ -25,18 +25,17 @@ import polars as pl
 from deltalake.transaction import AddAction
 from fastapi.testclient import TestClient
 
-from deadpan.analytics.filters import Filters
 from deadpan.analytics.pages.report import write_html
-from deadpan.analytics.summary import summarise
+from deadpan.analytics.report import read_report
 from deadpan.dashboard.routes import create_app
 from deadpan.store.schema import PARTITIONS, SCHEMA
 from deadpan.store.table import ResultTable
 from deadpan.store.view import raw_rows
 from deadpan.streaming.pictures.settings import PictureSettings
 
-DAYS = 30
 COMMITS_SINCE_UPKEEP = 900  # Half an hour of commits, two seconds apart: the average.
 VIEWS = 5
+SUBJECTS = dict(enumerate([" on hold", " refund", " lost luggage", " delayed", " rude crew"]))
 COLUMNS = pl.DataFrame(SCHEMA.empty_table()).drop(PARTITIONS).schema
 
 
@@ -65,13 +64,18 @@ def invented_day(
         {
             "number": np.arange(first, first + size),
             "luck": chance.random(size),
+            "mood": chance.random(size),
             "tag": chance.zipf(1.3, size) % 50_000,
-            "account": chance.integers(size * DAYS // 5, size=size),
+            "account": chance.integers(size * 6, size=size),
             "score": chance.beta(0.6, 5, size),
             "text": texts.gather(chance.integers(len(texts), size=size)),
         }
     ).with_columns(
         source=pl.lit("posts"),
+        # Complaints share subjects, so that there are themes to count.
+        text=pl.when(pl.col("mood") < 0.2)
+        .then(pl.concat_str("text", (number % len(SUBJECTS)).replace_strict(SUBJECTS)))
+        .otherwise("text"),
         offset=number,
         key="x:" + post_id,
         id=post_id,
@@ -86,6 +90,10 @@ def invented_day(
         hashtags=pl.concat_list(pl.format("tag{}", "tag")),
         watches=pl.concat_list(pl.format("watch{}", number % 3)),
         sarcastic=pl.col("score") > 0.3,
+        sentiment=pl.when((pl.col("score") > 0.3) | (pl.col("mood") < 0.3))
+        .then(pl.lit("negative"))
+        .otherwise(pl.lit("neutral")),
+        target=pl.when(pl.col("score") > 0.3).then(pl.format("@watch{}", number % 3)),
         threshold=0.3,
         explanation=pl.when(pl.col("score") > 0.3).then(pl.col("text").str.head(70)),
         model=pl.lit("0123456789ab"),
@@ -117,17 +125,17 @@ def write_files(folder: Path, kind: str, rows: pl.DataFrame) -> Iterator[AddActi
         )
 
 
-def build(folder: Path, rows: int) -> None:
+def build(folder: Path, rows: int, days: int) -> None:
     """The table as a live run leaves it: large files, and then one for each recent commit."""
-    chance, size = np.random.default_rng(0), rows // DAYS
+    chance, size = np.random.default_rng(0), rows // days
     texts, files = invented_texts(chance), []
-    start = datetime.now(UTC) - timedelta(days=DAYS)
+    start = datetime.now(UTC) - timedelta(days=days)
     delta = ResultTable.create(folder).delta
-    for day in range(DAYS):
+    for day in range(days):
         posts = invented_day(chance, texts, day * size, size, start + timedelta(days=day))
         deleted = posts.gather_every(100).select("key", "id", "platform", "source", "created_at")
         files += write_files(folder, "delete", deleted.with_columns(processed_at="created_at"))
-        recent = size // 48 if day == DAYS - 1 else 0
+        recent = size // 48 if day == days - 1 else 0
         files += write_files(folder, "post", posts.head(size - recent))
         for commit in posts.tail(recent).iter_slices(recent // COMMITS_SINCE_UPKEEP + 1):
             files += write_files(folder, "post", commit)
@@ -156,14 +164,13 @@ def last_day(folder: Path) -> dict[str, Cost]:
 
 def full_report(folder: Path) -> dict[str, Cost]:
     def write() -> None:
-        summary = summarise(raw_rows(folder), Filters())
-        write_html(summary, "benchmark", folder / "_report.html", PictureSettings())
+        write_html(read_report(folder), folder / "_report.html", PictureSettings())
 
     return {"full report": cost(write)}
 
 
 def plain(folder: Path) -> dict[str, Cost]:
-    """It does less: no phrases, spikes or folded reposts."""
+    """It does less: no themes, comparisons, spikes or folded reposts."""
     current = []
     needed = ["kind", "key", "created_at", "processed_at", "author", "text", "hashtags"]
     needed += ["score", "sarcastic"]
@@ -202,17 +209,22 @@ def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=10_000_000)
-    rows = parser.parse_args().rows
+    parser.add_argument("--days", type=int, default=30)
+    parser.add_argument("--only-view", action="store_true", help="Measure only the last day.")
+    asked = parser.parse_args()
+    rows = asked.rows
     costs, peaks = {}, {}
     with tempfile.TemporaryDirectory() as name:
-        in_fresh_process(build, Path(name), rows)
+        in_fresh_process(build, Path(name), rows, asked.days)
         print(f"{rows:,} posts in {len(ResultTable(Path(name)).delta.file_uris()):,} files")
         print(f"{'':22}{'wall s':>8}{'CPU s':>8}{'peak GB':>9}")
-        for job in (last_day, full_report, plain):
+        for job in [last_day] if asked.only_view else [last_day, full_report, plain]:
             measured, peaks[job] = in_fresh_process(with_peak, job, Path(name))
             costs |= measured
             for title, spent in measured.items():
                 print(f"{title:22}{spent.wall:8.2f}{spent.cpu:8.2f}{peaks[job]:9.2f}", flush=True)
+    if asked.only_view:
+        return
     ours, theirs = costs["last day"], costs["plain last day"]
     print(
         f"Last day: {theirs.wall / ours.wall:.1f} times faster, {theirs.cpu / ours.cpu:.1f} in CPU."

@@ -6,6 +6,7 @@ from itertools import count
 from zoneinfo import ZoneInfo
 
 import polars as pl
+import tzlocal
 
 from deadpan.errors import StreamError
 
@@ -54,6 +55,14 @@ def parse_zone(name: str) -> ZoneInfo:
         raise StreamError(
             f"{name!r} is not a time zone. Write one such as America/New_York, or UTC."
         ) from None
+
+
+def local_zone() -> ZoneInfo:
+    """This machine's. A report names its zone, so UTC will do where that is unknown."""
+    try:
+        return tzlocal.get_localzone()
+    except (KeyError, ValueError):
+        return UTC_ZONE
 
 
 def is_believable(time: pl.Expr) -> pl.Expr:

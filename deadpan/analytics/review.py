@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from deadpan.analytics import feedback, listing
+from deadpan.analytics.feedback import Answers, with_labels
 from deadpan.analytics.rates import Rate
-from deadpan.store.location import Where
-from deadpan.store.view import current_posts, raw_rows
 
 
 @dataclass(frozen=True)
 class Estimates:
     reviewed: int
+    unsure: int
     flagged: int
     sarcastic: int
     true_rate: Rate | None
@@ -21,38 +20,42 @@ class Estimates:
     recall: Rate | None
 
 
-def draw(results: Where, count: int) -> list[listing.ListedPost]:
-    """Scored posts that are not reviewed yet, each with the same chance.
+def draw(posts: pl.LazyFrame, answers: Answers, count: int) -> pl.DataFrame:
+    """For a `listing.Reader`: scored posts that are not reviewed yet, each with the same chance.
 
-    It takes no filters: the estimates, and `calibrate`, take the sample for the whole feed.
+    Give it all the posts: the estimates, and `calibrate`, take the sample for the whole feed.
     """
-    done = [key for key, answer in feedback.answers(results).items() if answer.reviewed]
+    done = pl.Series(list(answers.blind), dtype=pl.String).implode()
     lot = pl.col("key").hash(random.getrandbits(63))
-    rows = raw_rows(results)
-    chosen = (
-        current_posts(rows)
-        .filter(pl.col("sarcastic").is_not_null(), ~pl.col("key").is_in(done))
-        .select("key", "processed_at", lot=lot)
+    return (
+        posts.filter(pl.col("sarcastic").is_not_null(), ~pl.col("key").is_in(done))
+        .select("key", "processed_at", "reply_to_text", "reposts", lot=lot)
         .top_k(count, by="lot")
         .sort("lot")
         .with_columns(folded_reposts=0)
         .collect(engine="streaming")
     )
-    return listing.Reader().read(rows, chosen)
 
 
-def estimate(results: Where) -> Estimates:
-    """Right and wrong on listed posts play no part: people choose those by their score."""
-    verdict, label = pl.col("sarcastic"), pl.col("label")
-    size, flagged, sarcastic, both = (
-        feedback.answered_posts(results)
-        .filter("reviewed", verdict.is_not_null())
-        .select(pl.len(), verdict.sum(), label.sum(), both=(verdict & label).sum())
+def estimate(posts: pl.LazyFrame, answers: Answers) -> Estimates:
+    """Right and wrong play no part: people press those with the verdict in sight."""
+    label = pl.col("label")
+    verdict = pl.col("sarcastic") & label.is_not_null()
+    size, unsure, flagged, sarcastic, both = (
+        with_labels(posts.filter(pl.col("sarcastic").is_not_null()), answers.blind)
+        .select(
+            size=label.count(),
+            unsure=label.null_count(),
+            flagged=verdict.sum(),
+            sarcastic=label.sum(),
+            both=(verdict & label).sum(),
+        )
         .collect(engine="streaming")
         .row(0)
     )
     return Estimates(
         reviewed=size,
+        unsure=unsure,
         flagged=flagged,
         sarcastic=sarcastic,
         true_rate=Rate.of(sarcastic, size),

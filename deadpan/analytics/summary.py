@@ -2,154 +2,156 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from deadpan.analytics import listing, ranking
+from deadpan.analytics import periods
+from deadpan.analytics.contents import Contents
+from deadpan.analytics.counts import Counts, count
 from deadpan.analytics.filters import Filters
-from deadpan.analytics.listing import ListedPost
-from deadpan.analytics.rates import Rate
-from deadpan.analytics.timeline import Timeline, timeline
-from deadpan.store.view import current_posts
+from deadpan.analytics.kinds import KINDS
+from deadpan.analytics.periods import Past, Period
+from deadpan.analytics.ranking import Rankings, rank
+from deadpan.analytics.themes import Theme, find_targets, find_themes
+from deadpan.analytics.timeline import Spike, Timeline, timeline
+from deadpan.analytics.watches import WatchFigures, compare_watches
 
 COLUMNS = (
-    *("key", "id", "platform", "author", "text", "hashtags", "repost_of"),
-    *("created_at", "processed_at", "score", "sarcastic", "status", "model"),
+    *("key", "id", "platform", "author", "text", "hashtags", "repost_of", "reposts", "watches"),
+    *("created_at", "processed_at", "score", "sarcastic", "sentiment", "target", "status", "model"),
 )
 _MOST_IN_MEMORY = 500_000
-_TOP = 6
+_TREND_BUCKETS = 16
+_NEARLY_OVER = 0.95
+_CREATED = pl.col("created_at")
 
 
 @dataclass(frozen=True)
-class Totals:
-    posts: int
-    reposts: int
-    scored: int
-    sarcastic: int
-    rate: Rate | None
-    unscored: int
-    unscored_reasons: dict[str, int]
-    rejected: int
-    """In the whole table, like `deleted`: filters have nothing to match in such rows."""
-    deleted: int
+class Source:
+    """A table, at one moment."""
 
-
-@dataclass(frozen=True)
-class Term:
-    term: str
-    posts: int
-    sarcastic: int
-    rate: float
-    lower_bound: float
+    contents: Contents
+    posts: Callable[[datetime | None], pl.LazyFrame]
+    """The current posts: at least those created from that time on."""
+    spikes: Callable[[Period], list[Spike]]
 
 
 @dataclass(frozen=True)
 class Summary:
     filters: Filters
-    totals: Totals
+    totals: Counts
+    unscored_reasons: dict[str, int]
+    lead: str
+    """`complaints`, or `sarcastic` when most of the posts have no sentiment."""
+    past: Past | None
+    previous: Counts | None
     timeline: Timeline
-    top_hashtags: list[Term]
-    unusual_hashtags: list[Term]
-    unusual_accounts: list[Term]
-    unusual_phrases: list[Term]
-    phrases_sampled: bool
-    posts: list[ListedPost]
+    trend: Timeline
+    """The timeline in a few long buckets."""
+    spikes: list[Spike]
+    watches: list[WatchFigures]
+    themes: list[Theme]
+    targets: list[Theme]
+    rankings: Rankings
+
+    def has_spike(self, period: Period, watch: str | None = None) -> bool:
+        spikes = (spike for spike in self.spikes if watch in (None, spike.watch))
+        return any(spike.period.overlaps(period) for spike in spikes)
 
 
 def summarise(
-    rows: pl.LazyFrame,
+    source: Source,
     filters: Filters,
-    *,
-    buckets: int = 96,
-    listed: int = 10,
-    order: listing.Order = "strongest",
-    only_sarcastic: bool = True,
-    read: Callable[[pl.DataFrame], list[ListedPost]] | None = None,
+    zone: ZoneInfo = periods.UTC_ZONE,
+    step: timedelta | None = None,
+    buckets: int = 72,
 ) -> Summary:
-    """From a table's raw `rows`. If they lack the wide columns, `read` gets the listed posts."""
-    read = read or partial(listing.Reader().read, rows)
-    posts = filters.select(current_posts(rows, filters.since)).select(COLUMNS)
-    groups = (
-        posts.group_by("sarcastic", "status", repost=pl.col("repost_of").is_not_null())
-        .len()
-        .collect(engine="streaming")
-    )
-    is_small = groups["len"].sum() <= _MOST_IN_MEMORY
-    if is_small:  # More than that streams from disk, once for each aggregation.
-        posts = posts.collect(engine="streaming").lazy()
-    # One post shared a thousand times is one opinion.
-    originals = posts.filter(pl.col("repost_of").is_null())
-    judged = _count(groups, ~pl.col("repost"), pl.col("sarcastic").is_not_null())
-    usual = _count(groups, ~pl.col("repost"), pl.col("sarcastic")) / max(judged, 1)
-    shown = posts.filter("sarcastic") if only_sarcastic else posts
+    like = _like_periods(filters, source.contents, zone)
+    everything = source.posts(like[-1].since if like else filters.since)
+    posts, is_small = _hold(filters.select(everything))
+    totals = count(posts)
+    lead = "complaints" if 2 * totals.with_sentiment > totals.scored else "sarcastic"
+    past, earlier = _look_back(everything, filters, like)
+    previous = earlier.filter(past.previous.holds(_CREATED)) if past else None
+    usual = past.usual if past and totals.tells(lead) and count(earlier).tells(lead) else []
+    in_usual = earlier.filter(pl.any_horizontal(False, *(own.holds(_CREATED) for own in usual)))
 
     # Small queries leave cores idle, so they run side by side. Large ones need the memory.
-    with ThreadPoolExecutor(4 if is_small else 1) as pool:
-        phrases = pool.submit(_unusual_phrases, originals, judged)
-        chosen = pool.submit(lambda: read(listing.choose(shown, order, listed)))
-        accounts = pool.submit(ranking.unusual_accounts, originals, usual, _TOP)
-        over_time = pool.submit(timeline, posts, buckets)
-        totals = pool.submit(_totals, rows, groups)
-        hashtags = pool.submit(ranking.count_hashtags, originals).result()
-    most_used = hashtags.sort("posts", "sarcastic", "term", descending=[True, True, False])
+    with ThreadPoolExecutor(3 if is_small else 1) as pool:
+        rankings = pool.submit(rank, posts, totals)
+        themes = pool.submit(find_themes, posts, in_usual, KINDS[lead], periods=len(usual))
+        targets = pool.submit(find_targets, posts, in_usual, KINDS[lead], periods=len(usual))
+        over_time = pool.submit(timeline, posts, zone, buckets, step).result()
+    trend = over_time.merged(_TREND_BUCKETS)
+    names = list(filters.watches or source.contents.watches)
     return Summary(
         filters=filters,
-        totals=totals.result(),
-        timeline=over_time.result(),
-        top_hashtags=_terms(most_used.head(_TOP)),
-        unusual_hashtags=_terms(ranking.unusual_hashtags(hashtags, usual, _TOP)),
-        unusual_accounts=_terms(accounts.result()),
-        unusual_phrases=_terms(phrases.result()),
-        phrases_sampled=judged > ranking.MOST_TEXTS,
-        posts=chosen.result(),
+        totals=totals,
+        unscored_reasons=_unscored_reasons(posts),
+        lead=lead,
+        past=past,
+        previous=None if previous is None else count(previous),
+        timeline=over_time,
+        trend=trend,
+        spikes=_spikes(source, filters, over_time),
+        watches=compare_watches(posts, previous, names, lead, trend),
+        themes=themes.result(),
+        targets=targets.result(),
+        rankings=rankings.result(),
     )
 
 
-def _unusual_phrases(originals: pl.LazyFrame, judged: int) -> pl.DataFrame:
-    """Sampled by key, so that a live view's phrases hold still. Hashtags have their own list."""
-    texts = originals.filter(pl.col("sarcastic").is_not_null())
-    if judged > ranking.MOST_TEXTS:
-        texts = texts.filter(pl.col("key").hash() % judged < int(ranking.MOST_TEXTS * 0.95))
-    texts = texts.select("sarcastic", pl.col("text").str.replace_all(r"[#＃]\w+", "."))
-    return ranking.unusual_terms(texts.collect(engine="streaming").lazy(), _TOP, distinct=True)
+def _hold(posts: pl.LazyFrame) -> tuple[pl.LazyFrame, bool]:
+    """In memory, if they fit. Otherwise each aggregation streams them from disk."""
+    held = posts.select(COLUMNS).head(_MOST_IN_MEMORY + 1).collect(engine="streaming")
+    return (held.lazy(), True) if len(held) <= _MOST_IN_MEMORY else (posts, False)
 
 
-def _totals(rows: pl.LazyFrame, groups: pl.DataFrame) -> Totals:
-    others = dict(
-        rows.filter(pl.col("kind") != "post")
-        .select("kind", pl.col("key").hash())
-        .unique()
-        .group_by("kind")
-        .len()
-        .collect(engine="streaming")
-        .iter_rows()
-    )
-    is_scored = pl.col("sarcastic").is_not_null()
+def _like_periods(filters: Filters, contents: Contents, zone: ZoneInfo) -> list[Period]:
+    """Half a day that has passed is set against half a day."""
+    if not filters.since or not contents.newest or contents.newest < filters.since:
+        return []
+    latest = periods.round_down(contents.newest, periods.MINUTE, zone) + periods.MINUTE
+    asked = Period(filters.since, filters.until or latest)
+    like = periods.like_periods(asked, zone, contents.usual_reach)
+    if latest - asked.since > _NEARLY_OVER * (asked.until - asked.since):
+        return like
+    return [Period(own.since, min(own.until, own.since + (latest - asked.since))) for own in like]
+
+
+def _look_back(
+    everything: pl.LazyFrame, filters: Filters, like: list[Period]
+) -> tuple[Past | None, pl.LazyFrame]:
+    """The past, unless the table has none, and the matching posts in it."""
+    if like:
+        times = everything.select(_CREATED).filter(like[-1].since <= _CREATED)
+        past = periods.held_whole(like, times)
+        if past:
+            span = replace(filters, since=like[-1].since, until=past.previous.until)
+            return past, _hold(span.select(everything))[0]
+    return None, everything.select(COLUMNS).clear()
+
+
+def _unscored_reasons(posts: pl.LazyFrame) -> dict[str, int]:
     reasons = (
-        groups.filter(~is_scored)
+        posts.filter(pl.col("sarcastic").is_null())
         .group_by(pl.col("status").fill_null("unknown"))
-        .agg(pl.col("len").sum())
+        .len()
         .sort("len", "status", descending=[True, False])
     )
-    scored, sarcastic = _count(groups, is_scored), _count(groups, pl.col("sarcastic"))
-    return Totals(
-        posts=int(groups["len"].sum()),
-        reposts=_count(groups, pl.col("repost")),
-        scored=scored,
-        sarcastic=sarcastic,
-        rate=Rate.of(sarcastic, scored, reposts=_count(groups, is_scored, pl.col("repost"))),
-        unscored=_count(groups, ~is_scored),
-        unscored_reasons=dict(reasons.iter_rows()),
-        rejected=others.get("rejected", 0),
-        deleted=others.get("delete", 0),
+    return dict(reasons.collect(engine="streaming").iter_rows())
+
+
+def _spikes(source: Source, filters: Filters, over_time: Timeline) -> list[Spike]:
+    """They are a watch's as a whole, whatever else is filtered."""
+    if not over_time.buckets or over_time.clock != "created_at":
+        return []
+    charted = over_time.period
+    shown = Period(
+        max(charted.since, filters.since or charted.since),
+        min(charted.until, filters.until or charted.until),
     )
-
-
-def _count(groups: pl.DataFrame, *conditions: pl.Expr) -> int:
-    return int(groups.filter(*conditions)["len"].sum())
-
-
-def _terms(ranked: pl.DataFrame) -> list[Term]:
-    return [Term(**row) for row in ranked.iter_rows(named=True)]
+    return [own for own in source.spikes(shown) if own.watch in (filters.watches or [own.watch])]

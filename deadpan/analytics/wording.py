@@ -1,18 +1,70 @@
 """Numbers, times and filters in words, the same in the terminal and on the page."""
 
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
+from deadpan.analytics.counts import Counts
 from deadpan.analytics.filters import Filters
+from deadpan.analytics.periods import Period
 from deadpan.analytics.rates import Rate
-from deadpan.analytics.timeline import Timeline
+from deadpan.analytics.summary import Summary
+from deadpan.analytics.timeline import Spike, Timeline
 from deadpan.printable import counted as counted  # The templates call it from here.
-from deadpan.store.schema import EXPLANATION_PENDING, EXPLANATION_REPEATS_POST
+from deadpan.records import EXPLANATION_PENDING, EXPLANATION_REPEATS_POST
+
+KINDS = {
+    "complaints": "Complaints",
+    "as_praise": "Worded as praise",
+    "sarcastic": "Sarcastic",
+    "neutral": "Neutral",
+    "positive": "Positive",
+}
+SUBJECTS = {"complaints": "What complaints are about", "sarcastic": "What the sarcasm is about"}
 
 _STATUSES = {
     EXPLANATION_PENDING: "explanation to follow",
     "explanation_failed": "no explanation could be generated",
+    "text_cut": "only its start was read",
 }
 _UNITS = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
+_FEW_POSTS = 20
+
+
+@dataclass(frozen=True)
+class Change:
+    text: str
+    direction: int
+    """Up is 1 and down is -1. It is 0 for a change that chance often brings."""
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Times as a reader in this zone says them."""
+
+    zone: ZoneInfo
+
+    def day(self, moment: datetime) -> str:
+        local = moment.astimezone(self.zone)
+        return f"{local:%a} {local.day} {local:%b %Y}"
+
+    def moment(self, moment: datetime) -> str:
+        return f"{self.day(moment)}, {moment.astimezone(self.zone):%H:%M}"
+
+    def start(self, moment: datetime, step: timedelta) -> str:
+        """Of a bucket, among others."""
+        local = moment.astimezone(self.zone)
+        return self.day(moment) if step.days else f"{local:%a} {local.day} {local:%b %H:%M}"
+
+    def period(self, period: Period) -> str:
+        since, until = (end.astimezone(self.zone) for end in (period.since, period.until))
+        last = until - timedelta(microseconds=1)
+        is_one_day = since.date() == last.date()
+        if since.time() == until.time() == time():
+            return self.day(since) if is_one_day else f"{self.day(since)} to {self.day(last)}"
+        if is_one_day:
+            return f"{self.moment(since)}–{until:%H:%M}".replace("–00:00", "–24:00")
+        return f"{self.moment(since)} to {self.moment(until)}"
 
 
 def handle(author: str) -> str:
@@ -42,6 +94,34 @@ def interval(rate: Rate) -> str:
     return f"{rate.low * 100:.{digits}f}–{rate.high:.{digits}%}"
 
 
+def share(counts: Counts, kind: str) -> str:
+    """In a row of a table. Two posts of three would read as a peak, so a few give no share."""
+    rate = counts.share(kind)
+    return f"{rate.value:.0%}" if rate and counts.scored >= _FEW_POSTS else "–"
+
+
+def change(now: int, before: float) -> Change:
+    is_clear = abs(now - before) > 2 * (now + before) ** 0.5
+    direction = (1 if now > before else -1) if is_clear else 0
+    if before < 1:
+        return Change("new" if is_clear else "–", direction)
+    ratio = now / before
+    return Change(f"{ratio:.1f}×" if ratio >= 2 else f"{round((ratio - 1) * 100):+d}%", direction)
+
+
+def change_since(summary: Summary, now: Counts, before: Counts | None, kind: str) -> Change | None:
+    """Unless the table lacks part of the previous period, or its sentiment."""
+    is_whole = summary.past and summary.past.is_whole
+    if before and is_whole and before.tells(kind) and now.tells(kind):
+        return change(now.number(kind), before.number(kind))
+    return None
+
+
+def spike(spike: Spike, clock: Clock) -> str:
+    what = "Complaints" if spike.kind == "complaints" else "Sarcasm"
+    return f"{what}{f' in {spike.watch}' if spike.watch else ''}, {clock.period(spike.period)}"
+
+
 def duration(length: timedelta) -> str:
     """In its largest unit, rounded down."""
     seconds = max(int(length.total_seconds()), 0)
@@ -53,26 +133,45 @@ def every(step: timedelta) -> str:
     return "per " + duration(step).removeprefix("1 ")
 
 
-def moment(time: datetime) -> str:
-    return f"{time.day} {time:%b %Y, %H:%M}"
+def shown_period(summary: Summary) -> Period | None:
+    """What was asked for, and where that is open, what is charted."""
+    filters, timeline = summary.filters, summary.timeline
+    if filters.since and filters.until:
+        return Period(filters.since, filters.until)
+    if not timeline.buckets:
+        return None
+    return Period(filters.since or timeline.period.since, filters.until or timeline.period.until)
 
 
-def bucket_start(time: datetime, step: timedelta) -> str:
-    return f"{time.day} {time:%b %Y}" if step.days else f"{time.day} {time:%b %H:%M}"
+def comparison(summary: Summary) -> str:
+    if not summary.past:
+        return "The table has nothing earlier to compare with." if summary.filters.since else ""
+    previous = Clock(summary.timeline.zone).period(summary.past.previous)
+    if summary.past.is_whole:
+        return f"Changes are against {previous}."
+    return f"The table has only part of the period before ({previous}), so no changes are given."
 
 
-def period(start: datetime, end: datetime) -> str:
-    if start.date() == end.date():
-        return f"{moment(start)}–{end:%H:%M}"
-    return f"{moment(start)} to {moment(end)}"
+def usual_note(summary: Summary) -> str:
+    if not summary.past or all(theme.usual is None for theme in summary.themes):
+        return ""
+    periods = len(summary.past.usual)
+    if periods == 1:
+        return "The usual is the period before."
+    return f"The usual is the mean of the {periods} like periods before."
 
 
-def span(timeline: Timeline) -> str:
-    return f"{period(timeline.buckets[0].start, timeline.buckets[-1].start + timeline.step)} UTC"
+def sentiment_note(totals: Counts) -> str:
+    if not (lacking := totals.scored - totals.with_sentiment):
+        return ""
+    posts = counted(lacking, "post") if totals.with_sentiment else "these posts"
+    return f"The model that scored {posts} gives no sentiment, so only their sarcasm is known."
 
 
 def timeline_notes(timeline: Timeline) -> list[str]:
     notes = []
+    if timeline.asked_step not in (None, timeline.step):
+        notes.append(f"The period is long, so it is shown {every(timeline.step)}.")
     if timeline.clock == "processed_at":
         notes.append("These posts have no dates, so they are shown by when they were scored.")
     if timeline.left_out:
@@ -82,13 +181,15 @@ def timeline_notes(timeline: Timeline) -> list[str]:
 
 
 def selection(filters: Filters) -> str:
-    """Empty when nothing is filtered."""
+    """The filters but for time. Empty when there are none."""
     parts = [
         filters.watches and f"watch {', '.join(filters.watches)}",
         filters.platform and f"on {filters.platform}",
         filters.author and f"by {handle(filters.author)}",
-        filters.text and f"containing “{filters.text}”",
-        filters.since and f"from {moment(filters.since)} UTC",
-        filters.until and f"before {moment(filters.until)} UTC",
+        filters.text and f"matching {filters.text}",
+        *(f"about “{theme}”" for theme in filters.themes),
+        *(f"#{tag}" for tag in filters.hashtags),
+        filters.target and f"aimed at {filters.target}",
+        filters.originals and "without reposts",
     ]
     return " · ".join(part for part in parts if part)

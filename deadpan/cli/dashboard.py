@@ -23,4 +23,5 @@ def dashboard(
 
 
 def listening(results: Location, settings: Settings) -> Dashboard:
-    return Dashboard(results, settings.dashboard, settings.pictures, settings.api.api_token_value())
+    api_token = settings.api.api_token_value()
+    return Dashboard(results, settings.dashboard, settings.pictures, api_token, settings.alerts)

@@ -1,19 +1,30 @@
 """`deadpan report`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from deadpan.analytics.filters import Filters
-from deadpan.analytics.pages.report import as_json, write_html
-from deadpan.analytics.summary import summarise
+from deadpan.analytics.pages.report import write_html
+from deadpan.analytics.periods import UNITS, UTC_ZONE, local_zone, parse_zone
+from deadpan.analytics.report import as_json, read_report
 from deadpan.analytics.terminal import print_report
 from deadpan.cli import options
 from deadpan.settings import load
-from deadpan.store.table import check_outside
-from deadpan.store.view import raw_rows
 
+Per = Annotated[
+    Literal["hour", "day", "week"] | None,
+    typer.Option(help="The length of a bar over time. By default, whatever suits the period."),
+]
+Timezone = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="For the times shown and typed: America/New_York. "
+        "This machine's by default, and UTC with --json.",
+    ),
+]
 Html = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write one self-contained page, with charts.")
 ]
@@ -28,19 +39,18 @@ def report(
     watch: options.WatchNames = None,
     platform: options.Platform = None,
     contains: options.Contains = None,
+    per: Per = None,
+    timezone: Timezone = None,
     config: options.Config = None,
 ) -> None:
-    filters = Filters.parse(since, until, watch, platform, contains)
-    if not html and not json:
-        print_report(results, filters)
-        return
-
+    zone = parse_zone(timezone) if timezone else UTC_ZONE if json else local_zone()
+    filters = Filters.parse(since, until, watch, platform, contains, zone)
     settings = load(config)
+    found = read_report(results, filters, zone, UNITS[per] if per else None, settings.alerts)
     if html:
-        check_outside(results, html)
-    summary = summarise(raw_rows(results), filters)
-    if html:
-        write_html(summary, results.name, html, settings.pictures)
+        write_html(found, html, settings.pictures)
         typer.echo(f"Wrote {html}.", err=json)
     if json:
-        typer.echo(as_json(summary))
+        typer.echo(as_json(found))
+    if not html and not json:
+        print_report(found)

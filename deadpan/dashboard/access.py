@@ -17,7 +17,6 @@ SECURITY_HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-COOKIE = "deadpan_dashboard"
 
 
 class Access:
@@ -47,10 +46,16 @@ class Access:
         scheme, _, offered = request.headers.get("authorization", "").partition(" ")
         if not (
             self._token is None
-            or _same(request.cookies.get(COOKIE, ""), self.cookie)
+            or _same(request.cookies.get(cookie_name(request), ""), self.cookie)
             or (scheme.lower() == "bearer" and self.accepts(offered))
         ):
             raise HTTPException(401, "This dashboard needs its token.")
+
+
+def cookie_name(request: Request) -> str:
+    """A browser shares its cookies among all of a host's ports."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"deadpan_dashboard_{port if port.isascii() and port.isdecimal() else ''}"
 
 
 def _check_write(request: Request, host: str) -> None:

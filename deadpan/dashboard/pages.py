@@ -2,67 +2,116 @@
 
 import secrets
 import threading
-from typing import Any
+from datetime import UTC, datetime, time
+from typing import NamedTuple
 
-from deadpan.analytics import feedback, review
-from deadpan.analytics.listing import ListedPost
+from deadpan.analytics import feedback, review, wording
+from deadpan.analytics.listing import ListedPost, Reader
 from deadpan.analytics.pages.templating import environment
 from deadpan.analytics.pages.thumbnails import Picture
+from deadpan.analytics.periods import MINUTE, UNITS, Period, parse_zone
+from deadpan.analytics.summary import Summary
+from deadpan.analytics.wording import Clock
 from deadpan.dashboard.reading import Reading
-from deadpan.dashboard.view import MOST_POSTS, PAGE, PRESETS, View
+from deadpan.dashboard.snapshot import FROM_DISK, Listed, Snapshot
+from deadpan.dashboard.view import PRESETS, Links, View, known_zone
 from deadpan.errors import StreamError
 from deadpan.store.location import Location, Where
 
-_MOST_PICTURES = 2 * MOST_POSTS
+_MOST_PICTURES = 1000
+_DRAWN = 20
+_SHOWS = wording.KINDS | {"all": "All", "marked": "Marked right or wrong"}
+
+
+class End(NamedTuple):
+    """One end of the period, as its two fields show it."""
+
+    day: str = ""
+    time: str = ""
 
 
 class Pages:
-    def __init__(self, results: Where, reading: Reading) -> None:
-        self._results, self._reading = results, reading
-        self._name = Location(results).name
+    def __init__(self, results: Where, reading: Reading, *, has_token: bool) -> None:
+        self._results, self._reading, self._reader = results, reading, Reader()
         self._templates = environment("deadpan.dashboard")
+        self._templates.globals.update(name=Location(results).name, has_token=has_token)
         self._pictures: dict[Picture, str] = {}
         self._offering = threading.Lock()
 
-    def overview(self, view: View) -> tuple[str, int]:
+    def overview(self, asked: View, readers_zone: str) -> tuple[str, int]:
         """The page and its status. A mistyped filter leaves the form there to correct it."""
-        feed = self._reading.catch_up()
-        view = view.with_range(feed.default_range)
-        shared = {"view": view, "feed": feed, "presets": PRESETS}
+        snapshot, health = self._reading.catch_up(), self._reading.health()
+        view = asked.completed(self._reading.default_range(health), readers_zone)
+        shared = {
+            "any_zone": not asked.fixes_zone,
+            "contents": snapshot.contents,
+            "health": health,
+            "presets": PRESETS,
+            "all_time": view.address(range="all", since="", until=""),
+        }
         try:
-            filters = view.filters(feed.newest)
+            clock, filters = Clock(view.zone), view.filters(snapshot.contents)
         except StreamError as error:
-            return self.render("overview.html", **shared, mistake=str(error)), 400
-        summary = self._reading.summary(filters, view)
-        page = self.render(
+            view = view.model_copy(update={"tz": known_zone(view.tz)})
+            typed = {"since": End(view.since[:10]), "until": End(view.until[:10])}
+            nothing = dict.fromkeys(("summary", "page", "unreadable")) | {
+                "posts": [],
+                "ends": typed,
+            }
+            return self.render("overview.html", **shared, **nothing, view=view, mistake=error), 400
+        summary = snapshot.summary(filters, clock.zone, UNITS.get(view.per))
+        return self.render(
             "overview.html",
             **shared,
+            **self._list(snapshot, view, summary),
+            view=view,
             mistake=None,
             summary=summary,
-            pictures=self._offer_pictures(summary.posts),
-            answers=feedback.answers(self._results),
-            more=min(view.count + PAGE, MOST_POSTS),
+            clock=clock,
+            link=Links(view, filters),
+            ends=_ends(summary, snapshot.contents.newest or datetime.now(UTC)),
+        ), 200
+
+    def review(self, readers_zone: str, *, only_posts: bool = False) -> str:
+        snapshot, answers = self._reading.catch_up(), feedback.answers(self._results)
+        with FROM_DISK:
+            drawn = review.draw(snapshot.whole, answers, _DRAWN)
+            estimates = None if only_posts else review.estimate(snapshot.whole, answers)
+        posts = self._reader.read(snapshot.rows, drawn)
+        return self.render(
+            "sample.html" if only_posts else "review.html",
+            posts=posts,
+            pictures=self._offer_pictures(posts),
+            estimates=estimates,
+            unreadable=answers.trouble,
+            clock=Clock(parse_zone(known_zone(readers_zone) or "UTC")),
         )
-        return page, 200
-
-    def review(self) -> str:
-        with self._reading.from_disk:
-            posts, estimates = review.draw(self._results, PAGE), review.estimate(self._results)
-        pictures = self._offer_pictures(posts)
-        return self.render("review.html", posts=posts, pictures=pictures, estimates=estimates)
-
-    def estimates(self) -> str:
-        with self._reading.from_disk:
-            return self.render("estimates.html", estimates=review.estimate(self._results))
 
     def picture(self, ticket: str) -> Picture | None:
         """Only a picture that a page has lately shown, so a request names no path or URL."""
         with self._offering:
             return next((picture for picture, own in self._pictures.items() if own == ticket), None)
 
-    def render(self, template: str, **values: Any) -> str:
-        name = self._name
-        return self._templates.get_template(template).render(name=name, **values)
+    def render(self, template: str, **values: object) -> str:
+        return self._templates.get_template(template).render(values)
+
+    def _list(self, snapshot: Snapshot, view: View, summary: Summary) -> dict[str, object]:
+        answers, show = feedback.answers(self._results), view.show or summary.lead
+        order = view.order or ("strongest" if show in ("sarcastic", "as_praise") else "newest")
+        marked = frozenset(answers.marks if show == "marked" else ())
+        page = snapshot.page(Listed(summary.filters, show, marked), order, view.page)
+        posts = self._reader.read(snapshot.rows, page.chosen)
+        offered = _SHOWS if summary.totals.with_sentiment else ("sarcastic", "all", "marked", show)
+        return {
+            "page": page,
+            "posts": posts,
+            "pictures": self._offer_pictures(posts),
+            "marks": answers.marks,
+            "unreadable": answers.trouble,
+            "show": show,
+            "shows": {kind: _SHOWS[kind] for kind in offered},
+            "order": order,
+        }
 
     def _offer_pictures(self, posts: list[ListedPost]) -> dict[str, str]:
         addresses = {}
@@ -75,3 +124,19 @@ class Pages:
             for oldest in list(self._pictures)[:-_MOST_PICTURES]:
                 del self._pictures[oldest]
         return addresses
+
+
+def _ends(summary: Summary, newest: datetime) -> dict[str, End]:
+    """An open end shows the posts' own first or last day, so that a calendar opens among them."""
+    zone = summary.timeline.zone
+    shown = wording.shown_period(summary) or Period(newest, newest + MINUTE)
+    ends = {}
+    for name, typed, within in (
+        ("since", summary.filters.since, summary.filters.since or shown.since),
+        ("until", summary.filters.until, (summary.filters.until or shown.until) - MINUTE),
+    ):
+        if typed and (local := typed.astimezone(zone)).time() != time():
+            ends[name] = End(local.date().isoformat(), f"{local:%H:%M}")
+        else:
+            ends[name] = End(within.astimezone(zone).date().isoformat())
+    return ends

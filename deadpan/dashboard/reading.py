@@ -1,82 +1,102 @@
-"""Keeping up with a table, and summarising it from memory where that is possible."""
+"""Keeping up with a table, so that its latest days are summarised from memory."""
 
 import asyncio
 import threading
-from contextlib import nullcontext, suppress
-from datetime import datetime
-from functools import lru_cache, partial
+import time
+from contextlib import suppress
 
 import polars as pl
-from deltalake.exceptions import DeltaError
 
-from deadpan.analytics.filters import Filters
-from deadpan.analytics.listing import Order, Reader
-from deadpan.analytics.summary import Summary, summarise
-from deadpan.dashboard.feed import Feed
+from deadpan.analytics.contents import Contents
+from deadpan.analytics.periods import HOUR, UTC_ZONE, round_down
+from deadpan.analytics.spikes.settings import SpikeSettings
+from deadpan.analytics.spikes.tally import tally
+from deadpan.dashboard.health import Health, read_health
 from deadpan.dashboard.recent import RecentRows
-from deadpan.dashboard.view import View
+from deadpan.dashboard.snapshot import FROM_DISK, Held, Snapshot
 from deadpan.errors import StreamError
+from deadpan.store.checking import READ_ERRORS, reading
 from deadpan.store.location import Where
-from deadpan.store.table import ResultTable
-
-READ_ERRORS = (StreamError, DeltaError, pl.exceptions.PolarsError, OSError)
+from deadpan.store.reader import TableReader
+from deadpan.store.view import CurrentPosts
 
 _PAUSE_SECONDS = 15
+_SMALL = 200_000
+_REST_PER_SECOND_OF_TALLYING = 50
 
 
 class Reading:
     """May be used from several threads."""
 
-    _table: ResultTable
-    _recent: RecentRows
-
-    def __init__(self, results: Where) -> None:
-        self._results = results
-        self._reader = Reader()
-        self._summary = lru_cache(maxsize=8)(self._summarise)
+    def __init__(self, results: Where, rule: SpikeSettings) -> None:
+        self.results, self._rule = results, rule
         self._updating = threading.Lock()
-        self.from_disk = threading.Lock()
-        """Held for a query over the whole table: two at once would only double the memory."""
-        self._open(ResultTable(results))
+        with reading(results):
+            self._open(TableReader(results))
+            self._tally_the_past()
 
-    def catch_up(self) -> Feed:
+    def catch_up(self) -> Snapshot:
         with self._updating:
-            table = ResultTable(self._results)
-            if table.id != self._table.id:  # The folder was emptied and filled again.
+            table, known = TableReader(self.results), self._snapshot
+            if table.id != known.table.id:  # The folder was emptied and filled again.
                 self._open(table)
-            self._recent.update(table, self._feed.newest)
-            self._table = table
-            self._feed.refresh(self._rows(self._feed.newest)[0])
-            return self._feed
+            elif table.version != known.version or self._has_new_tally:
+                self._update(table, known.contents)
+            return self._snapshot
+
+    def health(self) -> Health:
+        with self._updating:
+            rows, contents = self._raw_rows(self._snapshot.table), self._snapshot.contents
+        return read_health(self.results, rows, contents.last_stored)
+
+    def default_range(self, health: Health) -> str:
+        """A finished replay is best seen whole, if that is quick."""
+        contents = self._snapshot.contents
+        is_small = self._was_small and not contents.is_busy
+        is_whole = not contents.newest or (is_small and not health.run)
+        return "all" if is_whole else "24h"
 
     async def follow(self) -> None:
         """So that the first visitor in an hour does not wait for an hour's files."""
         while True:
             await asyncio.sleep(_PAUSE_SECONDS)
-            with suppress(*READ_ERRORS):  # The next page shows the error.
-                await asyncio.to_thread(self.catch_up)
+            with suppress(StreamError, *READ_ERRORS):  # The next page shows the error.
+                await asyncio.to_thread(self._tally_the_past)
 
-    def summary(self, filters: Filters, view: View) -> Summary:
-        state = (self._table.id, self._table.version)
-        return self._summary(state, filters, view.count, view.order, view.show == "sarcastic")
+    def _open(self, table: TableReader) -> None:
+        self._recent, self._current = RecentRows(), CurrentPosts()
+        self._early_tally: Held | None = None
+        self._tallied_version, self._tally_due = -1, 0.0
+        rows = table.rows()
+        size = rows.filter(kind="post").select(pl.len()).collect(engine="streaming").item()
+        self._was_small: bool = size <= _SMALL
+        self._update(table, Contents().updated(rows))
 
-    def _open(self, table: ResultTable) -> None:
-        self._feed = Feed(self._results, table.rows())
-        self._table, self._recent = table, RecentRows()
+    def _update(self, table: TableReader, known: Contents) -> None:
+        if known.newest:  # Enough for the latest day or week, and for what it is compared with.
+            self._recent.update(table, known.newest - 2 * (known.usual_reach + HOUR))
+        held = None
+        if (rows := self._recent.rows) is not None:
+            posts = rows.filter(pl.col("created_at") >= self._recent.since, kind="post")
+            held = Held(self._current.among(table, posts), self._recent.since)
+        contents = known.updated(self._raw_rows(table))
+        self._snapshot: Snapshot = Snapshot(table, contents, self._rule, held, self._early_tally)
+        self._has_new_tally = False
 
-    def _rows(self, since: datetime | None) -> tuple[pl.LazyFrame, bool]:
-        """The raw rows for that period, and whether they are in memory."""
-        held = self._recent.covering(since)
-        return (self._table.rows(), False) if held is None else (held, True)
+    def _raw_rows(self, table: TableReader) -> pl.LazyFrame:
+        return table.rows() if self._recent.rows is None else self._recent.rows.lazy()
 
-    def _summarise(
-        self, _state: tuple[str, int], filters: Filters, count: int, order: Order, flagged: bool
-    ) -> Summary:
-        """`_state` is for the cache: a commit makes every summary stale."""
+    def _tally_the_past(self) -> None:
+        """Spikes need weeks of history. It changes little, so a view tallies only its end."""
+        snapshot, started = self.catch_up(), time.monotonic()
+        newest, version = snapshot.contents.newest, snapshot.version
+        if not newest or version == self._tallied_version or started < self._tally_due:
+            return
+        cut = round_down(newest, HOUR, UTC_ZONE) - HOUR
+        with FROM_DISK:
+            early = Held(tally(snapshot.whole.filter(pl.col("created_at") < cut)), cut)
         with self._updating:
-            rows, is_held = self._rows(filters.since)
-            read = partial(self._reader.read, self._table.rows())
-        with nullcontext() if is_held else self.from_disk:
-            return summarise(
-                rows, filters, listed=count, order=order, only_sarcastic=flagged, read=read
-            )
+            if snapshot.table.id == self._snapshot.table.id:
+                self._early_tally, self._tallied_version, self._has_new_tally = early, version, True
+        self._tally_due = started + (time.monotonic() - started) * _REST_PER_SECOND_OF_TALLYING
+        self.catch_up()

@@ -1,4 +1,4 @@
-"""The latest day's rows, held in memory.
+"""The latest days' rows, held in memory.
 
 A live run adds a file every two seconds, and opening one costs about a millisecond for each
 query. Files never change, so each is read here once.
@@ -12,105 +12,78 @@ import polars as pl
 
 from deadpan.analytics.summary import COLUMNS
 from deadpan.store.log import DataFile
+from deadpan.store.reader import TableReader
 from deadpan.store.schema import SCHEMA
-from deadpan.store.table import ResultTable
-from deadpan.store.view import deleted_posts
 
-_COLUMNS = [*COLUMNS, "kind", "day", "source", "edited_at", "watches", "error", "mentions", "lang"]
+_COLUMNS = [*COLUMNS, "kind", "day", "mentions", "lang", "reply_to_text", "threshold", "error"]
 _SCHEMA = pl.Schema({name: pl.Schema(SCHEMA)[name] for name in _COLUMNS} | {"file": pl.Int64()})
-_HELD = timedelta(hours=25)
 _JUST_STORED = timedelta(minutes=10)
-_MOST_ROWS = 1_500_000
+_MOST_ROWS = 2_500_000
 _MOST_CHUNKS = 64
 _RETRY_AFTER = timedelta(hours=1)
 
 
 class RecentRows:
-    """Not thread-safe, but the frames that it hands out never change."""
+    """The raw rows of posts created from `since` on or stored just now, and the rejected ones.
+
+    Not thread-safe, but the frames that it hands out never change.
+    """
 
     def __init__(self) -> None:
-        self._rows: pl.DataFrame | None = None
+        self.rows: pl.DataFrame | None = None
+        """`None` while they are too many."""
+        self.since = datetime.max.replace(tzinfo=UTC)
         self._files: set[str] = set()
-        self._related = pl.DataFrame(schema=_SCHEMA)
-        self._since = datetime.max.replace(tzinfo=UTC)
-        self._retry_at = datetime.now(UTC)
+        self._updated_at = datetime.now(UTC)
+        self._too_many_since: datetime | None = None
 
-    def covering(self, since: datetime | None) -> pl.LazyFrame | None:
-        """Raw rows that give the same view from `since` on as the whole table, if held."""
-        covers = since is not None and since >= self._since
-        if not covers or self._rows is None:
-            return None
-        return pl.concat([self._rows.lazy(), self._related.lazy()])
-
-    def update(self, table: ResultTable, newest: datetime | None) -> None:
-        if newest is None or datetime.now(UTC) < self._retry_at:
+    def update(self, table: TableReader, since: datetime) -> None:
+        if self._too_many_since and since < self._too_many_since + _RETRY_AFTER:
             return
-        since = newest - _HELD
-        if self._rows is None:
-            self._files, self._since = set(), since
-        files = table.data_files()
+        if self.rows is None or since < self.since:
+            self.rows, self._files, self.since = pl.DataFrame(schema=_SCHEMA), set(), since
+        files = [file for file in table.data_files() if file.kind != "delete"]
         paths = {file.path for file in files}
-        parts = []
-        if self._rows is not None:
-            # Upkeep and late explanations replace files.
-            gone = [_file_id(path) for path in self._files - paths]
-            parts.append(self._rows.filter(~pl.col("file").is_in(gone)) if gone else self._rows)
-        added = [file for file in files if file.path not in self._files]
-        for part in self._read(table, added):
+        # Upkeep and late explanations replace files.
+        gone = [_file_id(path) for path in self._files - paths]
+        parts = [self.rows.filter(~pl.col("file").is_in(gone)) if gone else self.rows]
+        for part in self._read(table, [file for file in files if file.path not in self._files]):
             parts.append(part)
             if sum(map(len, parts)) > _MOST_ROWS:
-                break
-        rows = pl.concat(parts) if parts else pl.DataFrame(schema=_SCHEMA)
-        if len(rows) > _MOST_ROWS:
-            self._rows, self._retry_at = None, datetime.now(UTC) + _RETRY_AFTER
-            return
-        if self._rows is not None and paths == self._files:
-            return
+                self.rows, self._too_many_since = None, since
+                return
+        rows = pl.concat(parts)
         if rows.n_chunks() > _MOST_CHUNKS:
-            self._since = max(self._since, since)
-            rows = rows.filter(_needed(self._since)).rechunk()
-        self._rows, self._files, self._related = rows, paths, _related(table, rows)
+            self.since = since
+            rows = rows.filter(self._needed()).rechunk()
+        self.rows, self._files, self._too_many_since = rows, paths, None
+        self._updated_at = datetime.now(UTC)
 
-    def _read(self, table: ResultTable, files: Sequence[DataFile]) -> Iterator[pl.DataFrame]:
+    def _read(self, table: TableReader, files: Sequence[DataFile]) -> Iterator[pl.DataFrame]:
         groups = defaultdict(list)
         for file in files:
             groups[file.kind, file.day].append(file.name)
         for (kind, day), names in groups.items():
             ids = {name.rpartition("/")[2]: _file_id(name) for name in names}
             file_id = pl.col("file").str.extract("([^/]*)$").replace_strict(ids)
+            rows = table.files.scan(names, include_file_paths="file")
             yield (
-                table.files.scan(names, include_file_paths="file")
+                (rows.filter(self._is_recent()) if kind == "post" else rows)
                 .with_columns(file_id, kind=pl.lit(kind), day=pl.lit(day))
-                .filter(_needed(self._since))
                 .select(_SCHEMA.names())
                 .cast(_SCHEMA)
                 .head(_MOST_ROWS + 1)
                 .collect(engine="streaming")
             )
 
+    def _needed(self) -> pl.Expr:
+        return (pl.col("kind") != "post") | self._is_recent()
+
+    def _is_recent(self) -> pl.Expr:
+        is_new = pl.col("processed_at") >= self._updated_at - _JUST_STORED
+        return (pl.col("created_at") >= self.since) | is_new
+
 
 def _file_id(path: str) -> int:
     """Eight bytes a row instead of a name. The last part of a path is unique."""
     return hash(path.rpartition("/")[2])
-
-
-def _related(table: ResultTable, held: pl.DataFrame) -> pl.DataFrame:
-    """The other rows that decide which held ones show: their versions, and deleted posts."""
-    versions = table.rows().filter(pl.col("key").is_in(held["key"].implode()), kind="post")
-    return (
-        pl.concat([versions, deleted_posts(table)])
-        .select(*_COLUMNS, file=None)
-        .cast(_SCHEMA)
-        .join(held.lazy(), on=["kind", "key", "processed_at"], how="anti")
-        .unique(["key", "processed_at"])
-        .collect(engine="streaming")
-    )
-
-
-def _needed(since: datetime) -> pl.Expr:
-    """The posts of that period, and what the pipeline's health reads."""
-    return (
-        (pl.col("kind") != "post")
-        | (pl.col("created_at") >= since)
-        | (pl.col("processed_at") >= datetime.now(UTC) - _JUST_STORED)
-    )

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from importlib.resources import files
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, FastAPI, Query, Request, Response
+from fastapi import APIRouter, Body, Cookie, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from pydantic import BaseModel, Field, StrictBool
@@ -15,14 +15,19 @@ from starlette.exceptions import HTTPException
 from deadpan.analytics import feedback
 from deadpan.analytics.pages.templating import STYLE
 from deadpan.analytics.pages.thumbnails import Thumbnails
-from deadpan.dashboard import trial
-from deadpan.dashboard.access import COOKIE, SECURITY_HEADERS, Access
+from deadpan.analytics.spikes.settings import SpikeSettings
+from deadpan.dashboard import downloads, trial
+from deadpan.dashboard.access import SECURITY_HEADERS, Access, cookie_name
 from deadpan.dashboard.pages import Pages
-from deadpan.dashboard.reading import READ_ERRORS, Reading
+from deadpan.dashboard.problems import describe
+from deadpan.dashboard.reading import Reading
 from deadpan.dashboard.view import View
 from deadpan.errors import StreamError
+from deadpan.store import checking
 from deadpan.store.location import Where
 from deadpan.streaming.pictures.settings import PictureSettings
+
+ReadersZone = Annotated[str, Cookie(alias="deadpan_zone")]
 
 _ASSET_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
@@ -38,10 +43,11 @@ def create_app(
     pictures: PictureSettings,
     token: str | None = None,
     api_token: str | None = None,
+    rule: SpikeSettings | None = None,
 ) -> FastAPI:
-    reading = Reading(results)
-    pages, access, thumbnails = Pages(results, reading), Access(token), Thumbnails(pictures)
-    pages.overview(View())  # Loads the latest day now, and not at the first visit.
+    reading = Reading(results, rule or SpikeSettings())
+    access, thumbnails = Access(token), Thumbnails(pictures)
+    pages = Pages(results, reading, has_token=token is not None)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -52,10 +58,11 @@ def create_app(
 
     app = FastAPI(openapi_url=None, lifespan=lifespan)
     app.include_router(_open_routes(access))
-    app.include_router(_guarded_routes(results, pages, thumbnails, api_token))
+    app.include_router(_reading_routes(reading, pages, thumbnails))
+    app.include_router(_writing_routes(results, api_token))
 
     async def explain(request: Request, error: Exception) -> Response:
-        status, message = _describe(error)
+        status, message = describe(error)
         if "text/html" not in request.headers.get("accept", ""):
             return JSONResponse({"detail": message}, status)
         template = "sign_in.html" if status == 401 else "error.html"
@@ -69,10 +76,10 @@ def create_app(
         try:
             access.check_request(request)
             path = request.scope["path"]
-            if path != "/sign-in" and not path.startswith("/static/"):
+            if path not in ("/sign-in", "/sign-out") and not path.startswith("/static/"):
                 access.check_signed_in(request)
             response = await route(request)
-        except (HTTPException, *READ_ERRORS) as error:
+        except (HTTPException, StreamError) as error:
             response = await explain(request, error)
         response.headers.update(SECURITY_HEADERS)
         response.headers.setdefault("Cache-Control", "no-store")
@@ -99,28 +106,45 @@ def _open_routes(access: Access) -> APIRouter:
             raise HTTPException(401, "That is not the token.")
         response = JSONResponse({})
         secure = request.url.scheme == "https"
-        response.set_cookie(COOKIE, access.cookie, httponly=True, samesite="lax", secure=secure)
+        name = cookie_name(request)
+        response.set_cookie(name, access.cookie, httponly=True, samesite="lax", secure=secure)
+        return response
+
+    @routes.post("/sign-out")
+    async def sign_out(request: Request) -> Response:
+        response = JSONResponse({})
+        response.delete_cookie(cookie_name(request))
         return response
 
     return routes
 
 
-def _guarded_routes(
-    results: Where, pages: Pages, thumbnails: Thumbnails, api_token: str | None
-) -> APIRouter:
-    routes = APIRouter()
+def _reading_routes(reading: Reading, pages: Pages, thumbnails: Thumbnails) -> APIRouter:
+    routes, naming_failures = APIRouter(), checking.reading(reading.results)
 
     @routes.get("/")
-    def overview(view: Annotated[View, Query()]) -> Response:
-        return HTMLResponse(*pages.overview(view))
+    @naming_failures
+    def overview(view: Annotated[View, Query()], zone: ReadersZone = "") -> Response:
+        return HTMLResponse(*pages.overview(view, zone))
+
+    @routes.get("/posts.{ending}")
+    @naming_failures
+    def posts(ending: Literal["csv", "xlsx"], view: Annotated[View, Query()]) -> Response:
+        return downloads.posts(reading, view, ending)
+
+    @routes.get("/report.html")
+    async def report(view: Annotated[View, Query()]) -> Response:
+        return await downloads.report(reading, view, thumbnails)
 
     @routes.get("/review")
-    def review() -> Response:
-        return HTMLResponse(pages.review())
+    @naming_failures
+    def review(zone: ReadersZone = "") -> Response:
+        return HTMLResponse(pages.review(zone))
 
-    @routes.get("/review/estimates")
-    def estimates() -> Response:
-        return HTMLResponse(pages.estimates())
+    @routes.get("/review/more")
+    @naming_failures
+    def more_to_review(zone: ReadersZone = "") -> Response:
+        return HTMLResponse(pages.review(zone, only_posts=True))
 
     @routes.get("/pictures/{ticket}")
     async def picture(ticket: str) -> Response:
@@ -129,6 +153,12 @@ def _guarded_routes(
         if not (content := await thumbnails.jpeg(offered)):
             return RedirectResponse("/static/no_picture.svg")
         return Response(content, 200, {"Cache-Control": "private, max-age=600"}, "image/jpeg")
+
+    return routes
+
+
+def _writing_routes(results: Where, api_token: str | None) -> APIRouter:
+    routes = APIRouter()
 
     @routes.post("/feedback")
     def save(answer: Answer) -> Answer:
@@ -140,16 +170,3 @@ def _guarded_routes(
         return await trial.analyze(results, post, api_token)
 
     return routes
-
-
-def _describe(error: Exception) -> tuple[int, str]:
-    if isinstance(error, HTTPException):
-        return error.status_code, error.detail
-    if isinstance(error, RequestValidationError):
-        problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"][1:])) or "body"
-        return 422, f"{where}: {problem['msg']}."
-    if isinstance(error, StreamError):
-        return 503, str(error)
-    first_line = str(error).partition("\n")[0]
-    return 503, f"Cannot read the results: {first_line}"

@@ -4,6 +4,7 @@ import socket
 
 import uvicorn
 
+from deadpan.analytics.spikes.settings import SpikeSettings
 from deadpan.dashboard.routes import create_app
 from deadpan.dashboard.settings import DashboardSettings
 from deadpan.errors import StreamError
@@ -23,8 +24,9 @@ class Dashboard:
         settings: DashboardSettings,
         pictures: PictureSettings,
         api_token: str | None = None,
+        rule: SpikeSettings | None = None,
     ) -> None:
-        app = create_app(results, pictures, _token(settings), api_token)
+        app = create_app(results, pictures, _token(settings), api_token, rule)
         host, port = settings.dashboard_host, settings.dashboard_port
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:

@@ -32,9 +32,10 @@ async def analyze(results: Where, trial: Trial, token: str | None = None) -> dic
         headers = {"Authorization": f"Bearer {token}"} if token and is_private else {}
         async with httpx.AsyncClient(timeout=_PATIENCE_SECONDS, trust_env=False) as client:
             response = await client.post(url, json=trial.model_dump(), headers=headers)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        reason = type(error).__name__
-        raise HTTPException(502, f"The run at {run.api_url} did not answer ({reason}).") from None
+    except httpx.TimeoutException:
+        raise HTTPException(502, f"The run at {run.api_url} did not answer in time.") from None
+    except (httpx.HTTPError, httpx.InvalidURL):
+        raise HTTPException(502, f"The run at {run.api_url} cannot be reached.") from None
     if response.status_code == 401 and not headers:
         remedy = (
             "Give the dashboard the run's DEADPAN_API_TOKEN."

@@ -2,22 +2,35 @@ import random
 
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from deadpan.analytics import ranking
+from deadpan.analytics.counts import Counts
 from deadpan.analytics.rates import Rate
 
+SCHEMA = dict.fromkeys(["key", "text", "author", "repost_of"], pl.String) | {
+    "hashtags": pl.List(pl.String),
+    "sarcastic": pl.Boolean,
+}
 
-def posts(*groups):
+
+def rank(*groups, background=("pleasant flight", 50, 950)):
     """Each group is a text, and how many sarcastic and other posts have it."""
-    rows = [(text, n < yes) for text, yes, no in groups for n in range(yes + no)]
-    return pl.LazyFrame(rows, {"text": pl.String, "sarcastic": pl.Boolean}, orient="row")
+    rows = [
+        {
+            "key": f"{text}{n}",
+            "text": text,
+            "author": text,
+            "hashtags": [text],
+            "sarcastic": n < yes,
+        }
+        for text, yes, no in (*groups, background)
+        for n in range(yes + no)
+    ]
+    return ranking.rank(pl.LazyFrame(rows, SCHEMA), Counts(scored=len(rows)))
 
 
-def terms(*groups, **options):
-    background = ("pleasant flight", 50, 950)
-    return ranking.unusual_terms(posts(*groups, background), 10, **options)["term"].to_list()
+def counts(terms):
+    return [(term.term, term.posts, term.sarcastic) for term in terms]
 
 
 def test_the_interval_matches_newcombes_worked_example():
@@ -30,48 +43,30 @@ def test_reposts_do_not_narrow_an_interval():
 
 
 def test_80_of_100_beats_4_of_4_and_1_of_1_is_not_listed():
-    assert terms(("once", 1, 0), ("few", 4, 0), ("many", 80, 20)) == ["many", "few"]
-
-
-def test_accounts_are_ranked_the_same_way():
-    rows = posts(("once", 1, 0), ("few", 4, 0), ("many", 80, 20)).rename({"text": "author"})
-    ranked = ranking.unusual_accounts(rows, 0.1, 10)
-    assert ranked.select("term", "posts", "sarcastic").rows() == [("many", 100, 80), ("few", 4, 4)]
+    found = rank(("lone", 1, 0), ("rare", 4, 0), ("common", 80, 20))
+    for terms in (found.unusual_phrases, found.unusual_hashtags, found.unusual_accounts):
+        assert counts(terms) == [("common", 100, 80), ("rare", 4, 4)]
 
 
 def test_a_phrase_stands_for_its_words_and_counts_once_a_post():
-    rows = posts(("Another delay, another DELAY", 30, 5), ("pleasant flight", 5, 200))
-    assert ranking.unusual_terms(rows, 5).select("term", "posts").rows() == [("another delay", 35)]
+    found = rank(("Lost luggage, LOST luggage", 30, 5))
+    assert counts(found.unusual_phrases) == [("lost luggage", 35, 30)]
 
 
-def test_links_handles_fillers_and_markers_are_not_terms():
-    assert terms(("@acme it is the https://a.example/x #sarcasm /s #bags", 40, 0)) == ["#bags"]
-
-
-def test_a_copied_joke_gives_one_distinct_term():
-    joke = ("Splendid. Marvellous. Perfect.", 40, 0)
-    assert (len(terms(joke)), terms(joke, distinct=True)) == (3, ["marvellous"])
+def test_links_handles_fillers_markers_and_marked_reposts_are_not_phrases():
+    groups = [("@acme it is the https://a.example/x #sarcasm /s", 40, 0), ("RT @a: queue", 40, 0)]
+    assert rank(*groups).unusual_phrases == []
 
 
 def test_among_thousands_of_words_luck_alone_lists_none():
     chance = random.Random(1)
-    rows = [
-        (" ".join(f"w{chance.randrange(5000)}" for _ in range(8)), chance.random() < 0.1)
-        for _ in range(3000)
-    ]
-    noise = pl.LazyFrame(rows, ["text", "sarcastic"], orient="row")
-    assert ranking.unusual_terms(noise, 10).is_empty()
+    words = ["".join(chance.choices("bcfhkmrvwz", k=7)) for _ in range(5000)]
+    verdicts = (chance.random() < 0.1 for _ in range(3000))
+    noise = [(" ".join(chance.choices(words, k=8)), yes, not yes) for yes in verdicts]
+    assert rank(*noise, background=("", 0, 0)).unusual_phrases == []
 
 
-def test_many_posts_are_counted_in_a_sample(monkeypatch):
-    monkeypatch.setattr(ranking, "MOST_TEXTS", 200)
-    ranked = ranking.unusual_terms(posts(("delay", 100, 0), ("fine", 0, 900)), 5)
-    assert ranked.select("term", "posts").rows() == [("delay", 20)]
-
-
-@given(st.lists(st.tuples(st.none() | st.text(), st.none() | st.booleans()), max_size=6))
-def test_any_text_is_ranked_without_error(rows):
-    frame = pl.LazyFrame(rows * 5, {"text": pl.String, "sarcastic": pl.Boolean}, orient="row")
-    ranked = ranking.unusual_terms(frame, 3)
-    assert ranked.columns == ["term", "posts", "sarcastic", "rate", "lower_bound"]
-    assert (ranked["lower_bound"] <= ranked["rate"]).all()
+def test_phrases_that_are_found_in_a_sample_are_counted_in_all_the_posts(monkeypatch):
+    monkeypatch.setattr(ranking, "_SAMPLE", 200)
+    found = rank(("delay", 100, 11))
+    assert (counts(found.unusual_phrases), found.phrases_sampled) == ([("delay", 111, 100)], True)

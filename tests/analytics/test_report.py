@@ -13,9 +13,11 @@ from tests.analytics.airline import data_uri, picture, post
 from tests.dashboard.serving import answering
 from tests.support import store
 
+ON_THE_BAD_DAY = ["--since", "2024-03-10", "--until", "2024-03-11"]
+
 
 def report(*arguments, **options):
-    runner = CliRunner(env={"COLUMNS": "80"}, **options)
+    runner = CliRunner(env={"COLUMNS": "80", "TZ": "UTC"}, **options)
     return runner.invoke(app, ["report", *map(str, arguments)], catch_exceptions=False).stdout
 
 
@@ -31,7 +33,7 @@ def as_html(results, *arguments):
 
 @pytest.fixture(scope="module")
 def rows():
-    return airline.day(1500)
+    return airline.week()
 
 
 @pytest.fixture(scope="module")
@@ -40,35 +42,104 @@ def results(tmp_path_factory, rows):
     return store(tmp_path_factory.mktemp("results"), rows + others).folder.path
 
 
+@pytest.fixture(scope="module")
+def bad_day(results):
+    return as_json(results, *ON_THE_BAD_DAY)
+
+
+def complaints(rows, day, watch=None):
+    return [
+        row
+        for row in rows
+        if row.get("sentiment") == "negative"
+        and row["created_at"].day == day
+        and watch in (None, *row["watches"])
+    ]
+
+
 def test_the_terminal_report_has_every_part_within_80_columns(results, rows):
-    text = report(results)
+    text = report(results, *ON_THE_BAD_DAY, "--timezone", "UTC")
     words = " ".join(text.split())
     for expected in [
-        f"Posts {len(rows):,} including 12 reposts",
-        f"Sarcastic {sum(bool(row['sarcastic']) for row in rows)} ",
-        "Not scored 1 unsupported language (1) Rejected 1",
-        "Deleted 1",
-        "Sarcasm rate per 2 hours",
+        "Sun 10 Mar 2024 (UTC) Changes are against Sat 9 Mar 2024.",
+        f"Complaints {len(complaints(rows, 10))} ",
+        "including 12 reposts",
+        "Rejected 1",
+        "Complaints per 3 hours",
+        "Spike: Complaints in acme, Sun 10 Mar 2024, 1",
+        "change for example lost luggage",
+        "baggage handlers",
         "#lostluggage",
-        "0.97 Love how consistent this airline is. #delayed Means: The author is frustrated",
+        "0.97 @acme Love how consistent you are. #delayed Means: The author is frustrated",
     ]:
         assert expected in words
-    assert re.findall(r"(\d\d:\d\d).* spike", text) == ["16:00"]
+    assert re.search(rf"\nacme +\d+ +{len(complaints(rows, 10, 'acme'))} .*×\n", text)
     assert max(map(len, text.splitlines())) <= 80
     assert "\x1b" not in text
 
 
-def test_a_pipe_that_takes_only_ascii_still_gets_the_report(results):
-    assert "Strongest posts" in report(results, charset="ascii")
+def test_each_watch_stands_against_the_previous_period(bad_day, rows):
+    assert {
+        own["name"]: (own["negative"], own["previous"]["negative"]) for own in bad_day["watches"]
+    } == {
+        name: (len(complaints(rows, 10, name)), len(complaints(rows, 9, name)))
+        for name in airline.AIRLINES
+    }
+    assert bad_day["previous"]["since"] == "2024-03-09T00:00:00Z"
+    wry = [row for row in complaints(rows, 10) if row["sarcastic"]]
+    assert bad_day["totals"]["worded_as_praise"] == len(wry)
+
+
+def test_the_bad_day_has_its_spike_its_theme_and_its_target(bad_day):
+    assert [(spike["watch"], spike["of"]) for spike in bad_day["spikes"]] == [
+        ("acme", "complaints")
+    ]
+    theme = bad_day["themes"][0]
+    assert theme["name"] == "lost luggage"
+    assert theme["posts"] > 5 * theme["usual"] > 0
+    assert all("luggage" in example["text"] for example in theme["examples"])
+    assert bad_day["targets"][0]["name"] == "baggage handlers"
+
+
+def test_no_change_is_given_against_a_period_that_the_table_holds_in_part(results):
+    assert "so no changes are given" in " ".join(report(results, "--since", "2024-03-06").split())
+
+
+def test_dates_and_days_are_those_of_the_zone(results, rows):
+    flags = ["--since", "2024-03-09", "--per", "day", "--timezone", "America/New_York"]
+    buckets = as_json(results, *flags)["timeline"]["buckets"]
+    assert [(own["start"], own["end"]) for own in buckets] == [
+        ("2024-03-09T05:00:00Z", "2024-03-10T05:00:00Z"),
+        ("2024-03-10T05:00:00Z", "2024-03-11T04:00:00Z"),
+    ]
+
+
+def test_a_released_table_has_no_sentiment_and_leads_with_sarcasm(released):
+    words = " ".join(report(released / "results").split())
+    assert "gives no sentiment" in words
+    assert "Sarcasm per" in words
+    assert "Complaints" not in as_html(released / "results")
+
+
+def test_complaints_are_not_compared_with_a_time_that_has_no_sentiment(tmp_path):
+    rows = [post(n * 60, sentiment="negative" if n >= 24 else None) for n in range(48)]
+    store(tmp_path, rows)
+    assert re.search(r"Complaints +24 +100.0%", report(tmp_path, "--since", "2024-03-05"))
+
+
+def test_a_pipe_that_takes_only_ascii_still_gets_the_report(tmp_path):
+    store(tmp_path, [post(1, True, text="très bien")])
+    assert "tr?s bien" in report(tmp_path, charset="ascii")
 
 
 def test_control_codes_and_rich_markup_in_posts_are_printed_as_text(tmp_path):
-    nasty = "\x1b]0;x\x07[bold]hi[/x]\u202e"
+    nasty = "\x1b]0;x\x07[bold]hi[/x]\x9b\u202e"
     fields = dict.fromkeys(["text", "author", "platform", "explanation", "status"], nasty)
     store(tmp_path, [post(1, True, hashtags=[nasty], **fields), post(2, None, status=nasty)])
     text = report(tmp_path)
     assert text.count("[bold]hi[/x]") == 7
-    assert not set(text) & set("\x1b\x07\u202e")
+    assert not set(text) & set("\x1b\x07\x9b\u202e")
+    assert report(tmp_path, "--json").isascii()
 
 
 def test_an_empty_table_says_how_to_fill_it_in_every_form(tmp_path):
@@ -89,7 +160,9 @@ def test_posts_with_nothing_but_a_key_are_reported(tmp_path):
     [
         (["--since", "soon"], "'soon' is not a time"),
         (["--since", "1h", "--until", "2h"], "must come before"),
-        (["--html", "missing/report.html"], "Cannot write missing"),
+        (["--watch", "acne"], "'acne'. The table has: acme, borealis"),
+        (["--timezone", "Mars"], "'Mars' is not a time zone"),
+        (["--contains", "none", "--html", "missing/report.html"], "Cannot write missing"),
     ],
 )
 def test_a_bad_flag_is_named(results, arguments, complaint):
@@ -101,29 +174,49 @@ def test_filters_combine(results, rows):
     wanted = [
         row
         for row in rows
-        if (row["platform"], row.get("watches")) == ("x", ["baggage"])
+        if row["platform"] == "x"
+        and row.get("watches") in (["acme"], ["zephyr"])
         and "Oslo" in row["text"]
-        and 10 <= row["created_at"].hour < 20
+        and row["created_at"].day == 10
     ]
-    flags = ["--watch", "baggage", "--platform", "x", "--contains", "OSLO"]
-    times = ["--since", "2024-03-04T10:00", "--until", "2024-03-04T21:00+01:00"]
-    assert as_json(results, *flags, *times)["totals"]["posts"] == len(wanted) > 0
-    assert "No posts match" in report(results, "--watch", "nothing")
+    flags = ["--watch", "ACME", "--watch", "zephyr", "--platform", "X", "--contains", "OSLO"]
+    found = as_json(results, *flags, *ON_THE_BAD_DAY)
+    assert found["totals"]["posts"] == len(wanted) > 0
+    assert [watch["name"] for watch in found["watches"]] == ["acme", "zephyr"]
+    assert "No posts match" in report(results, "--contains", "Osl")
 
 
-def test_json_is_versioned_and_its_buckets_add_up(results, rows):
-    found = as_json(results)
-    assert found["format_version"] == 1
-    assert sum(bucket["posts"] for bucket in found["timeline"]["buckets"]) == len(rows)
-    assert found["unusual_hashtags"][0]["term"] in ("lostluggage", "support")
-    assert {term["term"] for term in found["unusual_accounts"]} <= set(airline.REGULARS)
-    assert (found["posts"][0]["pictures"], found["posts"][0]["folded_reposts"]) == (1, 12)
+def test_json_keeps_its_released_keys_and_its_buckets_add_up(bad_day):
+    counts, buckets = {"posts", "scored", "sarcastic", "rate"}, bad_day["timeline"]["buckets"]
+    totals = {"reposts", "unscored", "unscored_reasons", "rejected", "deleted"}
+    assert bad_day["format_version"] == 1
+    assert bad_day["totals"].keys() >= counts | totals
+    assert bad_day["timeline"].keys() >= {"step_seconds", "clock", "left_out"}
+    assert buckets[0].keys() >= counts | {"start", "spike", "new_model"}
+    assert bad_day.keys() >= {"unusual_accounts", "unusual_phrases", "phrases_sampled", "filters"}
+    assert bad_day["top_hashtags"][0].keys() == {
+        "term",
+        "posts",
+        "sarcastic",
+        "rate",
+        "lower_bound",
+    }
+    for name in ("posts", "negative"):
+        assert sum(bucket[name] for bucket in buckets) == bad_day["totals"][name]
+    assert (bad_day["posts"][0]["pictures"], bad_day["posts"][0]["folded_reposts"]) == (1, 12)
 
 
-def test_streaming_from_disk_gives_the_same_report(results, monkeypatch):
-    in_memory = as_json(results)
+def test_streaming_from_disk_gives_the_same_report(results, bad_day, monkeypatch):
     monkeypatch.setattr(summary, "_MOST_IN_MEMORY", 10)
-    assert as_json(results) == in_memory
+    assert as_json(results, *ON_THE_BAD_DAY) == bad_day
+
+
+def test_a_repost_that_is_marked_only_in_its_text_counts_and_folds_as_one(tmp_path):
+    copies = [post(n, True, text="RT @Ann: post 1") for n in (2, 3)]
+    store(tmp_path, [post(1, True, author="ann"), *copies])
+    found = as_json(tmp_path)
+    assert found["totals"]["reposts"] == 2
+    assert [(own["key"], own["folded_reposts"]) for own in found["posts"]] == [("x:1", 2)]
 
 
 def test_reposts_fold_into_their_original_or_into_one_of_themselves(tmp_path):
@@ -152,9 +245,10 @@ def test_the_page_embeds_pictures_from_beside_the_archive_and_no_other_file(tmp_
         for n, image in enumerate(["board.png", *refused])
     ]
     rows.append(post(9, True, source=str(archive), images=["board.png"], image_status="blocked"))
+    rows.append(post(10, True, source=str(archive), images=["board.png"], sensitive=True))
     page = as_html(store(tmp_path / "results", rows).folder.path)
     assert page.count('<img src="data:image/jpeg') == page.count("<img") == 1
-    assert page.count("Picture not shown") == 5
+    assert page.count("Picture not shown") == 6
 
 
 def test_a_private_host_is_asked_for_a_picture_only_when_allowed(tmp_path, monkeypatch):
@@ -164,8 +258,3 @@ def test_a_private_host_is_asked_for_a_picture_only_when_allowed(tmp_path, monke
         assert not host.heard
         monkeypatch.setenv("DEADPAN_ALLOW_HOST", host.url.removeprefix("http://"))
         assert '<img src="data:image/jpeg' in as_html(tmp_path)
-
-
-def test_a_page_is_not_written_where_upkeep_would_remove_it(results):
-    with pytest.raises(StreamError, match="in the results folder"):
-        report(results, "--html", results / "report.html")

@@ -65,7 +65,9 @@ def test_each_filter_and_order_lists_its_posts(client):
         "text=POST+4": "4",
         "until=2024-03-03": "4",
         "show=all&order=newest": "3214",
-        "order=reposted&count=1": "4",
+        "order=reposted": "412",
+        "order=oldest&page=9": "412",
+        "watch=BAGS": "1",
         "text=(.*": "",
     }.items():
         assert keys(client.get(f"/?{query}")) == list(expected), query
@@ -98,10 +100,13 @@ def test_bad_addresses_and_a_vanished_table_are_explained(client, results):
         return f"{response.status_code} {words(response)}"
 
     assert re.match("400 .*'soon' is not a time", complaint("/?since=soon"))
-    assert re.match("422 .*count: Input should be less", complaint("/?count=9999"))
+    assert re.match("422 .*“show” cannot be “x”. Choose 'complaints'", complaint("/?show=x"))
+    assert re.match("400 .*not a time zone", complaint("/?tz=../x"))
+    assert re.match("400 .*The table has: bags", complaint("/?watch=bugs"))
+    assert re.match("405 .*cannot be opened", complaint("/feedback"))
     assert re.match("404 .*Go to the overview", complaint("/static/..%2Froutes.py"))
     shutil.rmtree(results)
-    assert re.match("503 .*holds no results", complaint("/"))
+    assert re.match("503 .*results", complaint("/"))
 
 
 def test_only_a_picture_that_a_page_showed_is_served(client):
@@ -122,6 +127,15 @@ def test_a_time_range_says_that_it_leaves_out_undated_posts(client, results):
     assert "have no date" in client.get("/?range=24h").text
 
 
+@pytest.mark.parametrize("view", ["/?range=24h", "/?range=all", "/review", "/report.html"])
+def test_a_deleted_parents_words_leave_its_replies(client, results, view):
+    parent = post(10, text="the parent", created_at=START - timedelta(days=40))
+    store(results, [parent, post(11, True, reply_to="10", reply_to_text="the parent")])
+    assert "In reply to: the parent" in words(client.get(view))
+    store(results, [{"kind": "delete", "key": "x:10", "id": "10", "platform": "x"}])
+    assert "the parent" not in client.get(view).text
+
+
 def test_a_foreign_host_name_is_refused(client):
     names = ["localhost:8050", "[::1]:8050", "other.example", "127.0.0.1.other.example", "["]
     found = [client.get("/static/page.css", headers={"Host": name}).status_code for name in names]
@@ -139,14 +153,14 @@ def test_cross_site_and_oversized_writes_are_refused(client, results):
     ]:
         assert client.post("/feedback", json=ANSWER, headers=headers).status_code == status
     assert client.post("/feedback", json={"key": "x:1", "label": "yes"}).status_code == 422
-    assert not feedback.answers(results)
+    assert not feedback.answers(results).latest
     client.post("/feedback", json=ANSWER, headers={"Origin": "http://127.0.0.1"})
-    assert feedback.answers(results) == {"x:1": feedback.Answer(label=True, reviewed=False)}
+    assert feedback.answers(results).marks == {"x:1": True}
 
 
 def test_with_a_token_nothing_is_read_or_written_without_it(results):
     client = connect(results, TOKEN)
-    for address in ("/", "/review", "/review/estimates", "/pictures/a"):
+    for address in ("/", "/review", "/review/more", "/posts.csv", "/report.html", "/pictures/a"):
         assert client.get(address, headers={"Authorization": "Bearer guess"}).status_code == 401
     for address in ("/feedback", "/analyze", "/sign-in"):
         assert client.post(address, json=ANSWER | {"token": "é"}).status_code == 401
@@ -178,13 +192,13 @@ def test_trying_a_post_says_why_it_failed(client, results):
     with answering({"detail": "too busy"}, 503) as run:
         Heartbeat(api_url=run.url, lag=0).write(results)
         assert "Write a post" in complaint(text=" ")
-        assert "images.0" in complaint(images=["board.png"])
+        assert "“images” cannot be" in complaint(images=["board.png"])
         assert not run.heard
         assert "too busy" in complaint(text="hi")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         Heartbeat(api_url=f"http://127.0.0.1:{deaf.getsockname()[1]}", lag=0).write(results)
-        assert "did not answer" in complaint(text="hi")
+        assert "cannot be reached" in complaint(text="hi")
     with answering(VERDICT) as run:
         Heartbeat(api_url=run.url, lag=0).write(results)
         assert client.post("/analyze", json={"text": "hi"}).json() == VERDICT

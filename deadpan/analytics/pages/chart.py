@@ -1,22 +1,29 @@
 """Where the timeline chart's marks go. The template draws them.
 
-Horizontal places are percentages and vertical ones pixels, so the chart fits any width while
-its labels keep their size.
+It shows numbers, never shares, so that a thin bucket cannot look like a peak. Horizontal places
+are percentages and vertical ones pixels, so it fits any width and its labels keep their size.
 """
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import groupby
 from typing import NamedTuple
 
 from deadpan.analytics import wording
-from deadpan.analytics.timeline import STEPS, Bucket, Timeline, round_down
+from deadpan.analytics.counts import Counts
+from deadpan.analytics.periods import STEPS, Period, edges
+from deadpan.analytics.timeline import Bucket, Spike, Timeline
 
-_RATE_TOP, _RATE_BOTTOM = 26, 186
-_VOLUME_TOP, _VOLUME_BOTTOM = 226, 296
-_RATE_CEILINGS = (0.02, 0.04, 0.08, 0.12, 0.2, 0.4, 0.6, 0.8, 1.0)
-_MOST_TICKS = 8
-_MOST_DOTS = 32
+LAYERS = {
+    "as-praise": "Complaints worded as praise",
+    "complaints": "Other complaints",
+    "sarcastic": "Other sarcasm",
+    "neutral": "Neutral",
+    "positive": "Positive",
+    "unknown": "No sentiment",
+}
+_LAYERS_WITHOUT_SENTIMENT = {"sarcastic": "Sarcastic", "unknown": "Other posts"}
+_TOP = 12
+_NARROWEST_BAND = 1.0
 
 
 class Label(NamedTuple):
@@ -24,121 +31,121 @@ class Label(NamedTuple):
     text: str
 
 
+class Piece(NamedTuple):
+    layer: str
+    top: float
+    height: float
+
+
 @dataclass(frozen=True)
 class Column:
     bucket: Bucket
-    end: datetime
     left: float
-    posts_height: float
-    sarcastic_height: float
+    pieces: list[Piece]
+    reach: float
+    """The top of what a click opens. Above a bar in a spike, a click opens the spike."""
     description: str
 
 
 @dataclass(frozen=True)
-class Spike:
-    start: datetime
-    end: datetime
+class Band:
+    spike: Spike
     left: float
     width: float
-    description: str
+
+
+def layers(counts: Counts) -> dict[str, int]:
+    """From the bottom up. They add up to all the posts."""
+    sizes = {
+        "as-praise": counts.as_praise,
+        "complaints": counts.complaints - counts.as_praise,
+        "sarcastic": counts.sarcastic - counts.as_praise,
+        "neutral": counts.neutral - counts.sarcastic_neutral,
+        "positive": counts.positive - counts.sarcastic_positive,
+    }
+    return sizes | {"unknown": counts.posts - sum(sizes.values())}
+
+
+def legend(totals: Counts) -> dict[str, str]:
+    titles = LAYERS if totals.with_sentiment else _LAYERS_WITHOUT_SENTIMENT
+    return {layer: titles[layer] for layer, size in layers(totals).items() if size}
 
 
 class Chart:
-    top, rate_bottom, volume_top, bottom = _RATE_TOP, _RATE_BOTTOM, _VOLUME_TOP, _VOLUME_BOTTOM
+    top = _TOP
 
-    def __init__(self, timeline: Timeline) -> None:
-        self._buckets, self._step = timeline.buckets, timeline.step
-        self.column_width = 100 / len(self._buckets)
-        highest = max((bucket.rate.value for bucket in self._buckets if bucket.rate), default=0)
-        self._rate_ceiling = next((top for top in _RATE_CEILINGS if top >= highest * 1.15), 1.0)
-        self._volume_ceiling = _round_up(max(bucket.posts for bucket in self._buckets))
-        self.columns = [self._column(place, bucket) for place, bucket in enumerate(self._buckets)]
+    def __init__(self, timeline: Timeline, spikes: list[Spike], height: int, ticks: int) -> None:
+        self._timeline, self._spikes, self._most_ticks = timeline, spikes, ticks
+        self.bottom = _TOP + height
+        self.column_width = 100 / len(timeline.buckets)
+        highest = max(bucket.counts.posts for bucket in timeline.buckets)
+        self._level = _round_up(highest / 5)
+        self._ceiling = max(-(-highest // self._level), 1) * self._level
+        self.columns = [self._column(*placed) for placed in enumerate(timeline.buckets)]
 
     def levels(self) -> list[Label]:
-        rates = [self._rate_ceiling * quarter / 4 for quarter in range(5)]
-        return [
-            *(Label(self._y(rate), f"{rate * 100:.3g}%") for rate in rates),
-            Label(_VOLUME_TOP, _short(self._volume_ceiling)),
-            Label(_VOLUME_BOTTOM, "0"),
-        ]
+        sizes = range(0, self._ceiling + 1, self._level)
+        return [Label(self._y(size), _short(size)) for size in sizes]
 
     def ticks(self) -> list[Label]:
-        first, length = self._buckets[0].start, self._step * len(self._buckets)
-        steps = (step for step in STEPS if step >= self._step and length / step <= _MOST_TICKS)
-        gap = next(steps, STEPS[-1])
-        times = (round_down(first, gap) + gap * count for count in range(_MOST_TICKS + 2))
+        period, step, zone = self._timeline.period, self._timeline.step, self._timeline.zone
+        length = period.until - period.since
+        gaps = (gap for gap in STEPS if gap >= step and length / gap <= 3.5 * self._most_ticks)
+        gap = next((gap for gap in gaps if gap.days or length / gap <= self._most_ticks), STEPS[-1])
+        times = [
+            time for time in edges(period.since, period.until, gap, zone) if time >= period.since
+        ]
+        times = [time for time in times if time < period.until] or [period.since]
+        # A day's name stands under its bar, and a time at the bar's edge.
+        shift = self.column_width / 2 if step.days else 0
         return [
-            Label((time - first) / length * 100, _tick_text(time, gap))
-            for time in times
-            if first <= time < first + length
+            Label(self._x(time) + shift, _tick_text(time.astimezone(zone), gap))
+            for time in times[:: -(-len(times) // self._most_ticks)]
         ]
 
-    def curves(self) -> list[tuple[str, str]]:
-        """The points of the line and of its band, for each stretch that has scored posts."""
-        curves = []
-        for stretch in self._stretches():
-            rated = [(c.left, c.bucket.rate) for c in stretch if c.bucket.rate]
-            spots = [(left + self.column_width / 2, rate) for left, rate in rated]
-            edged = [(rated[0][0], rated[0][1]), *spots]
-            edged.append((rated[-1][0] + self.column_width, rated[-1][1]))
-            band = [(x, rate.high) for x, rate in edged]
-            band += [(x, rate.low) for x, rate in reversed(edged)]
-            curves.append((self._points([(x, r.value) for x, r in spots]), self._points(band)))
-        return curves
-
-    def dots(self) -> list[tuple[float, float]]:
-        """Where points are few, or stand alone and so make no line."""
-        return [
-            (column.left + self.column_width / 2, self._y(column.bucket.rate.value))
-            for stretch in self._stretches()
-            for column in stretch
-            if column.bucket.rate and (len(stretch) == 1 or len(self.columns) <= _MOST_DOTS)
-        ]
-
-    def spikes(self) -> list[Spike]:
-        """Neighbouring spikes are one event."""
-        runs = [list(run) for on, run in groupby(self.columns, lambda c: c.bucket.spike) if on]
-        return [self._spike(run) for run in runs]
-
-    def _spike(self, run: list[Column]) -> Spike:
-        start, end = run[0].bucket.start, run[-1].end
-        rate = sum(c.bucket.sarcastic for c in run) / sum(c.bucket.scored for c in run)
-        description = f"{wording.period(start, end)}: {rate:.0%} sarcastic"
-        return Spike(start, end, run[0].left, self.column_width * len(run), description)
-
-    def _stretches(self) -> list[list[Column]]:
-        runs = groupby(self.columns, lambda column: column.bucket.rate is not None)
-        return [list(run) for rated, run in runs if rated]
+    def bands(self) -> list[Band]:
+        ends = [(own, self._x(own.period.since), self._x(own.period.until)) for own in self._spikes]
+        return [Band(own, left, max(right - left, _NARROWEST_BAND)) for own, left, right in ends]
 
     def _column(self, place: int, bucket: Bucket) -> Column:
-        end, rate = bucket.start + self._step, bucket.rate
-        facts = [
-            wording.period(bucket.start, end),
-            wording.counted(bucket.posts, "post"),
-            rate and f"{bucket.sarcastic:,} sarcastic",
-            rate and f"{rate.value:.0%} ({wording.interval(rate)})",
-            bucket.new_model and f"new model {bucket.new_model[:12]}",
-        ]
-        scale = (_VOLUME_BOTTOM - _VOLUME_TOP) / self._volume_ceiling
+        pieces, below = [], 0
+        for layer, size in layers(bucket.counts).items():
+            if size:
+                top = self._y(below + size)
+                pieces.append(Piece(layer, top, self._y(below) - top))
+                below += size
+        in_spike = any(spike.period.overlaps(bucket.period) for spike in self._spikes)
         return Column(
             bucket,
-            end,
             place * self.column_width,
-            bucket.posts * scale,
-            bucket.sarcastic * scale,
-            " · ".join(fact for fact in facts if fact),
+            pieces,
+            self._y(below) if in_spike else _TOP,
+            self._describe(bucket.period, bucket.counts),
         )
 
-    def _y(self, rate: float) -> float:
-        return _RATE_BOTTOM - min(rate / self._rate_ceiling, 1) * (_RATE_BOTTOM - _RATE_TOP)
+    def _describe(self, period: Period, counts: Counts) -> str:
+        facts = [wording.Clock(self._timeline.zone).period(period)]
+        facts.append(wording.counted(counts.posts, "post"))
+        if counts.with_sentiment:
+            complaints = wording.counted(counts.complaints, "complaint")
+            facts.append(f"{complaints} ({counts.as_praise:,} worded as praise)")
+            facts += [f"{counts.neutral:,} neutral", f"{counts.positive:,} positive"]
+        if counts.sarcastic > counts.as_praise or not counts.with_sentiment:
+            facts.append(f"{counts.sarcastic:,} sarcastic")
+        return " · ".join(facts)
 
-    def _points(self, spots: list[tuple[float, float]]) -> str:
-        return " ".join(f"{x:.2f},{self._y(rate):.1f}" for x, rate in spots)
+    def _x(self, time: datetime) -> float:
+        period = self._timeline.period
+        return min(max((time - period.since) / (period.until - period.since), 0), 1) * 100
+
+    def _y(self, posts: int) -> float:
+        return self.bottom - posts / self._ceiling * (self.bottom - _TOP)
 
 
-def _round_up(count: int) -> int:
-    unit = 10 ** max(len(str(count)) - 2, 0)
-    return max(-(-count // unit) * unit, 1)
+def _round_up(size: float) -> int:
+    """To 1, 2 or 5 times a power of ten."""
+    unit: int = 10 ** (len(str(int(size))) - 1)
+    return next(unit * times for times in (1, 2, 5, 10) if unit * times >= size)
 
 
 def _short(count: int) -> str:
@@ -148,6 +155,6 @@ def _short(count: int) -> str:
 
 
 def _tick_text(time: datetime, gap: timedelta) -> str:
-    if gap.days > 28:
-        return f"{time:%b %Y}"
+    if gap.days >= 28:
+        return f"{time.day} {time:%b %y}"
     return f"{time:%H:%M}" if time.hour or time.minute else f"{time.day} {time:%b}"

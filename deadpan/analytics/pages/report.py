@@ -1,61 +1,52 @@
-"""The report as one self-contained page, and as JSON."""
+"""The report as one self-contained page."""
 
 import asyncio
 import base64
 import hashlib
-from dataclasses import asdict
+from contextlib import aclosing
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-import orjson
-
-from deadpan.analytics.listing import ListedPost
 from deadpan.analytics.pages.templating import STYLE, environment
 from deadpan.analytics.pages.thumbnails import Picture, Thumbnails
-from deadpan.analytics.summary import Summary
+from deadpan.analytics.report import Report
+from deadpan.analytics.wording import Clock
 from deadpan.errors import StreamError
 from deadpan.streaming.pictures.settings import PictureSettings
 
-FORMAT_VERSION = 1
 
+async def as_html(report: Report, thumbnails: Thumbnails) -> bytes:
+    """The page has no script, and opening it asks nothing of the network.
 
-def write_html(summary: Summary, name: str, path: Path, settings: PictureSettings) -> None:
-    """The page has no script, and opening it asks nothing of the network."""
+    It is mailed, and cannot cover a sensitive picture from its reader, so it leaves those out.
+    """
+    safe = (post for post in report.strongest if not post.sensitive)
+    wanted = {post.key: picture for post in safe if (picture := Picture.of(post))}
+    contents = await asyncio.gather(*map(thumbnails.jpeg, wanted.values()))
     page = environment().get_template("report.html")
-    html = page.render(
-        summary=summary,
-        name=name,
+    return page.render(
+        report=report,
+        summary=report.summary,
+        clock=Clock(report.summary.timeline.zone),
+        link=None,
         written=datetime.now(UTC),
-        pictures=asyncio.run(_inline_pictures(summary.posts, settings)),
+        pictures={
+            key: f"data:image/jpeg;base64,{base64.b64encode(content).decode()}"
+            for key, content in zip(wanted, contents, strict=True)
+            if content
+        },
         style=STYLE,
         style_hash=base64.b64encode(hashlib.sha256(STYLE.encode()).digest()).decode(),
-    )
+    ).encode(errors="replace")
+
+
+def write_html(report: Report, path: Path, settings: PictureSettings) -> None:
+    async def render() -> bytes:
+        async with aclosing(Thumbnails(settings)) as thumbnails:
+            return await as_html(report, thumbnails)
+
+    page = asyncio.run(render())
     try:
-        path.write_text(html, encoding="utf-8", errors="replace")
+        path.write_bytes(page)
     except OSError as error:
         raise StreamError(f"Cannot write {path}: {error.strerror}.") from None
-
-
-def as_json(summary: Summary) -> bytes:
-    report: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(summary)}
-    timeline = report["timeline"]
-    timeline["step_seconds"] = int(timeline.pop("step").total_seconds())
-    for post in report["posts"]:
-        del post["source"]
-        post["pictures"] = len(post.pop("images") or ())
-    return orjson.dumps(report, option=orjson.OPT_INDENT_2 | orjson.OPT_UTC_Z)
-
-
-async def _inline_pictures(posts: list[ListedPost], settings: PictureSettings) -> dict[str, str]:
-    wanted = {post.key: picture for post in posts if (picture := Picture.of(post))}
-    thumbnails = Thumbnails(settings)
-    try:
-        contents = await asyncio.gather(*map(thumbnails.jpeg, wanted.values()))
-    finally:
-        await thumbnails.aclose()
-    return {
-        key: f"data:image/jpeg;base64,{base64.b64encode(content).decode()}"
-        for key, content in zip(wanted, contents, strict=True)
-        if content
-    }

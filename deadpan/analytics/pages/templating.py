@@ -7,7 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.loaders import ChoiceLoader
 
 from deadpan.analytics import wording
-from deadpan.analytics.pages.chart import Chart
+from deadpan.analytics.pages.chart import Chart, legend
+from deadpan.analytics.periods import UNITS
 
 _PACKAGE = "deadpan.analytics.pages"
 _WEB_ADDRESS = re.compile(r"https?://[^\s\x00-\x1f]+\Z", re.IGNORECASE)
@@ -25,11 +26,10 @@ def environment(*packages: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.globals.update(wording=wording, Chart=Chart)
+    templates.globals.update(wording=wording, Chart=Chart, legend=legend, UNITS=UNITS)
     templates.filters.update(
         number="{:,}".format,
         percent="{:.0%}".format,
-        fine_percent="{:.1%}".format,
         place="{:.2f}%".format,
     )
     templates.tests["web_address"] = lambda url: bool(url and _WEB_ADDRESS.match(url))

@@ -7,6 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from shutil import which
 
+from deadpan.analytics.periods import local_zone
+from deadpan.analytics.report import read_report
 from deadpan.analytics.terminal import print_report
 from deadpan.cli.demo.posts import write_archive
 from deadpan.cli.replay.replaying import replay
@@ -38,7 +40,7 @@ def run_demo(out: Path) -> bool:
             settings = Settings.of(brokers=broker.address, topic=_TOPIC, out=Location(out))
             finished = live.run(settings, until_caught_up=True)
     if finished:
-        print_report(out)
+        print_report(read_report(out, zone=local_zone()))
         command = (
             "deadpan" if which("deadpan") or not sys.argv[0].endswith("deadpan") else sys.argv[0]
         )

@@ -1,98 +1,181 @@
 // Keeps the overview up to date. The server renders everything; this swaps in what changed.
+// The address, the filters, the figures and the posts change together, or not at all.
 
-import { request, saveAnswer, showProblem } from "./requests.js";
+import { fetchPage, keepUncovered, readersZone, request, saveAnswer, showProblem } from "./common.js";
+import { addressAfter, shownQuery } from "./filters.js";
 import { offerTrial } from "./trial.js";
 
 const PAUSE_MS = 5000;
-const filters = document.getElementById("filters");
-const liveParts = [...document.querySelectorAll("[data-live]")];
-const served = new Map(liveParts.map((part) => [part.id, part.innerHTML]));
-let shownQuery = location.search;
-let latest = 0;
-let loading = 0;
+const part = (id) => document.getElementById(id);
+const liveParts = () => [...document.querySelectorAll("[data-live]")];
+const served = new Map(liveParts().map((live) => [live.id, live.innerHTML]));
+const unfolded = new Map();
+let turns = 0;
+let opening = false;
 let stale = false;
 
 // A list that moved under the pointer would turn "Right" on one post into "Right" on another.
-function inUse(part) {
-  if (part.matches("select:focus") || part.querySelector(":focus-visible")) return true;
-  return part.id === "posts" && matchMedia("(hover: hover)").matches && part.matches(":hover");
+function inUse(live) {
+  if (live.matches("select:focus") || live.querySelector("select:focus, :is(a, button):focus-visible")) return true;
+  return live.id === "posts" && matchMedia("(hover: hover)").matches && live.matches(":hover");
 }
 
-function swap(part, fresh) {
-  const open = [...part.querySelectorAll("details[open]")].map((details) => details.id);
-  served.set(part.id, fresh.innerHTML);
-  part.innerHTML = fresh.innerHTML;
-  for (const details of part.querySelectorAll("details")) details.open = open.includes(details.id);
+async function fetchOverview(address) {
+  const page = await fetchPage(address);
+  if (!page.getElementById("view")) throw new Error(page.querySelector("main p").textContent);
+  return page;
 }
 
-async function load({ asked }) {
-  const turn = ++latest;
-  loading++;
-  document.body.classList.toggle("loading", asked);
+// What the reader has opened stays open. On a phone the long cards start folded.
+function settle() {
+  const isPhone = matchMedia("(max-width: 720px)").matches;
+  for (const details of document.querySelectorAll("details")) {
+    details.open = unfolded.get(details.id) ?? (details.matches(".fold") && !isPhone);
+  }
+  const other = part("other-zone");
+  if (other && (shownQuery().get("tz") ?? "UTC") !== readersZone) {
+    Object.assign(other, { href: inReadersZone(), textContent: `Use ${readersZone}.`, hidden: false });
+  }
+  keepUncovered();
+  offerTrial();
+}
+
+function inReadersZone() {
+  const query = shownQuery();
+  query.set("tz", readersZone);
+  return `/?${query}`;
+}
+
+async function open(address, record = "pushState") {
+  const turn = ++turns;
+  const { hash } = new URL(address, location);
+  opening = true;
+  document.body.classList.add("loading");
   try {
-    const html = await (await request(location.href)).text();
-    if (turn !== latest) return;
-    const page = new DOMParser().parseFromString(html, "text/html");
-    if (!page.getElementById("figures")) throw new Error(page.querySelector("main p").textContent);
-    for (const part of liveParts) {
-      const fresh = page.getElementById(part.id);
-      const changed = fresh.innerHTML !== served.get(part.id);
-      if (changed && (asked || !inUse(part))) swap(part, fresh);
+    const page = await fetchOverview(address);
+    if (turn !== turns) return;
+    const focused = document.activeElement.id;
+    for (const id of ["run", "view", "posts", "rankings", "health"]) part(id).replaceWith(page.getElementById(id));
+    for (const live of liveParts()) served.set(live.id, live.innerHTML);
+    history[record](null, "", `/?${shownQuery()}`);
+    stale = false;
+    showProblem();
+    settle();
+    part(hash.slice(1) || focused)?.focus({ preventScroll: true });
+    if (hash) part("posts").scrollIntoView();
+  } catch (error) {
+    if (turn !== turns) return;
+    part("filters").reset();
+    history.replaceState(null, "", `/?${shownQuery()}`);
+    showProblem(`${error.message} The page stays as it was.`);
+  }
+  opening = false;
+  document.body.classList.remove("loading");
+}
+
+// A mark may have changed in another tab, and shows even while the list holds still.
+function copyMarks(page) {
+  const fresh = new Map([...page.querySelectorAll(".post")].map((card) => [card.dataset.key, card]));
+  for (const button of document.querySelectorAll(".answers button")) {
+    const twin = fresh.get(button.closest(".post").dataset.key)?.querySelector(`.${button.className}`);
+    if (twin) button.setAttribute("aria-pressed", twin.getAttribute("aria-pressed"));
+  }
+}
+
+async function refresh() {
+  const turn = turns;
+  try {
+    const page = await fetchOverview(`/?${shownQuery()}`);
+    if (turn !== turns) return;
+    copyMarks(page);
+    const selects = (root) => root.querySelectorAll("#filters select").length;
+    if (selects(page) !== selects(document) && !part("filters").matches(":focus-within")) {
+      part("filters").replaceWith(page.getElementById("filters").cloneNode(true));
     }
+    for (const live of liveParts()) {
+      const html = page.getElementById(live.id)?.innerHTML ?? served.get(live.id);
+      if (html === served.get(live.id) || inUse(live)) continue;
+      served.set(live.id, html);
+      live.innerHTML = html;
+    }
+    settle();
     if (stale) showProblem();
     stale = false;
-    offerTrial();
   } catch (error) {
     stale = true;
     showProblem(`${error.message} What you see may be out of date.`);
-  } finally {
-    if (!--loading) document.body.classList.remove("loading");
   }
 }
 
 async function follow() {
   const started = performance.now();
-  if (document.getElementById("follow").checked && !document.hidden && !loading) {
-    await load({ asked: false });
-  }
+  if (part("follow").checked && !document.hidden && !opening) await refresh();
   // A slow view waits longer, which leaves the processor to the pipeline.
   setTimeout(follow, Math.max(PAUSE_MS, 5 * (performance.now() - started)));
 }
 
-filters.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const fields = [...new FormData(filters, event.submitter)].filter(([, value]) => value);
-  const listed = document.querySelectorAll(".post").length;
-  history.pushState(null, "", `/?${new URLSearchParams(fields)}`);
-  shownQuery = location.search;
-  await load({ asked: true });
-  if (event.submitter?.id === "more") {
-    document.querySelectorAll(".post")[listed]?.querySelector("a, button")?.focus();
+async function mark(button) {
+  const label = button.ariaPressed === "true" ? null : button.dataset.label === "true";
+  if (!(await saveAnswer(button.closest(".post"), label, false))) return;
+  if (!opening) turns++; // A page on its way was made before this mark.
+  for (const other of button.parentElement.children) {
+    other.ariaPressed = String(other === button && label !== null);
   }
+}
+
+// Fetched first, so that a refusal is said in words and not saved as a file.
+async function download(link) {
+  link.ariaBusy = "true";
+  try {
+    const response = await request(link.href);
+    const name = response.headers.get("content-disposition").match(/filename="(.*)"/)[1];
+    const href = URL.createObjectURL(await response.blob());
+    Object.assign(document.createElement("a"), { href, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  } catch (error) {
+    showProblem(error.message);
+  }
+  link.ariaBusy = null;
+}
+
+document.addEventListener("submit", (event) => {
+  if (event.target.id !== "filters") return;
+  event.preventDefault();
+  open(addressAfter());
 });
 
 document.addEventListener("change", ({ target }) => {
-  if (target.form === filters && target.matches("select")) filters.requestSubmit();
+  if (target.form?.id === "filters" && target.matches("select")) open(addressAfter(target));
 });
 
-addEventListener("popstate", () => location.search === shownQuery || location.reload());
-
-document.getElementById("posts").addEventListener("click", async ({ target }) => {
-  if (!target.matches(".answers button")) return;
-  const label = target.ariaPressed === "true" ? null : target.dataset.label === "true";
-  if (await saveAnswer(target.closest(".post").dataset.key, label, false)) {
-    for (const button of target.parentElement.children) {
-      button.ariaPressed = String(button === target && label !== null);
-    }
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  const summary = target.closest("summary");
+  const link = target.closest("main a[href^='/']");
+  if (summary) unfolded.set(summary.parentElement.id, !summary.parentElement.open);
+  if (target.matches(".answers button") && event.detail < 2) mark(target);
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const address = link.getAttribute("href");
+  if (link.hasAttribute("download")) {
+    event.preventDefault();
+    if (!link.ariaBusy) download(link);
+  } else if (new URL(address, location).pathname === "/") {
+    event.preventDefault();
+    open(address).then(() => address.includes("#") || link.id.startsWith("per-") || scrollTo(0, 0));
   }
 });
 
-document.getElementById("figures").addEventListener("pointerover", ({ target }) => {
-  const readout = document.getElementById("readout");
-  if (!readout) return;
-  readout.dataset.resting ??= readout.textContent;
-  readout.textContent = target.matches(".column") ? target.textContent : readout.dataset.resting;
+document.addEventListener("pointerover", ({ target }) => {
+  if (part("readout")) part("readout").textContent = target.matches(".chart .column") ? target.textContent : "";
 });
 
-offerTrial();
+addEventListener("popstate", () => {
+  if (location.search !== `?${shownQuery()}`) open(location.search || "/", "replaceState");
+});
+
+history.replaceState(null, "", `/?${shownQuery()}${location.hash}`);
+settle();
+if ("anyZone" in part("filters").dataset && (shownQuery().get("tz") ?? "UTC") !== readersZone) {
+  open(`/?${new URLSearchParams([...shownQuery()].filter(([name]) => name !== "tz"))}`, "replaceState");
+}
 setTimeout(follow, PAUSE_MS);

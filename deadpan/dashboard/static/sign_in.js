@@ -1,4 +1,4 @@
-import { post, showProblem } from "./requests.js";
+import { post, showProblem } from "./common.js";
 
 document.getElementById("sign-in").addEventListener("submit", async (event) => {
   event.preventDefault();

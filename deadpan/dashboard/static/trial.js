@@ -1,6 +1,6 @@
 // The box for trying a post.
 
-import { post } from "./requests.js";
+import { post } from "./common.js";
 
 const LARGEST_PICTURE_MB = 10;
 const form = document.getElementById("trial");
@@ -39,13 +39,15 @@ function show(note, result = {}) {
   part("explanation").parentElement.hidden = !result.explanation;
 }
 
-function remarks({ score, threshold, marker, status, image_status: picture }) {
+function remarks({ score, sentiment, target, threshold, marker, status, image_status: picture }) {
   return [
     score == null && "Not scored",
+    sentiment && `meant as ${sentiment}`,
+    target && `aimed at ${target}`,
     marker ? "marked as sarcasm by its author" : threshold && `flagged from ${threshold.toFixed(2)}`,
-    status !== ECHO && status,
-    picture && `picture not used: ${picture}`,
-  ].filter(Boolean).join(" · ").replaceAll("_", " ");
+    status !== ECHO && status?.replaceAll("_", " "),
+    picture && `picture not used: ${picture.replaceAll("_", " ")}`,
+  ].filter(Boolean).join(" · ");
 }
 
 form.addEventListener("submit", async (event) => {

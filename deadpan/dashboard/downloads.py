@@ -1,0 +1,69 @@
+"""A view as a file: its posts as a spreadsheet, or its report as one page."""
+
+import asyncio
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from fastapi import HTTPException, Response
+from fastapi.responses import FileResponse
+from starlette.background import BackgroundTask
+
+from deadpan.analytics import feedback
+from deadpan.analytics.filters import Filters
+from deadpan.analytics.pages.report import as_html
+from deadpan.analytics.pages.thumbnails import Thumbnails
+from deadpan.analytics.periods import UNITS
+from deadpan.analytics.report import Report, complete
+from deadpan.dashboard.reading import Reading
+from deadpan.dashboard.snapshot import FROM_DISK, Listed, Snapshot
+from deadpan.dashboard.view import View
+from deadpan.delivery.export.files import write_posts
+from deadpan.errors import StreamError
+from deadpan.store import checking
+from deadpan.store.view import scan
+
+
+def posts(reading: Reading, view: View, ending: str) -> Response:
+    """Every post of the list, on all its pages, with each repost as a row of its own."""
+    _, filters = _open(reading, view)
+    show = view.show or "all"
+    listed = Listed(filters, show, frozenset(feedback.answers(reading.results).marks))
+    folder = Path(tempfile.mkdtemp(prefix="deadpan-download-"))
+    path = folder / f"{_name(view, filters, 'posts' if show == 'all' else show)}.{ending}"
+    try:
+        with FROM_DISK:
+            chosen = listed.select(scan(reading.results, filters.since))
+            write_posts(chosen.sort("created_at", "key", nulls_last=True), path)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    return FileResponse(path, filename=path.name, background=BackgroundTask(shutil.rmtree, folder))
+
+
+async def report(reading: Reading, view: View, thumbnails: Thumbnails) -> Response:
+    @checking.reading(reading.results)
+    def read() -> Report:
+        snapshot, filters = _open(reading, view)
+        summary = snapshot.summary(filters, view.zone, UNITS.get(view.per))
+        posts = filters.select(snapshot.posts(filters.since))
+        return complete(reading.results, snapshot.rows(), summary, posts)
+
+    found = await asyncio.to_thread(read)
+    name = _name(view, found.summary.filters, "report")
+    headers = {"Content-Disposition": f'attachment; filename="{name}.html"'}
+    return Response(await as_html(found, thumbnails), 200, headers, "application/octet-stream")
+
+
+def _open(reading: Reading, view: View) -> tuple[Snapshot, Filters]:
+    snapshot = reading.catch_up()
+    try:
+        return snapshot, view.completed("all").filters(snapshot.contents)
+    except StreamError as error:
+        raise HTTPException(400, str(error)) from None
+
+
+def _name(view: View, filters: Filters, what: str) -> str:
+    day = [f"{filters.since.astimezone(view.zone):%Y-%m-%d}"] if filters.since else []
+    return re.sub("[^A-Za-z0-9]+", "-", "-".join(["deadpan", *filters.watches[:3], what, *day]))
