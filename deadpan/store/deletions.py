@@ -12,6 +12,7 @@ from deadpan.store.identity import (
     PARENTS,
     PARENTS_OWNERS,
     ROW,
+    is_among,
     is_numbered,
 )
 
@@ -45,41 +46,40 @@ def find_deleted(
     all_posts: pl.LazyFrame,
 ) -> Deleted:
     """`repeated` holds the posts that have several rows. `posts` may be part of `all_posts`."""
-
-    def read(tests: list[pl.Expr], *columns: str | pl.Expr) -> pl.DataFrame:
-        shared = [ROW, identity, *_PLACE, "created_at", "processed_at"]
-        passing = posts.filter(pl.any_horizontal(tests))
-        return passing.select(*shared, *columns).collect(engine="streaming")
-
     deletions = deletions.filter(~IS_WITHDRAWAL)
     if deletions.is_empty():
         nothing = pl.DataFrame(schema={"row": pl.UInt64, "post": pl.UInt64})
         return Deleted(nothing, nothing["row"])
     named, accounts = deletions.drop_nulls("id"), _accounts(deletions)
-    names = accounts["name"].implode()
-    # Reading who wrote each post is the dearest part, and is left out where no account is deleted.
-    nobody = pl.lit([], pl.List(pl.String))
-    owners = pl.concat_list(OWNERS) if len(accounts) else nobody
-    parents_owners = PARENTS_OWNERS if len(accounts) else nobody
+    has_key = is_among(pl.col("key"), deletions["key"])
+    tests = [has_key, is_among(pl.col("id"), named["id"]), _refers_to(named["id"])]
+    columns = [ROW, identity, pl.col(*_PLACE, "key", "id", "repost_of"), *PARENTS]
+    if len(accounts):  # Reading who wrote each post is the dearest part.
+        tests += [is_among(owner, accounts["name"]) for owner in OWNERS]
+        tests.append(PARENTS_OWNERS.list.eval(is_among(pl.element(), accounts["name"])).list.any())
+        columns += [pl.concat_list(OWNERS).alias("owners"), PARENTS_OWNERS.alias("parents_owners")]
+        columns.append(pl.col("created_at", "processed_at"))
 
-    has_key = pl.col("key").is_in(deletions["key"].implode())
-    tests = [has_key, pl.col("id").is_in(named["id"].implode())]
-    tests += [owner.is_in(names) for owner in OWNERS if len(accounts)]
-    suspects = read(tests, "key", "id", owners.alias("name"))
+    def read(test: pl.Expr) -> pl.DataFrame:
+        return posts.filter(test).select(columns).collect(engine="streaming")
+
+    suspects = read(pl.any_horizontal(tests))
     found = [suspects.filter(has_key), _meant_by_id(suspects, named, all_posts)]
-    found.append(_in_accounts(suspects, accounts))
+    found.append(_in_accounts(suspects, "owners", accounts))
     if len(with_versions := repeated.filter(repeated.is_in(_joined(found)["post"].implode()))):
-        found.append(read([identity.is_in(with_versions.implode())], "id"))
+        found.append(read(identity.is_in(with_versions.implode())))
 
     gone = pl.concat(rows.select("id", *_PLACE) for rows in [named, *found]).filter(~IS_RUINED)
-    tests = [other.is_in(gone["id"].implode()) for other in (pl.col("repost_of"), *PARENTS)]
-    if len(accounts):
-        tests.append(PARENTS_OWNERS.list.eval(pl.element().is_in(names)).list.any())
-    others = read(tests, "repost_of", *PARENTS, parents_owners.alias("name"))
-    found.append(_referring(others, "repost_of", gone))
-    orphans = [_referring(others, parent, gone) for parent in ("reply_to", "quote_of")]
-    orphans.append(_in_accounts(others, accounts))
+    if len(unnamed := gone.join(named, on="id", how="anti")):
+        suspects = pl.concat([suspects, read(_refers_to(unnamed["id"]))])
+    found.append(_referring(suspects, "repost_of", gone))
+    orphans = [_referring(suspects, parent, gone) for parent in ("reply_to", "quote_of")]
+    orphans.append(_in_accounts(suspects, "parents_owners", accounts))
     return Deleted(_joined(found), _joined(orphans)["row"])
+
+
+def _refers_to(ids: pl.Series) -> pl.Expr:
+    return pl.any_horizontal(is_among(other, ids) for other in (pl.col("repost_of"), *PARENTS))
 
 
 def _joined(found: list[pl.DataFrame]) -> pl.DataFrame:
@@ -133,9 +133,11 @@ def _accounts(deletions: pl.DataFrame) -> pl.DataFrame:
     return accounts.select("platform", name=AUTHOR, until=until).unique()
 
 
-def _in_accounts(posts: pl.DataFrame, accounts: pl.DataFrame) -> pl.DataFrame:
-    """The posts that have one of the accounts in their list `name`."""
+def _in_accounts(posts: pl.DataFrame, names: str, accounts: pl.DataFrame) -> pl.DataFrame:
+    """The posts that have one of the accounts in that list."""
+    if accounts.is_empty():
+        return posts.clear()
     is_later = (pl.col("created_at") > pl.col("until")) & (pl.col("processed_at") > pl.col("until"))
-    pairs = posts.explode("name").join(accounts, on="name")
+    pairs = posts.explode(names).join(accounts, left_on=names, right_on="name")
     on_platform = pl.col("platform_right").is_null() | _same("platform")
     return pairs.filter(on_platform, ~is_later.fill_null(False))

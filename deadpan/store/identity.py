@@ -16,6 +16,11 @@ ROW = (KEY ^ pl.col("processed_at").dt.epoch("us").hash(_SEED + 1)).alias("row")
 """Tells a post's stored rows apart."""
 
 
+def is_among(name: pl.Expr, names: pl.Series) -> pl.Expr:
+    """`is_in`, for a scan. polars would hold every name against each file's statistics."""
+    return name.hash(_SEED).is_in(names.drop_nulls().hash(_SEED).implode())
+
+
 def among_rows(posts: pl.LazyFrame, rows: pl.Series, how: Literal["semi", "anti"]) -> pl.LazyFrame:
     """Those that have one of these `ROW`s, or those that have none."""
     named = rows.to_frame("row").lazy()
@@ -46,7 +51,7 @@ def post_identity(posts: pl.LazyFrame) -> pl.Expr:
     if ids.is_empty():
         return KEY.alias("post")
     content = pl.struct("id", "author", "created_at", "text").hash(_SEED)
-    by_content = is_numbered() & pl.col("id").is_in(ids.implode())
+    by_content = is_numbered() & is_among(pl.col("id"), ids)
     return pl.when(by_content).then(content).otherwise(KEY).alias("post")
 
 

@@ -26,16 +26,28 @@ OWN_NAMES = [BARE_KEY, pl.col("id"), *OWNERS]
 REFERENCES = [pl.col("repost_of"), *PARENTS, PARENTS_OWNERS.explode()]
 
 Index = NDArray[np.uint64]
+"""Hashes of names: sorted, and each only once."""
 
 
-def hashes(rows: pl.LazyFrame, names: Sequence[pl.Expr]) -> pl.Series:
-    """Sorted, and each only once."""
-    columns = [rows.select(name.drop_nulls().hash().alias("name")) for name in names]
-    return pl.concat(columns).collect(engine="streaming").to_series().sort().unique().sort()
+def hashes(rows: pl.LazyFrame, names: Sequence[pl.Expr]) -> Index:
+    named = rows.select(
+        name.drop_nulls().hash().implode().alias(str(at)) for at, name in enumerate(names)
+    )
+    lists = named.collect(engine="streaming")
+    ordered = np.sort(np.concatenate([column[0].to_numpy() for column in lists]))
+    return ordered[np.flatnonzero(np.diff(ordered, prepend=~ordered[:1]))]
 
 
-def is_known_by(kind: str, names: pl.Series) -> pl.Expr:
-    return pl.any_horizontal(name.hash().is_in(names.implode()) for name in KNOWN_BY[kind])
+def contains(index: Index, names: Index) -> NDArray[np.bool_]:
+    if not len(index):
+        return np.zeros(len(names), bool)
+    found: NDArray[np.bool_] = index.take(index.searchsorted(names), mode="clip") == names
+    return found
+
+
+def is_known_by(kind: str, names: Index) -> pl.Expr:
+    wanted = pl.Series(names).implode()
+    return pl.any_horizontal(name.hash().is_in(wanted) for name in KNOWN_BY[kind])
 
 
 def is_large(file: DataFile) -> bool:
@@ -47,15 +59,10 @@ def index_of(files: Files, file: DataFile, *, save: bool = False) -> Index:
     content = files.mapped(index_name(file)) or b""
     if content and int.from_bytes(content[-8:]) == len(content) - 8:
         return np.frombuffer(content[:-8], np.uint64)
-    index: Index = hashes(files.scan([file.name]), KNOWN_BY[file.kind]).to_numpy()
+    index = hashes(files.scan([file.name]), KNOWN_BY[file.kind])
     if save:
         files.write(index_name(file), index.tobytes() + index.nbytes.to_bytes(8))
     return index
-
-
-def holds_any(index: Index, names: pl.Series) -> bool:
-    wanted = names.to_numpy()
-    return bool((index.take(index.searchsorted(wanted), mode="clip") == wanted).any())
 
 
 def index_name(file: DataFile) -> str:

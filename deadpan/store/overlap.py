@@ -23,7 +23,7 @@ _HAS_LATER = pl.any_horizontal(pl.col(_LATER).is_not_null())
 def restore_dropped_columns(table: ResultTable) -> None:
     if table.format_version > 1:
         return
-    checked, last, replaced = table.position(_CHECKED) or 0, table.version, []
+    checked, last, replaced = table.position(_CHECKED) or 0, table.version, list[str]()
     for version in range(last, checked, -1):
         if (entry := Entry.read(table.files, version)) is None:
             break

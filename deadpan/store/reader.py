@@ -29,6 +29,10 @@ T = TypeVar("T")
 class TableReader:
     """It is not thread-safe. A store that fails raises `StoreUnavailable`, and it stays usable."""
 
+    _live: dict[str, DataFile] | None
+    _last_commit_at: datetime | None
+    _looked_back: bool
+
     def __init__(self, folder: Where) -> None:
         self.files = files_at(folder)
         self.folder = self.files.location
@@ -120,9 +124,7 @@ class TableReader:
             raise Damaged(self.files, emptied)
         self._log = Log(self.files, version)
         self._positions: dict[str, int | None] = {}
-        self._live: dict[str, DataFile] | None = None
-        self._last_commit_at: datetime | None = None
-        self._looked_back = False
+        self._live, self._last_commit_at, self._looked_back = None, None, False
 
     def _load(self) -> DeltaTable:
         if self.id and not self.files.has_folder(LOG_FOLDER):

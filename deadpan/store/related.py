@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from deadpan.store import index
@@ -9,12 +10,16 @@ from deadpan.store.deletions import DELETION_COLUMNS
 from deadpan.store.identity import ROW
 from deadpan.store.log import DataFile
 from deadpan.store.reader import TableReader
+from deadpan.store.schema import FILE_SCHEMA
 
 _COLUMNS = [*DELETION_COLUMNS, "repost_of", "reply_to", "quote_of", "reply_to_text"]
 _COLUMNS += ["mentions", "watches", "status"]
 _TEXT = pl.when(pl.col("platform").is_null()).then("text")  # Only there can it tell posts apart.
+# The last part of a name is unique, and polars may spell the rest in its own way.
+_FILE_ID = pl.col("file").str.slice(-52).str.split("/").list.last().hash()
 _KINDS = ("post", "delete")
 _SPARE_NAMES = 1_000_000
+_MOST_CHUNKS = 64
 
 
 class Related:
@@ -23,27 +28,37 @@ class Related:
     Files never change, so a later call reads only new files, and what new names lead to.
     """
 
+    _table: str
+    _asked: index.Index
+
     def __init__(self) -> None:
-        self._table = ""
+        self._forget_all()
 
     def rows(self, table: TableReader, keys: pl.Series) -> tuple[pl.LazyFrame, pl.LazyFrame]:
         """Post rows and delete rows, among them all that decide how these keys show."""
         if table.id != self._table or len(self._asked) > _SPARE_NAMES + 10 * len(keys):
-            self._asked, self._files = pl.Series(dtype=pl.UInt64), set[DataFile]()
-            self._indexes: dict[DataFile, index.Index] = {}
-            self._held = {kind: _read(table, []).collect() for kind in _KINDS}
+            self._forget_all()
         self._table = ""  # So that a failure halfway starts it over.
         self._follow_files(table)
-        self._ask(table, index.hashes(keys.to_frame("key").lazy(), [index.BARE_KEY]))
-        # Their references, then all names of what those led to, until nothing new is found.
-        due = self._take("followed", pl.col("key").is_in(keys.implode()))
+        names = index.hashes(keys.to_frame("key").lazy(), [index.BARE_KEY])
+        self._ask(table, names)
+        # What they refer to, then all names of what that led to, until nothing new is found.
+        due = self._take("followed", names, [index.BARE_KEY])
         names = index.hashes(due, [*index.OWN_NAMES, *index.REFERENCES])
         while len(names):
             self._ask(table, names)
-            due = self._take("named", index.is_known_by("post", self._asked))
+            due = self._take("named", self._asked, index.KNOWN_BY["post"])
             names = index.hashes(due, index.OWN_NAMES)
         self._table = table.id
         return self._held["post"].lazy(), self._held["delete"].lazy().select(DELETION_COLUMNS)
+
+    def _forget_all(self) -> None:
+        self._table = ""
+        self._asked = np.empty(0, np.uint64)
+        self._files: set[DataFile] = set()
+        self._indexes: dict[DataFile, index.Index] = {}
+        nothing = pl.DataFrame(FILE_SCHEMA.empty_table()).with_columns(file=pl.lit(""))
+        self._held = dict.fromkeys(_KINDS, _needed(nothing.lazy()).collect())
 
     def _follow_files(self, table: TableReader) -> None:
         live = {file for file in table.data_files() if file.kind in _KINDS}
@@ -55,43 +70,37 @@ class Related:
         new, self._files = live - self._files, live
         large = [file for file in new if index.is_large(file)]
         self._indexes |= {file: index.index_of(table.files, file) for file in large}
-        for kind in _KINDS:
-            small = [file for file in new if file.kind == kind and file not in self._indexes]
-            self._hold(kind, _read(table, small).collect(engine="streaming"))
-        self._fetch(table, large, self._asked)
+        self._hold(table, [file for file in new if file not in self._indexes], None)
+        self._hold(table, large, self._asked)
 
-    def _ask(self, table: TableReader, names: pl.Series) -> None:
-        names = names.filter(~names.is_in(self._asked.implode()))
-        self._fetch(table, list(self._indexes), names)
-        self._asked = pl.concat([self._asked, names])
+    def _ask(self, table: TableReader, names: index.Index) -> None:
+        if len(names := names[~index.contains(self._asked, names)]):
+            self._hold(table, list(self._indexes), names)
+            self._asked = np.insert(self._asked, self._asked.searchsorted(names), names)
 
-    def _fetch(self, table: TableReader, files: Sequence[DataFile], names: pl.Series) -> None:
-        hit = [file for file in files if index.holds_any(self._indexes[file], names)]
-        for kind in {file.kind for file in hit}:
-            rows = _read(table, [file for file in hit if file.kind == kind], kind, names)
-            held = self._held[kind].lazy()
-            new = rows.join(held, on=["file", "row"], how="anti")
-            self._hold(kind, new.collect(engine="streaming"))
+    def _hold(
+        self, table: TableReader, files: Sequence[DataFile], names: index.Index | None
+    ) -> None:
+        if names is not None:
+            files = [file for file in files if index.contains(self._indexes[file], names).any()]
+        for kind in {file.kind for file in files}:
+            held, some = self._held[kind], [file.name for file in files if file.kind == kind]
+            rows = table.files.scan(some, include_file_paths="file")
+            rows = rows if names is None else rows.filter(index.is_known_by(kind, names))
+            new = _needed(rows).collect(engine="streaming")
+            again = held.select("file", "row").filter(pl.col("row").is_in(new["row"].implode()))
+            held = pl.concat([held, new.join(again, on=again.columns, how="anti")])
+            self._held[kind] = held.rechunk() if held.n_chunks() > _MOST_CHUNKS else held
 
-    def _hold(self, kind: str, rows: pl.DataFrame) -> None:
-        held = pl.concat([self._held[kind], rows])
-        self._held[kind] = held.rechunk() if held.n_chunks() > 64 else held
-
-    def _take(self, flag: str, test: pl.Expr) -> pl.LazyFrame:
-        """The held posts that pass the test, each only once."""
+    def _take(self, flag: str, names: index.Index, known_by: list[pl.Expr]) -> pl.LazyFrame:
+        """The held posts that have one of the names, each only once."""
         posts = self._held["post"]
-        is_due = posts.select(~pl.col(flag) & test).to_series()
-        self._held["post"] = posts.with_columns(pl.col(flag) | is_due)
-        return posts.filter(is_due).lazy()
+        waiting = posts.with_row_index("at").filter(~pl.col(flag))
+        own = (waiting.select(name.hash()).to_series().to_numpy() for name in known_by)
+        due = waiting.filter(np.logical_or.reduce([index.contains(names, each) for each in own]))
+        self._held["post"] = posts.with_columns(posts[flag].clone().scatter(due["at"], True))
+        return due.lazy()
 
 
-# The last part of a name is unique, and polars may spell the rest in its own way.
-_FILE_ID = pl.col("file").str.slice(-52).str.split("/").list.last().hash()
-
-
-def _read(
-    table: TableReader, files: Sequence[DataFile], kind: str = "", names: pl.Series | None = None
-) -> pl.LazyFrame:
-    rows = table.files.scan([file.name for file in files], include_file_paths="file")
-    rows = rows if names is None else rows.filter(index.is_known_by(kind, names))
+def _needed(rows: pl.LazyFrame) -> pl.LazyFrame:
     return rows.select(*_COLUMNS, _TEXT, ROW, _FILE_ID, followed=False, named=False)

@@ -112,7 +112,7 @@ def _moved_back(table: ResultTable, losses: list[Loss], lost: set[str]) -> dict[
         ~FROM_FILE, pl.col("processed_at") < min(x.since for x in losses) - _SLACK
     )
     reached = before.group_by("source", "partition").agg(pl.max("offset")).drop_nulls().collect()
-    positions = {}
+    positions: dict[str, int] = {}
     for lane in lanes:
         number = lane.rpartition(":")[2]
         offsets = reached.filter(partition=int(number))["offset"].to_list()

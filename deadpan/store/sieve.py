@@ -76,9 +76,9 @@ def _unsifted(table: TableReader, sifted: _Sifted) -> list[DataFile]:
         file
         for file in files
         if file.name not in sifted.deletions
-        or index.holds_any(index.index_of(table.files, file), names)
+        or index.contains(index.index_of(table.files, file), names).any()
     ]
 
 
-def _names(table: TableReader, posts: list[str]) -> pl.Series:
+def _names(table: TableReader, posts: list[str]) -> index.Index:
     return index.hashes(table.files.scan(posts), [*index.OWN_NAMES, *index.REFERENCES])

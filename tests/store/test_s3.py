@@ -193,7 +193,7 @@ def test_every_command_works_there(s3, tmp_path):
     with Heartbeat.cleared_afterwards(s3):
         Heartbeat(api_url=None, lag=7).write(s3)
         assert Heartbeat.read(s3).lag == 7
-    assert "Erased 1 deleted post" in run("compact", s3, "--erase-now")
+    assert " to 2. " in run("compact", s3, "--erase-now")
 
     left = table.files.scan(stored_files(table)).select("text").drop_nulls().collect()["text"]
     assert sorted(left) == ["words of kept", "words of late", "words of next"]

@@ -7,7 +7,7 @@ from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.store.checking import reading
 from deadpan.store.erasing import OLD_FILES_KEPT_HOURS, erase_deleted, erase_raw, remove_old_files
 from deadpan.store.forget.request import Plan
-from deadpan.store.identity import ROW
+from deadpan.store.identity import ROW, is_among
 from deadpan.store.location import Where
 from deadpan.store.overlap import restore_dropped_columns
 from deadpan.store.parquet import opened
@@ -21,7 +21,8 @@ def forget(results: Where, plan: Plan) -> list[str]:
     table = ResultTable(results)
     table.append(plan.deletions)
     keys = {row["key"] for row in plan.deletions}
-    is_meant = ROW.is_in(plan.posts["row"].implode()) | pl.col("key").is_in(list(keys))
+    has_key = is_among(pl.col("key"), pl.Series(list(keys), dtype=pl.String))
+    is_meant = ROW.is_in(plan.posts["row"].implode()) | has_key
     try:
         with reading(results):
             restore_dropped_columns(table)

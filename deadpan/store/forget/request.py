@@ -11,7 +11,7 @@ import polars as pl
 from deadpan.errors import StreamError
 from deadpan.records import make_key
 from deadpan.store.deletions import DELETION_COLUMNS, FORGET
-from deadpan.store.identity import IS_RUINED, ROW, did, is_numbered
+from deadpan.store.identity import IS_RUINED, ROW, did, is_among, is_numbered
 from deadpan.store.location import Where
 from deadpan.store.reader import TableReader
 from deadpan.store.schema import SCHEMA, Row
@@ -120,7 +120,7 @@ def _accounts(
 
 def _tombstones(stored: pl.LazyFrame, posts: pl.DataFrame) -> list[Row]:
     """Delete rows that keep the posts out. They name no key or id that may be another post's."""
-    is_alike = pl.any_horizontal(pl.col(n).is_in(posts[n].implode()) for n in ("key", "id"))
+    is_alike = pl.any_horizontal(is_among(pl.col(n), posts[n]) for n in ("key", "id"))
     others = stored.filter(is_alike, ~ROW.is_in(posts["row"].implode()))
     shared = others.select("key", "platform", "id", shared=True).collect(engine="streaming")
     is_scoped = is_numbered() & (pl.col("key") != pl.col("id"))
@@ -145,10 +145,11 @@ def _asked(spellings: list[tuple[Request, str]]) -> pl.DataFrame:
 def _match(rows: pl.LazyFrame, asked: pl.DataFrame, names: list[pl.Expr]) -> pl.DataFrame:
     if asked.is_empty():
         rows = rows.clear()
-    wanted = asked["name"].to_list()
     same_platform = pl.col("platform").str.to_lowercase() == pl.col("on").str.to_lowercase()
     matches = [
-        rows.filter(name.is_in(wanted)).select(*_COLUMNS, name=name).join(asked.lazy(), on="name")
+        rows.filter(is_among(name, asked["name"]))
+        .select(*_COLUMNS, name=name)
+        .join(asked.lazy(), on="name")
         for name in names
     ]
     on_platform = pl.concat(matches).filter(pl.col("on").is_null() | same_platform)
