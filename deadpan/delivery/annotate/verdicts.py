@@ -8,7 +8,8 @@ from itertools import count
 from deadpan.errors import StreamError
 from deadpan.inputs.archives.contents import DamageRecord
 from deadpan.inputs.archives.record import Record
-from deadpan.records import Deletion, Item, Post, Rejected, Result, ToScore
+from deadpan.inputs.formats.reading import EMPTY
+from deadpan.records import Item, Post, Rejected, Result, ToScore
 from deadpan.streaming.replay import local_pictures
 
 Score = Callable[[Sequence[ToScore]], list[Result]]
@@ -103,4 +104,6 @@ def _batches(records: Iterable[Record]) -> Iterator[list[tuple[Record, ToScore |
 def _why_not(items: Sequence[Item]) -> str:
     if len(items) > 1:
         return "several_posts"
-    return "deleted" if isinstance(items[0], Deletion) else "unreadable"
+    if isinstance(items[0], Rejected):
+        return "nothing_to_score" if items[0].error == EMPTY else "unreadable"
+    return "deleted"

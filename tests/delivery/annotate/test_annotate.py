@@ -68,11 +68,12 @@ def test_the_separator_encoding_and_decimal_comma_stay(tmp_path, separator, enco
 
 
 def test_odd_rows_keep_their_cells_and_are_not_written_over(tmp_path):
-    content = b"id,text\n1,Great \xff day\n2,Great, with a comma\n"
+    content = b"id,text\n1,Great \xff day\n2,Great, with a comma\n3,\n"
     lines = annotated(tmp_path, "posts.csv", content, encoding="utf-8").read_bytes().splitlines()
     assert lines[0] == f"id,text,,{NAMES}".encode()
     assert lines[1].startswith(b"1,Great \xff day,,negative")
     assert lines[2] == b"2,Great, with a comma,,,,,,unreadable"
+    assert lines[3] == b"3,,,,,,,,nothing_to_score"
 
 
 def test_a_single_column_keeps_its_commas(tmp_path):
