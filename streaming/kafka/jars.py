@@ -16,14 +16,8 @@ KAFKA_VERSION = "4.4.0"
 _LOG4J_VERSION = "2.25.4"
 _OLDEST_JAVA = 17
 
-# Kafka's own distribution adds the logging bridge; its Maven artifact does not name one.
-_ARTIFACTS = [
-    ("org.apache.kafka", "kafka_2.13", KAFKA_VERSION),
-    *(
-        ("org.apache.logging.log4j", name, _LOG4J_VERSION)
-        for name in ("log4j-api", "log4j-core", "log4j-slf4j-impl", "log4j-1.2-api")
-    ),
-]
+# Kafka's own distribution adds the logging bridge; its Maven artifacts do not name one.
+_LOGGING = ("log4j-api", "log4j-core", "log4j-slf4j-impl", "log4j-1.2-api")
 _COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 
 
@@ -54,7 +48,12 @@ def locate(say: Callable[[str], None]) -> Path:
         if not any(libs.glob("kafka_*.jar")):
             raise KafkaUnavailable(f"KAFKA_HOME is {home}, but {libs} holds no kafka_*.jar.")
         return libs
-    cached = platformdirs.user_cache_path("deadpan") / f"kafka-{KAFKA_VERSION}"
+    return fetch("kafka", ["kafka_2.13"], say)
+
+
+def fetch(name: str, parts: list[str], say: Callable[[str], None]) -> Path:
+    """The cache's folder for some of Kafka's Maven artifacts, with all that they need."""
+    cached = platformdirs.user_cache_path("deadpan") / f"{name}-{KAFKA_VERSION}"
     if not cached.is_dir():
         maven = shutil.which("mvn")
         if not maven:
@@ -62,15 +61,17 @@ def locate(say: Callable[[str], None]) -> Path:
                 "A local Kafka needs Maven to fetch it, or KAFKA_HOME set to a Kafka 4 release."
             )
         say(f"Fetching Apache Kafka {KAFKA_VERSION} with Maven, once, into {cached}")
-        _resolve(maven, cached)
+        _resolve(maven, parts, cached)
     return cached
 
 
-def _resolve(maven: str, target: Path) -> None:
+def _resolve(maven: str, parts: list[str], target: Path) -> None:
+    artifacts = [("org.apache.kafka", part, KAFKA_VERSION) for part in parts]
+    artifacts += [("org.apache.logging.log4j", part, _LOG4J_VERSION) for part in _LOGGING]
     dependencies = "".join(
         f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>"
         f"<version>{version}</version></dependency>"
-        for group, name, version in _ARTIFACTS
+        for group, name, version in artifacts
     )
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as work:

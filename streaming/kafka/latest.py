@@ -2,18 +2,36 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from kafka import KafkaConsumer, TopicPartition
 from kafka.errors import KafkaError
 
-from deadpan.inputs import MessageReader
-from deadpan.records import Item
+from deadpan.errors import SettingsError
+from deadpan.inputs import InputSettings, MessageReader, RegistryAway
+from deadpan.records import Item, Rejected
 from deadpan.streaming.kafka.client import connect
 from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics, offsets
 
 LATEST_MESSAGES = 200
 _MOST_SECONDS = 10
+
+
+def preview(subscription: Subscription, inputs: InputSettings, *, is_new: bool) -> list[str]:
+    """What to tell the user before a run. Only a new one is refused: others must restart."""
+    notes: list[str] = []
+    reader, errors, items = MessageReader(inputs, notes.append), [], 0
+    with suppress(KafkaAway, RegistryAway):  # The run waits for them, and says so.
+        for _, item in latest_items(subscription, reader):
+            items += 1
+            errors += [item.error] if isinstance(item, Rejected) else []
+        if items and (unmet := reader.context.unmet_choices()):
+            notes.append(f"{unmet} names nothing in the latest messages.")
+            if is_new:
+                raise SettingsError(f"{subscription}: {notes[-1]} `deadpan inspect` shows them.")
+        elif len(errors) > items / 2:
+            notes.append(f"most of the latest messages cannot be read: {errors[-1]}.")
+    return [f"{subscription}: {note}" for note in notes]
 
 
 def latest_items(subscription: Subscription, reader: MessageReader) -> Iterator[tuple[str, Item]]:

@@ -16,6 +16,7 @@ from deadpan.settings import Settings
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.pending import PendingExplanations
 from deadpan.streaming.kafka.lag import Lag, LagMeter, Offsets, advance
+from deadpan.streaming.kafka.latest import preview
 from deadpan.streaming.pipeline import STOP_GRACE_SECONDS
 from deadpan.terminal import Meter, describe, say, say_waiting, stop_request
 
@@ -40,6 +41,8 @@ def run(settings: Settings, *, until_caught_up: bool) -> bool:
     feed = prepare_feed(settings, patient=until_caught_up)
     with closing(LagMeter(feed.subscription, feed.open_table())) as meter:
         start = meter.measure()
+    for note in preview(feed.subscription, settings.inputs, is_new=not any(start.stored.values())):
+        say(note)
     alerts_and_handoff = following(
         feed.folder, settings.alerts, settings.handoff, brokers=settings.kafka, say=say
     )

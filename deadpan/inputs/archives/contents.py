@@ -24,10 +24,10 @@ from deadpan.records import Rejected
 
 _OPENS = r"""\{\s*+(u?'|"|\}|\Z)|"(\\++")?\{(\\++"|')|b'\{"""
 _JSON_START = re.compile(rf'[\s\x1e\ufeff]*+({_OPENS}|\[\s*+([\[\]{{"]|null|\Z))')
-_JSON_LINE = re.compile(r"""^[ \t]*[\[{]\s*+[{"']""", re.MULTILINE)
+_JSON_LINE = re.compile(r"""^[ \t]*([\[{]\s*+[{"']|"\{\\")""", re.MULTILINE)
 _EVENT_LINE = re.compile(r"^(event: ?[\w.]+\s*$|data: ?\{)|\A:\w*\)?\s*$", re.MULTILINE)
 # Only the first line counts, since fixed-width exports leave NULs in their rows.
-_CONTROLS = re.compile(r"[^\n]*?[\x00-\x08]")
+_CONTROLS = re.compile(r"[^\n]*?[\x01-\x08]|[^\n]{0,8}\0")
 _PROSE_OR_CODE = re.compile(
     r"(\.(html?|css|js|md|rst|py|r|sh|xml|ya?ml|toml)|readme(\.txt)?)$", re.I
 )
@@ -84,13 +84,13 @@ def _find(
     # A pipe of JSON lines may be live, and is not kept waiting for a sample.
     sample = stream.at_hand() if entry.is_piped and head.startswith(b"{") else stream.head(MIB)
     used = encoding or encoding_of(sample)
-    start = sample[: 2 * CHUNK_BYTES].decode(used, "replace")
+    start = re.sub("\r\n?", "\n", sample[: 2 * CHUNK_BYTES].decode(used, "replace"))
     is_picture = head.startswith((b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF"))
     if is_picture or (_CONTROLS.match(start[:512]) and not _JSON_LINE.search(start[:512])):
         raise NotPosts(f"It is not text, and starts with {head[:24]!r}.")
     if not encoding and not used.lower().startswith("utf"):
         context.note(f"not UTF-8, so read as {used}. If letters look wrong, give --encoding.")
-    text = io.TextIOWrapper(stream, used, "replace", newline="")  # type: ignore[type-var]
+    text = io.TextIOWrapper(stream, used, "replace")  # type: ignore[type-var]
     return _text_records(text, start, Table(encoding=used), entry, context)
 
 
@@ -109,6 +109,7 @@ def _text_records(
         if not is_sure and _EVENT_LINE.search(start):
             return event_records(text)
         if is_sure or not json_line:
+            text.reconfigure(newline="")
             table = table._replace(separator=separator)
             return table_records(delimited_rows(text, separator), table, entry.source, context)
     return JsonScanner(text, context, entry.stream.fail).records()

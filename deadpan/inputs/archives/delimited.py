@@ -1,7 +1,6 @@
 """The rows of CSV and TSV text, however it was quoted."""
 
 import csv
-import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -69,7 +68,15 @@ def _loosely_quoted(line: str, separator: str) -> list[str]:
     if '\\"' in line:
         with suppress(csv.Error):
             return next(csv.reader([line], delimiter=separator, escapechar="\\", strict=True))
-    mark = re.escape(separator)
-    quoted = rf'"((?:[^"{mark}]*+{mark}.{{0,2000}}?|[^{mark}]*?))"'
-    cells = re.findall(rf"(?:{quoted}|([^{mark}]*+)){mark}", line + separator)
-    return [inner.replace('""', '"') or plain for inner, plain in cells]
+    parts, cells, at = line.split(separator), [], 0
+    ends = deque(end for end, part in enumerate(parts) if part.endswith('"') and len(part) > 1)
+    while at < len(parts):
+        while ends and ends[0] < at:
+            ends.popleft()
+        if parts[at].startswith('"') and ends and (ends[0] == at or parts[at].count('"') % 2):
+            cells.append(separator.join(parts[at : ends[0] + 1])[1:-1].replace('""', '"'))
+            at = ends[0] + 1
+        else:
+            cells.append(parts[at])
+            at += 1
+    return cells

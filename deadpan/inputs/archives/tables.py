@@ -186,7 +186,7 @@ def _filled(rows: Iterator[Row], source: str) -> Iterator[Row]:
         blank = blank + 1 if all(map(is_blank, row.cells)) else 0
         if blank > MAX_BLANK_ROWS:
             raise StreamError(f"{source} has more than {MAX_BLANK_ROWS:,} blank rows together.")
-        if not blank:
+        if not blank and not (len(row.cells) == 1 and row.raw.startswith("```")):
             yield row
 
 

@@ -80,6 +80,10 @@ def _is_pointer(value: Any) -> bool:
     return _is_id(value) and not re.search(r"^[@\[]|\s", str(value))
 
 
+def _is_worded(value: Any) -> bool:
+    return isinstance(value, str | list)
+
+
 def _is_post_link(value: Any) -> bool:
     return bool(linked_post(text_at(value)))
 
@@ -139,6 +143,8 @@ class _Finder:
         return [value for row in self._rows if not is_missing(value := row.get(path))]
 
     def _mostly(self, test: Callable[[Any], object], path: str) -> bool:
+        if len(self._rows) == 1:
+            return not is_missing(value := self._rows[0].get(path)) and bool(test(value))
         values = self._values(path)
         return bool(values) and sum(map(bool, map(test, values))) >= len(values) / 2
 
@@ -203,8 +209,11 @@ class _Finder:
             )
 
     def _find_by_values(self) -> None:
+        # Numbers and flags are no links, pictures or handles.
+        worded = [p for p in self._free(self._own) if self._mostly(_is_worded, p)]
+
         def matching(test: Callable[[Any], object]) -> list[str]:
-            return [path for path in self._free(self._own) if self._mostly(test, path)]
+            return [path for path in self._free(worded) if self._mostly(test, path)]
 
         dated = self._paths.get("created_at")
         if self._is_open("created_at") or (dated and self._is_unreadable_time(dated[0])):
@@ -226,8 +235,8 @@ class _Finder:
                 self._take_only("author", [p for p in handles if self._is_varied(p, 0.7)])
             personal = (p for p in self._free(self._columns) if names.analyse(p).is_personal)
             self._doubt("author", handles + [p for p in personal if self._mostly(_is_word, p)])
-        is_linked = self._mostly(_is_post_link, self._paths.get("url", [""])[0])
-        if self._is_open("id") and self.layout.is_table and not is_linked:
+        link = self._paths.get("url", [""])[0]
+        if self._is_open("id") and self.layout.is_table and not self._mostly(_is_post_link, link):
             self._take_only("id", self._unique_ids())
 
     def _is_unreadable_time(self, path: str) -> bool:
@@ -247,7 +256,7 @@ class _Finder:
         def is_id(path: str) -> bool:
             if self._has_header:
                 return names.analyse(path).words.endswith(" id")
-            return self._mostly(lambda value: str(value).isdecimal(), path)
+            return self._mostly(lambda value: (exact_id(value) or "").isdecimal(), path)
 
         return [p for p in self._free(self._own) if is_id(p) and self._is_varied(p, 0.95)]
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from deadpan.inputs.formats.decoding import dump_json
@@ -18,7 +19,7 @@ _BLUESKY = re.compile(r"https?://bsky\.app/profile/(did:[^/]+)/post/([\w.~-]+)")
 _MASTODON = re.compile(r"(https?://[^/]+)/(?:@|users/)(\w+)/(?:statuses/)?(\d{17,19})$")
 _ELSEWHERE = re.compile(r"https?://\S+/(?:posts?|permalink|videos?|reel)/(\d{6,})/?$")
 # A spreadsheet keeps 15 digits of a number.
-_RUINED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d\d|\d{15}0+|\d{16,}[.,]0+")
+_RUINED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d\d|\d{15}0+([.,]0+)?")
 
 
 class Linked(NamedTuple):
@@ -47,7 +48,16 @@ def exact_id(cell: Any) -> str | None:
     text = identifier(cell)
     if text is None or is_rounded(cell) or _RUINED_ID.fullmatch(text):
         return None
-    return re.sub(r"^(\d+)\.0$", r"\1", text)
+    if whole := re.fullmatch(r"(\d{1,20})[.,]0+", text):
+        return None if may_be_rounded(int(whole[1])) else whole[1]
+    return text
+
+
+def may_be_rounded(number: Any) -> bool:
+    """Whether a tool that reads numbers as floats could have written this one."""
+    if not isinstance(number, int | float) or number < 2**53:
+        return False
+    return number in (float(number), Decimal(repr(float(number))))
 
 
 def with_digest(post_id: str, scope: object) -> str:

@@ -31,7 +31,7 @@ from deadpan.languages import language_code
 from deadpan.records import Deletion, Item, is_local_path, make_key
 
 _PLATFORMS = {"twitter": "x", "x (twitter)": "x", "twitter/x": "x", "bsky": "bluesky"}
-_FROM_TWARC = {"attachments.media", "referenced_tweets.retweeted.id"}
+_FROM_TWARC = ("attachmentsmedia", "referencedtweetsretweetedid")
 _FROM_X = re.compile("tweetid|inreplyto(status|tweet)id(str)?")
 _ERASED = ("[deleted]", "[removed]")
 _CONTENT = ("text", "title", "reply_to_text", "quote_text", "repost_text")
@@ -89,6 +89,8 @@ class Mapped:
         )
         """Whether it is deadpan's own message, whose values are taken as they are."""
         self._unused: Json = {}
+        self._names = {loose(paths[0]) for paths in layout.paths.values()}
+        self._is_from_twarc = layout.is_table and not self._names.isdisjoint(_FROM_TWARC)
 
     def items(self, extra: Json) -> list[Item]:
         context, identity = self._context, self._identity()
@@ -97,7 +99,7 @@ class Mapped:
             if not identity["id"]:
                 raise Unreadable("the deletion names no post; name its id with --column id=KEY")
             return [Deletion(**{name: identity[name] for name in ("platform", "id", "key")})]
-        images = self._images("repost_images") or self._images("images")
+        images = self._images()
         text = self._text("repost_text", identity["platform"]) or ("" if text in _ERASED else text)
         if images and not self.is_native and (link := trailing_short_link(text)):
             text = text.removesuffix(link)
@@ -128,7 +130,8 @@ class Mapped:
         return [post]
 
     def _cell(self, name: str) -> Any:
-        cell = self._cells.get(name)
+        if (cell := self._cells.get(name)) is None:
+            return None
         if not isinstance(cell, str) or not self._layout.is_table:
             return None if is_blank(cell) else cell
         # Two ways to make a spreadsheet leave digits alone.
@@ -144,7 +147,9 @@ class Mapped:
         return value
 
     def _text(self, name: str, platform: str | None) -> str:
-        cells = (self._columns.get(path) for path in self._layout.paths.get(name, ()))
+        if name not in self._cells:
+            return ""
+        cells = (self._columns.get(path) for path in self._layout.paths[name])
         cell = next((cell for cell in cells if not is_blank(cell)), None)
         if cell is None or (name != "text" and is_missing(cell)):  # "N/A" is still a post's text.
             return ""
@@ -154,17 +159,19 @@ class Mapped:
         text = text.replace("\r\n", "\n").strip()
         if self._layout.is_table and re.match(r"'[=+@-]", text):  # It kept a formula away.
             text = text[1:]
-        if self._layout.is_table and _FROM_TWARC & self._columns.keys():
+        if self._is_from_twarc:
             text = text.replace("\\n", "\n")
         return with_links(plain_text(text), self._columns.values()).strip()
 
-    def _images(self, name: str) -> list[str]:
-        paths = self._layout.paths.get(name, [])
+    def _images(self) -> list[str]:
+        name = "repost_images" if self._cell("repost_images") else "images"
+        if not (paths := self._layout.paths.get(name, [])) and "thumbnails" not in self._cells:
+            return []
         cells = [self._columns.get(path) for path in paths]
         is_own = paths == ["images"] and not self._layout.is_table
         if is_own and all(isinstance(image, str | None) for image in list_at(cells[0])):
             return [text_at(image).strip() for image in list_at(cells[0])]
-        images = pictures_in(cells, self._cell("thumbnails") if name == "images" else None)
+        images = pictures_in(cells, self._cell("thumbnails"))
         return images if self._layout.is_table else list(map(self._from_export_root, images))
 
     def _from_export_root(self, image: str) -> str:
@@ -206,9 +213,7 @@ class Mapped:
     def _platform_by_names(self, post_id: str | None) -> str | None:
         if AT_URI.fullmatch(post_id or ""):
             return "bluesky"
-        names = (loose(path) for paths in self._layout.paths.values() for path in paths)
-        is_twarc = self._layout.is_table and _FROM_TWARC & self._columns.keys()
-        return "x" if is_twarc or any(map(_FROM_X.fullmatch, names)) else None
+        return "x" if self._is_from_twarc or any(map(_FROM_X.fullmatch, self._names)) else None
 
     def _is_id_a_guess(self) -> bool:
         """One record cannot show whether its `post_id` is its own, or that of the post above."""
@@ -216,7 +221,8 @@ class Mapped:
         return not (is_plain or self._layout.is_table or "id" in self._context.chosen)
 
     def _pointer(self, name: str) -> str | None:
-        cell = self._cell(name)
+        if (cell := self._cell(name)) is None:
+            return None
         pointer = exact_id(cell) if self._layout.is_table else identifier(cell)
         if link := linked_post(pointer or ""):
             return link.id

@@ -61,6 +61,7 @@ _NAMES = {
     "repost_images": f"{_ORIGINAL}{_PICTURES}",
 }
 _PATTERNS = {field: list(map(re.compile, names.split())) for field, names in _NAMES.items()}
+_ANY_NAME = re.compile("|".join(name for names in _NAMES.values() for name in names.split()))
 FIELDS = tuple(_NAMES)[: tuple(_NAMES).index("at_uri")]
 """Those that `--column` can name."""
 _NICKNAMES = {"date": "created_at", "time": "created_at", "image": "images", "language": "lang"}
@@ -118,7 +119,7 @@ def suggested(path: str) -> dict[str, tuple[int, int]]:
     name = "".join(word for word in groups if not FILLER.fullmatch(word)) + last
     forms = [re.sub(f"^{_KIND}(?=.)", "", name), name]
     found: dict[str, tuple[int, int]] = {}
-    for field, patterns in _PATTERNS.items():
+    for field, patterns in _PATTERNS.items() if any(map(_ANY_NAME.fullmatch, forms)) else ():
         matches = (at for at, pattern in enumerate(patterns) if any(map(pattern.fullmatch, forms)))
         if (rank := next(matches, None)) is not None:
             # A table's `id` is often its row number, where `tweet_id` is the post's.

@@ -6,11 +6,10 @@ from dataclasses import fields
 from pydantic import TypeAdapter, ValidationError
 
 from deadpan.inputs.formats.decoding import Unreadable, dump_json, storable
-from deadpan.inputs.formats.links import exact_id
+from deadpan.inputs.formats.links import exact_id, may_be_rounded
 from deadpan.inputs.formats.reading import EMPTY, Context
 from deadpan.inputs.formats.times import as_written, time_or_none
 from deadpan.inputs.formats.values import Json, is_blank, list_at, object_at, shown, text_at
-from deadpan.inputs.formats.x_v1 import may_be_rounded
 from deadpan.records import Deletion, Item, Post, Rejected, make_key
 
 FIELDS = ("id", "text", "images", "created_at", "author", "lang", "platform")

@@ -1,14 +1,15 @@
 """Telling from a JSON value's content whose format it is in, and where in it the posts lie."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from deadpan.inputs.formats import bluesky, envelopes, mastodon, names, native, x_v1, x_v2, x_web
 from deadpan.inputs.formats.decoding import Unreadable, load_json, utf8
-from deadpan.inputs.formats.limits import MAX_LAYERS, MAX_RECORD_BYTES
+from deadpan.inputs.formats.limits import MAX_COLUMNS, MAX_LAYERS, MAX_RECORD_BYTES
 from deadpan.inputs.formats.mapped import NoText, chosen_values, read_object
 from deadpan.inputs.formats.reading import (
     NOTICES,
@@ -35,6 +36,8 @@ _CARRIERS = (
 """Keys of envelopes, whose own ids and times are never the post's."""
 _BEFORE = ("before", "documentKey", "OldImage", "Keys", "old_record", "oldkeys", "key", "filter")
 """Where a change event that deletes has the row, or its id."""
+_SEARCHED = 100
+"""Of a list's elements, to tell whether it has posts."""
 _PRIVATE_CHAT = re.compile(r"personal_chat|saved_messages|bot_chat|private_\w+|Direct\w*TextChat")
 # Producers also forward several lines at once, or a Mastodon event just as it arrived.
 _JSON_LINES = re.compile(rb"(?:\{[^\n]*+(?:(?<=\})|(?<=\}\r))(?:\n\s*+|\Z)){2,}+")
@@ -210,20 +213,20 @@ def _holds_post(value: Any, context: Context, key: str | None = None, depth: int
     if depth > MAX_LAYERS or not isinstance(value, dict | list):
         return False
     if isinstance(value, list):
-        return any(_holds_post(envelopes.opened(e), context, None, depth + 1) for e in value)
+        elements = map(envelopes.opened, value[:_SEARCHED])
+        return any(_holds_post(element, context, None, depth + 1) for element in elements)
     if _format_of(value := envelopes.untyped(value)):
         return True
-    if not _text_key(value, context):
-        return (not key and envelopes.says_deleted(value, has_text=False)) or any(
-            _holds_post(
-                envelopes.opened(v), context, k if key and type(v) is dict else None, depth + 1
-            )
-            for k, v in value.items()
-            if not key or (names.analyse(k).is_own and not isinstance(v, list))
-        )
-    is_group = key and (names.FILLER.fullmatch(key) or key in ("content", "body", "text"))
-    marks = ("id",) if is_group else ("id", "author", "created_at")
-    return not key or any(_has_key(value, field) for field in marks)
+    if _text_key(value, context):
+        is_group = key and (names.FILLER.fullmatch(key) or key in ("content", "body", "text"))
+        marks = ("id",) if is_group else ("id", "author", "created_at")
+        if not key or any(_has_key(value, field) for field in marks):
+            return True
+    return (not key and envelopes.says_deleted(value, has_text=False)) or any(
+        _holds_post(envelopes.opened(v), context, k if key and type(v) is dict else None, depth + 1)
+        for k, v in _first(value)
+        if not key or (names.analyse(k).is_own and (k in _CARRIERS or not isinstance(v, list)))
+    )
 
 
 def _text_key(record: Json, context: Context) -> str | None:
@@ -232,8 +235,12 @@ def _text_key(record: Json, context: Context) -> str | None:
         return next((key for key in record if loose(key) in wanted and joined(record[key])), None)
     if joined(record.get("text")):
         return "text"
-    return next((k for k, v in record.items() if "text" in names.suggested(k) and joined(v)), None)
+    return next((k for k, v in _first(record) if joined(v) and "text" in names.suggested(k)), None)
 
 
 def _has_key(record: Json, field: str) -> bool:
-    return any(v and k != "name" and field in names.suggested(k) for k, v in record.items())
+    return any(v and k != "name" and field in names.suggested(k) for k, v in _first(record))
+
+
+def _first(record: Json) -> Iterator[tuple[str, Any]]:
+    return islice(record.items(), MAX_COLUMNS)

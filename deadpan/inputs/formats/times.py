@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -33,14 +34,15 @@ _ZONE_NAME = re.compile(
 )
 _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(0?\d|1[0-4]):?([0-5]\d)?")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)[./-] ?(\d\d?)[./-] ?(?:\d{4}|\d\d)(?!\d)")
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z.]*"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = f"(?:{'|'.join(_MONTHS)})[a-z.]*"
 _WHOLE_DATE = re.compile(
     rf"\d{{4}}[./-](\d\d?|{_MONTH})[./-]\d|{_YEAR_LAST.pattern}|^\d{{8}}T"
     rf"|\d\D{{0,6}}{_MONTH}\W+\d\d(?!:)|{_MONTH} +\d\d?\D.*\b(\d{{4}}|(?<![:\d])\d\d(?![:\d]))",
     re.IGNORECASE,
 )
 _NOISE = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|(?<=\d) ?\(.*\)$|\[[\w/+-]+\]$| Uhr\b")
-_X_TIME = re.compile(r"\w{3} \w{3} \d\d [\d:]{8} \+0000 \d{4}")
+_X_TIME = re.compile(r"\w{3} (\w{3}) (\d\d) ([\d:]{8}) \+0000 (\d{4})")
 
 
 class DoubtfulTime(Unreadable):
@@ -92,7 +94,7 @@ def as_written(value: Any, date_order: str | None = None, zone: tzinfo | None = 
             case int() | float() if not isinstance(value, bool):
                 return _from_number(value)
             case str() if len(value) < 100:
-                return _from_text(value.strip("\"' \t"), date_order, zone)
+                return _from_text(" ".join(value.split()).strip("\"'"), date_order, zone)
     except DoubtfulTime:
         raise
     except (ValueError, ArithmeticError):
@@ -128,14 +130,14 @@ def _from_number(number: float) -> datetime:
     if 0 < number < 1e8:  # More likely a year or a spreadsheet's day than 1970.
         raise ValueError
     per_second = next((unit for unit in (1, 10**3, 10**6) if abs(number) < 3e11 * unit), 10**9)
-    return _EPOCH + timedelta(microseconds=number * 10**6 // per_second)
+    return _EPOCH + timedelta(microseconds=int(Decimal(number) * 10**6 / per_second))
 
 
 def _from_text(text: str, date_order: str | None, zone: tzinfo | None) -> datetime:
     if number := re.fullmatch(r"\d{8,19}(\.\d+)?", text):
         return _from_number(float(text) if number[1] else int(text))
-    if _X_TIME.fullmatch(text):  # The commonest form of all skips the slow way.
-        return datetime.strptime(text, "%a %b %d %H:%M:%S %z %Y")
+    if x := _X_TIME.fullmatch(text):  # The commonest form of all skips the slow way.
+        text = f"{x[4]}-{_MONTHS.index(x[1].lower()) + 1:02}-{x[2]}T{x[3]}Z"
     if not _WHOLE_DATE.search(text):
         raise ValueError
     with suppress(ValueError):

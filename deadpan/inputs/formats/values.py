@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import Any
 
 from deadpan.inputs.formats.decoding import valid_unicode
-from deadpan.languages import language_code
 
 Json = dict[str, Any]
 
@@ -103,6 +102,3 @@ def shown(value: Any) -> str:
         case str():
             return repr(valid_unicode(value if len(value) <= 60 else f"{value[:60]}…"))
     return str(value)
-
-
-language = language_code

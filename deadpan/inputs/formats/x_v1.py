@@ -2,10 +2,9 @@
 
 import re
 from datetime import timedelta
-from decimal import Decimal
-from typing import Any
 
 from deadpan.inputs.formats.decoding import Unreadable
+from deadpan.inputs.formats.links import may_be_rounded
 from deadpan.inputs.formats.reading import NOTICES, Context
 from deadpan.inputs.formats.text import unescape
 from deadpan.inputs.formats.times import time_or_none
@@ -109,13 +108,6 @@ def _id(record: Json, name: str) -> tuple[str | None, bool]:
     if exact := identifier(record.get(f"{name}_str")):
         return exact, True
     return identifier(record.get(name)), not may_be_rounded(record.get(name))
-
-
-def may_be_rounded(number: Any) -> bool:
-    """Whether a tool that reads numbers as floats could have written this one."""
-    if not isinstance(number, int | float) or number < 2**53:
-        return False
-    return number in (float(number), Decimal(repr(float(number))))
 
 
 def _archived_picture(tweet: Tweet, url: str, context: Context) -> str:
