@@ -8,8 +8,6 @@ from typing import Any
 import orjson
 import pyarrow as pa
 
-from deadpan.records import EXPLANATION_PENDING as EXPLANATION_PENDING
-from deadpan.records import EXPLANATION_REPEATS_POST as EXPLANATION_REPEATS_POST
 from deadpan.records import Deletion, Item, Post, Result
 
 FORMAT_PROPERTY = "deadpan.formatVersion"

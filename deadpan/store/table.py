@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Self
 
 from deltalake import Schema
@@ -16,7 +15,7 @@ from deltalake.exceptions import DeltaError
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.store.creating import holds_table, start_table
 from deadpan.store.files import MayHaveLanded, files_at
-from deadpan.store.location import Location, Where
+from deadpan.store.location import Where
 from deadpan.store.log import Entry
 from deadpan.store.parquet import write_file
 from deadpan.store.reader import TableReader, brief
@@ -229,9 +228,3 @@ class ResultTable(TableReader):
                     lane: end for lane, end in ours.positions.items() if self.position(lane) == end
                 }
             self._in_doubt.remove(doubt)
-
-
-def check_outside(results: Where, file: Path) -> None:
-    folder = Location(results)
-    if folder.is_local and file.resolve().is_relative_to(folder.path.resolve()):
-        raise StreamError(f"{file} is in the results folder, whose upkeep removes other files.")

@@ -31,10 +31,8 @@ def scan(folder: Where, since: datetime | None = None) -> pl.LazyFrame:
     return current_posts(TableReader(folder), since)
 
 
-def current_posts(table: TableReader | pl.LazyFrame, since: datetime | None = None) -> pl.LazyFrame:
+def current_posts(table: TableReader, since: datetime | None = None) -> pl.LazyFrame:
     """`scan`, for a table that is open already."""
-    if isinstance(table, pl.LazyFrame):
-        return _of_raw_rows(table, since)
     posts = _posts(table)
     if since is None:
         return visibility(table, posts).current(posts)
@@ -44,15 +42,6 @@ def current_posts(table: TableReader | pl.LazyFrame, since: datetime | None = No
         if len(keys) < _FEW_POSTS:
             return Visibility(*Related().rows(table, keys), posts).current(posts, in_period)
     return visibility(table, posts).current(posts, in_period)
-
-
-def _of_raw_rows(rows: pl.LazyFrame, since: datetime | None) -> pl.LazyFrame:
-    from deadpan.store.schema import SCHEMA
-
-    rows = pl.concat([pl.LazyFrame(SCHEMA.empty_table()), rows], how="diagonal")
-    posts = rows.filter(kind="post")
-    found = Visibility(posts, rows.filter(kind="delete").select(DELETION_COLUMNS))
-    return found.current(posts, True if since is None else pl.col("created_at") >= as_utc(since))
 
 
 def deleted_posts(table: TableReader, by: pl.DataFrame | None = None) -> pl.LazyFrame:

@@ -17,6 +17,3 @@ def files_at(where: Where) -> Files:
     from deadpan.store.files.s3 import S3Files  # boto3 is slow to import.
 
     return S3Files(location)
-
-
-Files.at = staticmethod(files_at)  # type: ignore[attr-defined]

@@ -11,7 +11,7 @@ import polars as pl
 from deadpan.errors import StreamError
 from deadpan.records import make_key
 from deadpan.store.deletions import DELETION_COLUMNS, FORGET
-from deadpan.store.identity import IS_RUINED, ROW, did, is_among, is_numbered
+from deadpan.store.identity import IS_RUINED, ROW, did, is_among
 from deadpan.store.location import Where
 from deadpan.store.reader import TableReader
 from deadpan.store.schema import SCHEMA, Row
@@ -60,7 +60,7 @@ def plan(results: Where, ids: Sequence[Request], authors: Sequence[Request]) -> 
     ]
     types = {name: pl.Schema(SCHEMA)[name] for name in DELETION_COLUMNS}
     asked = pl.DataFrame([*by_id.select("key").to_dicts(), *of_accounts], types)
-    columns = ["key", "platform", "server", "id", "partition", pl.col("text").str.head(40), ROW]
+    columns = ["key", "platform", "server", "id", pl.col("text").str.head(40), ROW]
     posts = deleted_posts(table, asked).select(columns).collect(engine="streaming")
     hidden = _tombstones(rows.filter(kind="post"), posts) + of_accounts
     names = [name for entry in ids for name in _id_spellings(entry.value)]
@@ -123,7 +123,7 @@ def _tombstones(stored: pl.LazyFrame, posts: pl.DataFrame) -> list[Row]:
     is_alike = pl.any_horizontal(is_among(pl.col(n), posts[n]) for n in ("key", "id"))
     others = stored.filter(is_alike, ~ROW.is_in(posts["row"].implode()))
     shared = others.select("key", "platform", "id", shared=True).collect(engine="streaming")
-    is_scoped = is_numbered() & (pl.col("key") != pl.col("id"))
+    is_scoped = pl.col("key").str.starts_with(pl.col("id") + "#")
     is_rounded = pl.col("id").str.contains(r"^\d{15}0+$") & ~pl.col("key").str.contains(
         pl.col("id"), literal=True
     )
