@@ -259,3 +259,24 @@ def test_private_chats_of_an_accounts_export_are_skipped(read, padding):
     reading = read(json.dumps({"about": "Your data", "chats": {"about": "…", "list": chats}}))
     assert (reading.texts, reading.errors) == (["news"], [])
     assert reading.archives.skipped["private messages"] == 2
+
+
+def test_a_title_beside_only_a_picture_is_the_apps_own(read):
+    shots = [{"data": [{"media": {"uri": "posts/media/p.jpg"}}]}]
+    record = {"timestamp": UNIX, "attachments": shots, "data": [], "title": "Ada added a photo."}
+    assert [(p.text, p.images) for p in read(lines(record)).posts] == [("", ("posts/media/p.jpg",))]
+
+
+def test_a_comments_own_time_is_not_taken_for_the_posts_above(read):
+    assert read(f"Comment,Posted At\nOh joy,{TIME}\n").posts[0].created_at == MOMENT
+    assert "'Post Date' could be it" in read(f"Comment,Post Date\nOh joy,{TIME}\n").notes
+
+
+@pytest.mark.parametrize("saved", [lines, as_table])
+def test_a_guessed_id_that_repeats_far_down_merges_nothing(read, saved):
+    rows = [{"item_id": n % 210, "date": "2024-03-25", "text": f"say {n}"} for n in range(212)]
+    assert len({post.key for post in read(saved(*rows)).posts}) == 212
+
+
+def test_a_column_named_like_a_text_gives_way_to_one_that_has_words(read):
+    assert read(f"Post,Review,Caption\n{TWEET},5,Oh joy\n").texts == ["Oh joy"]

@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import fields
-from datetime import UTC
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from deadpan.inputs.archives.folders import DiskFolder, Place
 from deadpan.inputs.archives.record import Record
 from deadpan.inputs.archives.unpacking import MEMBER_SEPARATOR, Entry, entries_of_file
 from deadpan.inputs.formats import to_message
+from deadpan.inputs.formats.times import time_or_none
 from deadpan.records import Deletion, Item, Post
 from deadpan.store.location import Where
 from deadpan.store.parquet import opened
@@ -80,9 +80,11 @@ def _item(kind: type[Post] | type[Deletion], row: dict[str, Any]) -> Item:
         if isinstance(value, list):
             values[name] = tuple(value)
         elif name.endswith("_at"):
-            values[name] = value.astimezone(UTC)
+            values[name] = time_or_none(value)
         elif name == "extra":
             values[name] = orjson.loads(value)
+    if kind is Post and row["created_at"] and not values["created_at"]:
+        values["extra"] = values.get("extra", {}) | {"created_at": row["created_at"].isoformat()}
     return kind(**values)
 
 

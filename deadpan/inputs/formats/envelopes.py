@@ -2,12 +2,14 @@
 
 import base64
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from deadpan.inputs.formats.decoding import load_json
-from deadpan.inputs.formats.limits import MAX_COLUMNS, MAX_LAYERS, MAX_PATH_DEPTH
+from deadpan.inputs.formats.limits import MAX_COLUMNS, MAX_KEY_LENGTH, MAX_LAYERS, MAX_PATH_DEPTH
 from deadpan.inputs.formats.values import Json, flag, is_missing, list_at, loose, object_at, text_at
 
 _SERIALISED = re.compile(r"""[\s\["'\\b]*+\{[\s\\]*+u?['"]|\s*+\[\s*+['"]""")
@@ -132,10 +134,15 @@ def picked(value: Any, path: list[str], from_all: bool) -> Any:
     return found[0] if len(found) == 1 else found if found and from_all else None
 
 
+def named_items(record: Json) -> Iterator[tuple[str, Any]]:
+    """The keys that are tried for fields, with their values."""
+    return (item for item in islice(record.items(), MAX_COLUMNS) if len(item[0]) <= MAX_KEY_LENGTH)
+
+
 def flatten(record: Json, prefix: str = "", depth: int = 0) -> Json:
     """Every value by its dotted path, each object's own first. Lists stay whole."""
     columns, nested = {}, {}
-    for key, value in record.items():
+    for key, value in named_items(record):
         if len(columns) + len(nested) >= MAX_COLUMNS:
             break
         if key == "data" and is_split_object(value):

@@ -58,12 +58,12 @@ def find_layout(
     return _Finder(rows, context, is_table, has_header).layout
 
 
-def chosen_path(choice: str, paths: Sequence[str], is_table: bool) -> str | None:
+def _chosen_path(choice: str, paths: Sequence[str], is_table: bool) -> str | None:
     if choice in paths:
         return choice
     if choice.isdecimal() and is_table:
         return paths[int(choice) - 1] if 0 < int(choice) <= len(paths) else None
-    return next((path for path in paths if loose(path[:200]) == loose(choice)), None)
+    return next((path for path in paths if loose(path) == loose(choice)), None)
 
 
 def is_prose(value: Any) -> bool:
@@ -123,7 +123,7 @@ class _Finder:
         self.layout = Layout(is_table=is_table)
         self._paths = self.layout.paths
         for name, choice in context.chosen.items():
-            if choice and (path := chosen_path(choice, self._columns, is_table)):
+            if choice and (path := _chosen_path(choice, self._columns, is_table)):
                 self._paths[name] = [path]
         if "text" not in context.chosen:
             self._find_text()
@@ -136,6 +136,8 @@ class _Finder:
         if "created_at" not in self._paths:
             self._paths.pop("time", None)
         self._find_by_values()
+        if self._paths.keys().isdisjoint(("text", "id", "url")) and "title" not in context.chosen:
+            self._paths.pop("title", None)  # A picture's, or the app's own sentence about it.
         if is_table:
             self._check_repeats(named.get("id", []))
 
@@ -160,8 +162,9 @@ class _Finder:
         is_table = self.layout.is_table
         if "text" in named and not is_table:
             named = ["text", *named]
-        test = (lambda value: True) if is_table else joined
-        filled = [path for path in named if self._mostly(test, path)]
+        filled = [path for path in named if self._mostly(joined, path)]
+        if is_table:  # A column named Post may hold links, and one named Review its stars.
+            filled = [path for path in named if self._mostly(_has_words, path)] or filled
         if filled or (named and not any(self._mostly(is_prose, path) for path in vague)):
             first = (filled or named)[0]
             others = (p for p in named if p != first and _EXCERPTS.fullmatch(loose(p)))
@@ -169,9 +172,8 @@ class _Finder:
         elif not self._context.is_member or not self._has_header:
             if is_table and not any(self._mostly(is_prose, path) for path in vague):
                 vague = [path for path in self._free(self._columns) if names.analyse(path).is_own]
-            self._take_only(
-                "text", [p for p in vague if self._mostly(is_prose if is_table else joined, p)]
-            )
+            is_text = is_prose if is_table else joined
+            self._take_only("text", [path for path in vague if self._mostly(is_text, path)])
 
     def _take_named(self, name: str, paths: list[str]) -> None:
         if not self._is_open(name):
@@ -217,13 +219,15 @@ class _Finder:
 
         dated = self._paths.get("created_at")
         if self._is_open("created_at") or (dated and self._is_unreadable_time(dated[0])):
-            times = [p for p in self._free(self._own) if self._holds_times(p)]
+            impersonal = [p for p in self._columns if not names.analyse(p).is_personal]
+            times = [p for p in self._free(impersonal) if self._holds_times(p)]
             exact = [p for p in times if self._mostly(_has_clock, p) or not self._has_header]
-            self._take_only("created_at", [p for p in exact if not _has(_OTHER_TIMES, p)])
+            exact = [p for p in exact if p in self._own and not _has(_OTHER_TIMES, p)]
+            self._take_only("created_at", exact)
             self._doubt("created_at", times)
         if self._is_open("url"):
             self._take_only("url", matching(_is_post_link))
-        if self._is_open("images") and "thumbnails" not in self._paths:
+        if self._is_open("images"):
             links = matching(lambda value: any(map(PICTURE_LINK.match, pictures_in(value))))
             self._take_only("images", [p for p in links if not _has(_NOT_THE_POSTS, p)][:1])
         if self._is_open("author"):
@@ -290,6 +294,10 @@ def _has(words: re.Pattern[str], path: str) -> bool:
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) or text_at(value).replace(".", "", 1).isdecimal()
+
+
+def _has_words(value: Any) -> bool:
+    return not _is_number(value) and not re.fullmatch(r"https?://\S+", text_at(value))
 
 
 def _is_word(value: Any) -> bool:

@@ -10,6 +10,8 @@ MAX_LAYERS = 24
 """Of objects, lists and strings around a post. X's web responses have 14."""
 MAX_COLUMNS = 2_000
 MAX_PATH_DEPTH = 6
+MAX_KEY_LENGTH = 200
+"""These three bound which of a record's keys are tried for fields."""
 MAX_EXTRA_DEPTH = 100
 """orjson writes only 254 levels, and messages wrap `extra` in a few more."""
 MAX_PICTURE_BYTES = 20 * MIB

@@ -108,7 +108,8 @@ class Mapped:
             raise Unreadable(f"{EMPTY}: {self._layout.paths['text'][0]!r} is empty")
         created_at = self._time(identity)
         if identity["key"] and identity["key"] == identity["id"] and self._is_id_a_guess():
-            stamp = [identity["author"], created_at or text]
+            is_exact = identity["author"] and created_at and created_at.time() != time()
+            stamp = [identity["author"], created_at, None if is_exact else text or images]
             identity["key"] = with_digest(identity["id"], stamp)
         parent_text = self._text("reply_to_text", identity["platform"])
         post = make_post(
@@ -216,9 +217,9 @@ class Mapped:
         return "x" if self._is_from_twarc or any(map(_FROM_X.fullmatch, self._names)) else None
 
     def _is_id_a_guess(self) -> bool:
-        """One record cannot show whether its `post_id` is its own, or that of the post above."""
-        is_plain = loose(self._layout.paths.get("id", [""])[0]) == "id"
-        return not (is_plain or self._layout.is_table or "id" in self._context.chosen)
+        """A `post_id` or an `item_id` may be that of the post or the product above."""
+        is_plain = loose(self._layout.paths.get("id", ["id"])[0].split(".")[-1]) == "id"
+        return not is_plain and "id" not in self._context.chosen
 
     def _pointer(self, name: str) -> str | None:
         if (cell := self._cell(name)) is None:

@@ -10,7 +10,8 @@ from deadpan.inputs.formats.values import loose
 _KIND = "(?:tweet|status|post|message|msg|comment|review|item|document|doc|mention|note|submission)"
 _PERSON = (
     "(?:author|user|owner|from|sender|commenter|reviewer|poster|creator|account|profile|actor"
-    "|(?:posted|created|written)?by|customer|member|influencer|twitter|autor|auteur|verfasser)"
+    "|(?:posted|created|written)?by|customer|member|influencer|twitter"
+    "|autor|auteur|verfasser|benutzer|nutzer|usuario|utilisateur|utente|gebruiker)"
 )
 _BODY = "(?:fulltext|text|rawcontent|content|body|message|caption)"
 _PARENT = "(?:(?:in)?(?:repl(?:y|ied|ying|ies)|response)to|(?:reply)?parent|referenced?(?=message))"
@@ -43,7 +44,7 @@ _NAMES = {
     "lang": "lang language (?:iso)?lang(?:uage)?code langs sprache",
     "platform": "platform network socialnetwork pagetype",
     "repost_of": f"repostof referencedtweetsretweetedid {_ORIGINAL}{_POINTER}",
-    "reply_to": f"replyto referencedtweetsrepliedtoid (?:{_PARENT}|to){_POINTER} {_PARENT}",
+    "reply_to": f"replyto referencedtweetsrepliedtoid (?:{_PARENT}+|to){_POINTER} {_PARENT}",
     "likes": "(?:num)?(?:like|favou?rite|digg)s?(?:count)?",
     "reposts": "(?:num)?(?:repost|retweet|share)s?(?:count)?",
     "title": "title headline subject titel titre",
@@ -77,7 +78,7 @@ _OTHERS_WORDS = re.compile(
     r"|replies|comments|entities|mentions|place|geo|location|conversation|thread|root|query"
     r"|errors?|alt|ocr|translat\w+|before|old|previous|includes|card|pinned)\b|^(to|response)\b"
 )
-_ABOVE_A_COMMENT = re.compile(r"(post|video|article|tweet|status|submission|story|media)(?=.)")
+_ABOVE_A_COMMENT = re.compile(r"(post|video|article|tweet|status|submission|story)(?!ed|er|ing)")
 _MAYBE_TEXT = re.compile(r"\b(text|body|content|message|comment|review|desc|description|summary)$")
 
 
@@ -128,7 +129,7 @@ def suggested(path: str) -> dict[str, tuple[int, int]]:
     return found
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def text_candidates(paths: tuple[str, ...]) -> tuple[list[str], list[str]]:
     """The columns that are named as a post's text, best first, and those that only may be."""
     named, vague = [], []
@@ -142,13 +143,13 @@ def text_candidates(paths: tuple[str, ...]) -> tuple[list[str], list[str]]:
                 vague.append(path)
     texts = [path for *_, path in sorted(named, key=lambda entry: entry[:2])]
     if _holds_comments(paths, texts):
-        texts = [path for path in texts if not _ABOVE_A_COMMENT.match(loose(path) + " ")]
+        texts = [path for path in texts if not _ABOVE_A_COMMENT.match(loose(path))]
         texts.sort(key=lambda path: not loose(path).startswith("comment"))
     is_account = any("follower" in analyse(path).words for path in paths if "." not in path)
     return texts, [] if is_account else vague
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def candidates(paths: tuple[str, ...], text: str) -> tuple[dict[str, list[str]], list[str]]:
     """The columns named as each other field, best first, and all that describe the post itself.
 
@@ -163,7 +164,7 @@ def candidates(paths: tuple[str, ...], text: str) -> tuple[dict[str, list[str]],
         shared = next(n for n in range(len(home), -1, -1) if folder[:n] == home[:n])
         name = path.split(".", shared)[-1]
         ranks = suggested(name)
-        if is_comment and _ABOVE_A_COMMENT.match(loose(name) + " "):
+        if is_comment and _ABOVE_A_COMMENT.match(loose(name)):
             ranks = {"reply_to_text": (9, 0)} if "text" in ranks else {}
             ranks |= {"above": (0, 0)} if "id" in suggested(name) else {}
         elif path != text and analyse(name).is_own:
@@ -179,7 +180,7 @@ def candidates(paths: tuple[str, ...], text: str) -> tuple[dict[str, list[str]],
 
 
 def _holds_comments(paths: tuple[str, ...], texts: list[str]) -> bool:
-    others = (loose(text) for text in texts if not _ABOVE_A_COMMENT.match(loose(text) + " "))
+    others = (loose(text) for text in texts if not _ABOVE_A_COMMENT.match(loose(text)))
     best = next(others, None)
     is_named_so = best is not None and best.startswith("comment") and best != "comment"
     has_its_id = "commentid" in map(loose, paths)

@@ -1,15 +1,15 @@
 """Telling from a JSON value's content whose format it is in, and where in it the posts lie."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 from deadpan.inputs.formats import bluesky, envelopes, mastodon, names, native, x_v1, x_v2, x_web
 from deadpan.inputs.formats.decoding import Unreadable, load_json, utf8
-from deadpan.inputs.formats.limits import MAX_COLUMNS, MAX_LAYERS, MAX_RECORD_BYTES
+from deadpan.inputs.formats.envelopes import named_items, opened
+from deadpan.inputs.formats.limits import MAX_LAYERS, MAX_RECORD_BYTES
 from deadpan.inputs.formats.mapped import NoText, chosen_values, read_object
 from deadpan.inputs.formats.reading import (
     NOTICES,
@@ -83,7 +83,7 @@ def understand(value: Any, context: Context, layers: int = 0) -> list[Item]:
     """The items in a JSON value. Raises `Unreadable`."""
     if layers > MAX_LAYERS:
         raise Unreadable(f"there is no post within the limit of {MAX_LAYERS} layers of wrapping")
-    if (value := envelopes.opened(value)) is None:
+    if (value := opened(value)) is None:
         return context.skip(TOMBSTONES)
     if isinstance(value, list):
         return read_each(value, lambda element: understand(element, context, layers + 1))
@@ -173,7 +173,7 @@ def _contents(record: Json, text: str | None, context: Context, is_last_resort: 
     if text and (is_signed or text == "text"):
         return {}
     for key in (*_CARRIERS, *(_BEFORE if context.is_deleting else ()), *LIST_KEYS):
-        inner = envelopes.opened(record.get(key))
+        inner = opened(record.get(key))
         is_split = key == "data" and envelopes.is_split_object(inner)
         if isinstance(inner, dict | list) and not (is_split and _has_key(record, "created_at")):
             is_only_hope = not text and (is_last_resort or (context.is_deleting and inner))
@@ -181,7 +181,7 @@ def _contents(record: Json, text: str | None, context: Context, is_last_resort: 
                 return {key: inner}
     if text or (is_signed and not is_last_resort):
         return {}
-    inners = {key: envelopes.opened(value) for key, value in record.items()}
+    inners = {key: opened(value) for key, value in named_items(record)}
     if is_last_resort:
         return {k: _posts_of(v, context) for k, v in inners.items() if _holds_post(v, context)}
     return {
@@ -197,7 +197,7 @@ def _shipped(record: Json, text: str, context: Context) -> Any:
     is_message = loose(text) in ("message", "msg", "body")
     if is_message and text_at(record, text).startswith('{"'):
         return load_json(record[text])
-    inner = envelopes.opened(record[text]) if is_message or "id" not in record else None
+    inner = opened(record[text]) if is_message or "id" not in record else None
     return inner if _holds_post(inner, context) else None
 
 
@@ -205,7 +205,7 @@ def _posts_of(value: Any, context: Context) -> Any:
     """A list of posts stays whole, so that a bad one is rejected. Others lose their cursors."""
     if not isinstance(value, list) or any(_text_key(e, context) for e in objects_at(value)):
         return value
-    return [element for element in value if _holds_post(envelopes.opened(element), context)]
+    return [element for element in value if _holds_post(opened(element), context)]
 
 
 def _holds_post(value: Any, context: Context, key: str | None = None, depth: int = 0) -> bool:
@@ -213,7 +213,7 @@ def _holds_post(value: Any, context: Context, key: str | None = None, depth: int
     if depth > MAX_LAYERS or not isinstance(value, dict | list):
         return False
     if isinstance(value, list):
-        elements = map(envelopes.opened, value[:_SEARCHED])
+        elements = map(opened, value[:_SEARCHED])
         return any(_holds_post(element, context, None, depth + 1) for element in elements)
     if _format_of(value := envelopes.untyped(value)):
         return True
@@ -223,8 +223,8 @@ def _holds_post(value: Any, context: Context, key: str | None = None, depth: int
         if not key or any(_has_key(value, field) for field in marks):
             return True
     return (not key and envelopes.says_deleted(value, has_text=False)) or any(
-        _holds_post(envelopes.opened(v), context, k if key and type(v) is dict else None, depth + 1)
-        for k, v in _first(value)
+        _holds_post(opened(v), context, k if key and type(v) is dict else None, depth + 1)
+        for k, v in named_items(value)
         if not key or (names.analyse(k).is_own and (k in _CARRIERS or not isinstance(v, list)))
     )
 
@@ -235,12 +235,10 @@ def _text_key(record: Json, context: Context) -> str | None:
         return next((key for key in record if loose(key) in wanted and joined(record[key])), None)
     if joined(record.get("text")):
         return "text"
-    return next((k for k, v in _first(record) if joined(v) and "text" in names.suggested(k)), None)
+    return next(
+        (k for k, v in named_items(record) if joined(v) and "text" in names.suggested(k)), None
+    )
 
 
 def _has_key(record: Json, field: str) -> bool:
-    return any(v and k != "name" and field in names.suggested(k) for k, v in _first(record))
-
-
-def _first(record: Json) -> Iterator[tuple[str, Any]]:
-    return islice(record.items(), MAX_COLUMNS)
+    return any(v and k != "name" and field in names.suggested(k) for k, v in named_items(record))
