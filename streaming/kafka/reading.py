@@ -23,6 +23,8 @@ class Message(NamedTuple):
     offset: int
     key: bytes | None = None
     value: bytes | None = None
+    topic: str = ""
+    """Only where several are read, since each may count its ids from 1."""
 
     @property
     def size(self) -> int:
@@ -85,7 +87,7 @@ class _Reading:
             return away
 
     def _kept(self, message: Message) -> Kept:
-        items = enumerate(self._reader.read(message.value, message.key))
+        items = enumerate(self._reader.read(message.value, message.key, message.topic))
         return {
             number: kept
             for number, item in items

@@ -33,6 +33,7 @@ SESSION_SECONDS = 10
 _RECORDS_PER_POLL = 64
 _GATHER_MS = 500  # On a quiet topic, the broker collects this long, so that posts come in batches.
 _TOPIC_CHECK_SECONDS = 5
+_REPAIR_CHECK_SECONDS = 5
 _JOIN_MS = 3_000
 _READ_SECONDS = 2  # Messages that take longer hold up their own partition only.
 
@@ -80,6 +81,9 @@ class KafkaSource:
         self._directory = Topics(subscription)
         self._topics: dict[str, Topic] = {}
         self._checked_at = -float("inf")
+        self._durable: dict[str, int] = {}
+        """Each lane's position in the table, as last seen."""
+        self._compared_at = time.monotonic()
         self._consumer = connect(
             KafkaConsumer,
             subscription.brokers,
@@ -117,6 +121,7 @@ class KafkaSource:
         return []
 
     def stored(self, positions: Mapping[str, int]) -> None:
+        self._durable.update(positions)
         committed = {
             partition: OffsetAndMetadata(positions[lane])
             for partition in self._cursors
@@ -141,6 +146,8 @@ class KafkaSource:
         if not self._topics:
             raise KafkaAway
         self._finish_joining()
+        if time.monotonic() - self._compared_at > _REPAIR_CHECK_SECONDS:
+            self._notice_repairs()
         # Polling goes on when there is no room, or the group would evict this member.
         assigned = self._consumer.assignment()
         wanted = assigned - self._fetched.keys() if room else set()
@@ -188,6 +195,15 @@ class KafkaSource:
             self._consumer.subscribe(list(topics), listener=self._assignments)
         self._topics, self._checked_at = topics, time.monotonic()
 
+    def _notice_repairs(self) -> None:
+        """A repair moves lanes back. A quiet one makes no commit that the table could refuse."""
+        self._compared_at = time.monotonic()
+        with suppress(StoreUnavailable):
+            self._table.refresh()
+            for lane in [*map(self._lane, self._cursors)]:
+                if (self._table.position(lane) or 0) < self._durable[lane]:
+                    self.refused(lane)
+
     def _read_again(self) -> None:
         """What was fetched but not handed on."""
         self._assignments.fresh.update(self._cursors)
@@ -202,7 +218,9 @@ class KafkaSource:
         if unknown := assigned - self._cursors.keys():
             self._table.refresh()
         for partition in unknown:
-            self._cursors[partition] = self._table.position(self._lane(partition))
+            lane = self._lane(partition)
+            self._cursors[partition] = position = self._table.position(lane)
+            self._durable[lane] = position or 0
         misplaced = (fresh & assigned) | unknown
         for partition in misplaced:
             if (offset := self._cursors[partition]) is None:
@@ -226,8 +244,9 @@ class KafkaSource:
         return end if end is not None and end > (self._cursors[partition] or 0) else None
 
     def _read(self, partition: TopicPartition, records: Sequence[ConsumerRecord], end: int) -> None:
-        lane = self._lane(partition)
-        messages = [Message(lane, record.offset, record.key, record.value) for record in records]
+        is_only_topic = len(self._subscription.names) == 1
+        lane, topic = self._lane(partition), "" if is_only_topic else partition.topic
+        messages = [Message(lane, r.offset, r.key, r.value, topic) for r in records]
         kept = self._reader.read(messages)
         self._fetched[partition] = _Fetched(messages, kept, end)
         wait([kept], _READ_SECONDS)

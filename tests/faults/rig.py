@@ -23,6 +23,8 @@ from kafka.errors import KafkaError
 
 from deadpan.errors import StreamError
 from deadpan.store.heartbeat import Heartbeat
+from deadpan.store.log import entry_name
+from deadpan.store.repair import repair
 from deadpan.store.table import ResultTable
 from deadpan.store.view import raw_rows
 from deadpan.streaming.kafka.broker import free_port, local_broker
@@ -248,6 +250,12 @@ class Rig(ExitStack):
         (self.out / "_deadpan/run.json").write_bytes(b"\0" * 100)
         self.run.until(lambda: Heartbeat.read(self.out))
 
+    def damage_data_file(self):
+        self._damage(self.chance.choice(ResultTable(self.out).data_files("post")[-3:]).name)
+
+    def damage_log_entry(self):
+        self._damage(entry_name(ResultTable(self.out).version))
+
     def lose_detector(self):
         """The stall shows everywhere, and the consumers let go of their partitions."""
         (switch := self.switches / "no_detector").touch()
@@ -302,6 +310,11 @@ class Rig(ExitStack):
         victim.kill()
         psutil.wait_procs([victim], timeout=5)
 
+    def _damage(self, name):
+        """As a power cut can. What it held is read again, if the topic still has it."""
+        (self.out / name).write_bytes(b"")
+        assert name in repair(self.out).damaged
+
     def _at_a_random_moment(self):
         time.sleep(self.chance.uniform(0, 1))
 
@@ -335,6 +348,8 @@ QUICK_FAULTS = [
     Rig.send_compressed_bulk,
     Rig.send_many_in_one_record,
     Rig.damage_heartbeat,
+    Rig.damage_data_file,
+    Rig.damage_log_entry,
 ]
 SLOW_FAULTS = [
     Rig.add_partitions,

@@ -8,6 +8,7 @@ import pytest
 from kafka import KafkaProducer
 
 from deadpan.inputs.settings import InputSettings
+from deadpan.store.repair import repair
 from deadpan.store.table import ResultTable
 from deadpan.store.view import raw_rows
 from deadpan.streaming.kafka import bounded, reading, source
@@ -138,3 +139,17 @@ def test_a_member_that_cannot_score_leaves_its_partitions_to_another(member, sen
     send(["second"], partition=1)
     wait_for(lambda: loop.step() or loop.tally["post"] == 2)
     assert sorted(stored(tmp_path, "text")) == ["first", "second"]
+
+
+@pytest.mark.slow
+def test_a_quiet_member_reads_again_what_a_repair_found_lost(member, send, tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "_REPAIR_CHECK_SECONDS", 0.2)
+    loop = pipeline(*member())
+    send(["one", "two"])
+    wait_for(lambda: loop.step() or loop.tally["post"] == 2)
+
+    next(tmp_path.glob("kind=post/*/*.parquet")).write_bytes(b"")
+    repair(tmp_path)
+
+    wait_for(lambda: loop.step() or len(stored(tmp_path)) == 2)
+    assert sorted(stored(tmp_path, "text")) == ["one", "two"]
