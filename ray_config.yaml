@@ -1,4 +1,7 @@
-# deadpan as a Ray Serve application: `serve run ray_config.yaml`.
+# deadpan as a Ray Serve application. The first variable keeps Ray itself on loopback:
+#
+#   RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 RAY_worker_niceness=0 serve run ray_config.yaml
+#
 # `deadpan run --config ray_config.yaml` reads the same settings. docs/reference/settings.md lists them all.
 
 proxy_location: HeadOnly

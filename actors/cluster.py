@@ -27,7 +27,13 @@ _PRIVATE = {
     # On a busy laptop, Serve's defaults kill the HTTP proxy while it is still importing.
     "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
     "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S": "60",
-    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",  # Ten looks a second keep an idle laptop warm.
+    # The rest keep an idle laptop cool. Nothing reads a private cluster's own metrics or events.
+    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
+    "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "60000",
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_raylet_report_resources_period_milliseconds": "500",
+    "REPORTER_UPDATE_INTERVAL_MS": "60000",
 }
 
 

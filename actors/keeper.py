@@ -17,6 +17,7 @@ from deadpan.actors.status import ConsumerStatus, RunStatus, Waiting
 from deadpan.errors import StreamError
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.table import ResultTable
+from deadpan.store.troubles import read_troubles
 from deadpan.store.upkeep import HourlyUpkeep
 from deadpan.streaming import explaining
 from deadpan.streaming.kafka.lag import LagMeter
@@ -56,6 +57,7 @@ class Keeper:
             (self._tell_replicas, _LOOK_SECONDS),
             (self._count_pending, _SLOW_LOOK_SECONDS),
             (self._explain_pending, _LOOK_SECONDS),
+            (lambda: asyncio.to_thread(self._look_at_deliveries), _SLOW_LOOK_SECONDS),
             (lambda: asyncio.to_thread(self._upkeep.step), _UPKEEP_SECONDS),
         ]
         self._tasks = [asyncio.create_task(_repeat(*duty)) for duty in duties]
@@ -148,6 +150,10 @@ class Keeper:
         while self.status.pending and "Explainer" in self._fleet.deployments:
             await self._late.explain_some(max(1, self.status.replicas.get("Explainer", 1)))
             await self._count_pending()
+
+    def _look_at_deliveries(self) -> None:
+        troubles = read_troubles(self._feed.folder)
+        self.status.delivery_failures = {trouble.name: trouble.cause for trouble in troubles}
 
 
 async def _repeat(duty: Callable[[], Awaitable[object]], seconds: float) -> None:

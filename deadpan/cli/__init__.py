@@ -32,7 +32,7 @@ COMMANDS = {
     ),
     "status": (
         "status.command",
-        "Show a run's lag, replicas and last commit. Exits with 1 unless it is up and not waiting.",
+        "Show a run's lag, replicas and last commit. Exits with 1 unless all is well.",
     ),
     "prepare": (
         "models.prepare",

@@ -12,6 +12,7 @@ from deadpan.actors.load import HOLD
 from deadpan.actors.status import ConsumerStatus
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.table import ResultTable
+from deadpan.store.troubles import TroubleNote
 from deadpan.streaming.kafka.client import ensure_topic, open_producer
 from deadpan.streaming.kafka.topics import Subscription
 from deadpan.streaming.scoring import Scorer
@@ -88,6 +89,16 @@ def test_what_a_consumer_waits_for_shows_until_it_is_over(keep):
         await until(lambda: status.waiting == {"registry": "It is away."})
         fleet.answers["Consumer"].pop()
         await until(lambda: not status.waiting)
+
+    keep(story)
+
+
+def test_a_hand_off_that_fails_shows_until_it_works(keep, tmp_path):
+    async def story(status, _):
+        (note := TroubleNote(tmp_path, "Hand-off")).keep("It answered 401.")
+        await until(lambda: status.delivery_failures == {"Hand-off": "It answered 401."})
+        note.keep(None)
+        await until(lambda: not status.delivery_failures)
 
     keep(story)
 

@@ -1,6 +1,8 @@
 """On a two-node Ray cluster that someone else started. It declares a GPU that torch won't find."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 from contextlib import closing
@@ -19,6 +21,7 @@ from deadpan.streaming.kafka.broker import free_port
 from deadpan.streaming.kafka.client import ensure_topic, open_producer
 from tests import support
 from tests.clusters import BIN, ray_cluster
+from tests.faults.rig import with_hooks
 from tests.processes import Running
 
 pytestmark = pytest.mark.slow
@@ -148,3 +151,27 @@ def test_a_run_on_s3_gains_a_detector_in_a_burst_and_gives_it_back(
         assert sorted(raw_rows(s3).collect()["id"], key=int) == sent
         assert run.interrupt() == 0
     assert all("message" in json.loads(line) for line in run.output.splitlines())
+
+
+def test_the_documented_serve_command_stays_on_loopback(brokers, topic, tmp_path):
+    text = (support.ROOT / "ray_config.yaml").read_text()
+    command = re.search(r"# +(.+ serve run ray_config.yaml)", text)[1]
+    assert f"\n{command}\n" in (support.ROOT / "docs/operate/operating.md").read_text()
+    config, out = yaml.safe_load(text), tmp_path / "results"
+    config["http_options"]["port"] = free_port()
+    config["applications"][0]["args"] |= {"brokers": brokers, "topic": topic, "out": str(out)}
+    (tmp_path / "ray_config.yaml").write_text(yaml.safe_dump(config))
+    (tmp_path / "token").write_text(TOKEN)
+    environment = with_hooks(tmp_path / "switches") | {
+        "PATH": f"{BIN}:{os.environ['PATH']}",
+        "RAY_ADDRESS": "local",
+        "RAY_AUTH_TOKEN_PATH": str(tmp_path / "token"),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
+    }
+
+    with Running(["sh", "-c", command], tmp_path / "log", env=environment, cwd=tmp_path) as serve:
+        serve.prints("has no topic")
+        ensure_topic(brokers, topic, 1)
+        serve.until(lambda: out.exists() and Heartbeat.read(out))
+        assert serve.addresses_beyond_loopback() == []

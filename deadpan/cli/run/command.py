@@ -40,6 +40,10 @@ def run(
         str | None, Option(metavar="NAME", help="Send flagged posts to this Kafka topic.")
     ] = None,
     handoff_webhook: options.HandoffWebhook = None,
+    handoff_watch: options.HandoffWatch = None,
+    handoff_sentiment: options.HandoffSentiment = None,
+    handoff_min_score: options.HandoffMinScore = None,
+    handoff_complaints: options.HandoffComplaints = None,
     model: options.Model = None,
     threshold: options.Threshold = None,
     ray: options.Ray = None,

@@ -8,6 +8,7 @@ from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.location import Location
 from deadpan.store.pending import PendingExplanations
 from deadpan.store.table import ResultTable
+from deadpan.store.troubles import read_troubles
 from deadpan.terminal import duration
 
 
@@ -28,8 +29,13 @@ def read_status(results: Location) -> dict[str, Any]:
         "commit_age_seconds": committed and round((datetime.now(UTC) - committed).total_seconds()),
         "explanations_pending": pending.count,
         "upkeep_failure": beat and beat.upkeep_failure,
+        "delivery_failures": {one.name: one.cause for one in read_troubles(results)},
         "files": len(table.data_files()),
     }
+
+
+def is_healthy(status: dict[str, Any]) -> bool:
+    return status["running"] and not (status["waiting"] or status["delivery_failures"])
 
 
 def in_words(status: dict[str, Any]) -> str:
@@ -44,5 +50,6 @@ def in_words(status: dict[str, Any]) -> str:
         "Pending": counted(status["explanations_pending"], "explanation"),
         "Table": counted(status["files"], "file"),
         "Upkeep": status["upkeep_failure"],
+        "Undelivered": " ".join(f"{to}: {why}" for to, why in status["delivery_failures"].items()),
     }
     return "\n".join(f"{name:<13}{printable(text)}" for name, text in lines.items() if text)
