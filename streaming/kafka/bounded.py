@@ -22,7 +22,7 @@ from deadpan.inputs.formats.limits import MAX_RECORD_BYTES
 BYTES_PER_POLL = 4 << 20
 """A poll ends with the record that reaches this."""
 
-_KEPT_BYTES = MAX_RECORD_BYTES + (1 << 20)  # Enough of a record to tell that it is too large.
+_KEPT_BYTES = MAX_RECORD_BYTES + 1  # Enough of a record to tell that it is too large.
 _SKIPPED_AT_ONCE = 1 << 20
 
 
@@ -66,7 +66,7 @@ class _StreamedBatch(DefaultRecordBatch):  # type: ignore[misc]
     def __iter__(self) -> Iterator[DefaultRecord]:
         with self._inflating() as stream:
             for _ in range(self.records_count):
-                yield self._record(stream)
+                yield _Fields(stream).record(self.base_offset)
 
     def _inflating(self) -> BinaryIO:
         packed = io.BytesIO(memoryview(self._buffer)[self._pos :])
@@ -83,26 +83,39 @@ class _StreamedBatch(DefaultRecordBatch):  # type: ignore[misc]
                 stream = io.BytesIO(snappy_decode(packed.getvalue()))
         return stream
 
-    def _record(self, stream: BinaryIO) -> DefaultRecord:
-        """kafka.apache.org/documentation/#record gives the layout."""
-        prefix = stream.read(1)
-        while prefix[-1] & 0x80:
-            prefix += stream.read(1) or b"\0"
-        length, _ = decode_varint(prefix)
-        body = stream.read(min(length, _KEPT_BYTES))
-        for skipped in range(len(body), length, _SKIPPED_AT_ONCE):
-            stream.read(min(length - skipped, _SKIPPED_AT_ONCE))
 
-        _, at = decode_varint(body, 1)  # After the attributes: the time.
-        offset, at = decode_varint(body, at)
-        key: bytes | None = None
-        value: bytes | None = body
-        if length <= _KEPT_BYTES:
-            key, at = _field(body, at)
-            value, at = _field(body, at)
-        return DefaultRecord(length, self.base_offset + offset, -1, 0, key, value, [])
+class _Fields:
+    """Reads one record, laid out as kafka.apache.org/documentation/#record says."""
 
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream, self._left = stream, 0
 
-def _field(body: bytes, at: int) -> tuple[bytes | None, int]:
-    length, at = decode_varint(body, at)
-    return (None, at) if length < 0 else (body[at : at + length], at + length)
+    def record(self, base_offset: int) -> DefaultRecord:
+        self._left = length = self._number()
+        self._read(1)  # Attributes.
+        self._number()  # Time.
+        offset = base_offset + self._number()
+        key, value = self._bytes(), self._bytes()
+        self._skip(self._left)  # Headers.
+        return DefaultRecord(length, offset, -1, 0, key, value, [])
+
+    def _number(self) -> int:
+        packed = self._read(1)
+        while packed[-1] & 0x80:
+            packed += self._read(1) or b"\0"
+        return decode_varint(packed)[0]
+
+    def _bytes(self) -> bytes | None:
+        if (length := self._number()) < 0:
+            return None
+        kept = self._read(min(length, _KEPT_BYTES))
+        self._skip(length - len(kept))
+        return kept
+
+    def _skip(self, count: int) -> None:
+        for done in range(0, count, _SKIPPED_AT_ONCE):
+            self._read(min(count - done, _SKIPPED_AT_ONCE))
+
+    def _read(self, count: int) -> bytes:
+        self._left -= count
+        return self._stream.read(count)

@@ -21,6 +21,7 @@ from tests.streaming.pipelines import pipeline, stored
 from tests.support import wait_for
 
 MIB = 1 << 20
+HEADERS = [("from", b"a test")]
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,9 @@ def send(brokers, topic):
     def texts(values, partition=0, **options):
         with closing(KafkaProducer(bootstrap_servers=brokers, **options)) as producer:
             sent = [
-                producer.send(topic, json.dumps({"text": text}).encode(), partition=partition)
+                producer.send(
+                    topic, json.dumps({"text": text}).encode(), b"key", HEADERS, partition
+                )
                 for text in values
             ]
             producer.flush()
