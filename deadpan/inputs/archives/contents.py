@@ -47,12 +47,12 @@ def records_of(
 ) -> Iterator[Record]:
     """Raises `NoPosts` for what is plainly something else. Damage is a last, rejected record."""
     offset, keys, load = 0, FileKeys(context.note), entry.place.load_picture
-    options = [context.chosen, context.date_order, *([str(context.zone)] if context.zone else [])]
+    meaning = meaning_of(context)
     try:
         for found in _find(entry, context, encoding, registry):
             # Row numbers start again on each sheet of a workbook.
             offset = max(found.offset, offset + 1)
-            raw = (found.meaning or (dump_json(options) if any(options) else b"")) + found.raw
+            raw = (found.meaning or meaning) + found.raw
             items = or_rejected(found.read or partial(parse_message, found.raw, context), found.raw)
             parse = partial(list, [keys.scoped(item) for item in items])
             yield Record(entry.source, offset, raw, parse, load, found.row, found.table)
@@ -63,6 +63,12 @@ def records_of(
         error = f"the file cannot be read {'to its end' if offset else 'at all'}: {damage}"
         rejected = Rejected(error=error, raw=entry.source.encode())
         yield DamageRecord(entry.source, offset + 1, rejected.raw, lambda: [rejected], load)
+
+
+def meaning_of(context: Context) -> bytes:
+    """The same record, read with other options, is another record."""
+    options = [context.chosen, context.date_order, *([str(context.zone)] if context.zone else [])]
+    return dump_json(options) if any(options) else b""
 
 
 def _find(

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from deadpan.errors import StreamError
-from deadpan.inputs.archives.contents import DamageRecord, records_of
+from deadpan.inputs.archives.contents import DamageRecord, meaning_of, records_of
 from deadpan.inputs.archives.disk import Meter, files_under, is_results
 from deadpan.inputs.archives.folders import DiskFolder, Place
 from deadpan.inputs.archives.record import NoPosts, NotPosts, Record
@@ -130,7 +130,8 @@ class Archives:
         if held and not is_understood:
             raise _refusal(held)
         if held and (unmet := context.unmet_choices()):
-            raise StreamError(f"{unmet} names nothing in {entry.source}.")
+            start = _start_of(held[0].raw.removeprefix(meaning_of(context)))
+            raise StreamError(f"{unmet} names nothing in {entry.source}, which starts: {start}")
         trusted = True
         for message in notes:
             note(message)
@@ -163,11 +164,14 @@ def _refusal(records: list[Record]) -> NoPosts:
     first, last = (_rejection(records[at]) for at in (0, -1))
     if isinstance(records[0], DamageRecord):
         return _Broken(f"{first.error[0].upper()}{first.error[1:]}.", records[0])
-    start = first.raw[:300].decode(errors="replace") + ("…" if len(first.raw) > 300 else "")
-    message = f"Its first record ({first.error}): {' '.join(start.split())}"
+    message = f"Its first record ({first.error}): {_start_of(first.raw)}"
     if isinstance(records[-1], DamageRecord):
         return _Broken(f"{message} After that, {last.error}.", records[-1])
     return NoPosts(message)
+
+
+def _start_of(raw: bytes) -> str:
+    return " ".join(raw[:300].decode(errors="replace").split()) + ("…" if len(raw) > 300 else "")
 
 
 def _rejection(record: Record) -> Rejected:

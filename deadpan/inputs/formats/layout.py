@@ -40,9 +40,10 @@ class Layout:
         new = []
         for name, paths in self.paths.items():
             known = context.taken.setdefault(name, set())
-            if name != "above" and paths[0] not in known and len(known) < 10:
+            if name in names.FIELDS and paths[0] not in known and len(known) < 10:
                 known.add(paths[0])
-                new.append((name, paths[0]))
+                clock = self.paths.get("time", []) if name == "created_at" else []
+                new.append((name, " with ".join([paths[0], *clock])))
         if self.is_table or any(name != path for name, path in new):
             columns = ", ".join(f"{name}={path}" for name, path in new)
             context.note(f"columns {columns}. Correct them with --column FIELD=COLUMN.")
