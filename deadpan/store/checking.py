@@ -10,7 +10,7 @@ from deltalake.exceptions import DeltaError
 from deadpan.errors import StoreUnavailable
 from deadpan.store.damage import damaged_in_log, is_whole
 from deadpan.store.files import Damaged, files_at
-from deadpan.store.location import Where
+from deadpan.store.location import Location, Where
 from deadpan.store.log import DataFile
 from deadpan.store.reader import TableReader, brief
 
@@ -47,8 +47,12 @@ def naming_damage(folder: Where) -> Iterator[None]:
     try:
         yield
     except READ_ERRORS as error:
+        if not TableReader.exists(folder):
+            raise
+        if isinstance(error, FileNotFoundError) and Location(folder).is_local:
+            TableReader(folder).rows()  # Quick, since most likely upkeep has only removed it.
         # An error with a number is the system's, such as a closed pipe or a full disk.
-        if not getattr(error, "errno", None) and TableReader.exists(folder):
+        elif not getattr(error, "errno", None):
             check_table(folder)
         raise
 

@@ -48,6 +48,7 @@ class Entry:
     positions: Mapping[str, int] = field(default_factory=dict)
     is_append: bool = True
     alters_table: bool = False
+    """It changes the columns, or ends a repair: whoever follows the log starts over."""
     id: str | None = field(default_factory=lambda: str(uuid.uuid4()))
     engine: str | None = f"deadpan/{FORMAT_VERSION}"
 
@@ -73,7 +74,9 @@ class Entry:
             removed=[remove["path"] for remove in actions.get("remove", [])],
             positions={txn["appId"]: txn["version"] for txn in actions.get("txn", [])},
             is_append=about.get("operation") == "WRITE" and "remove" not in actions,
-            alters_table="metaData" in actions or "protocol" in actions,
+            alters_table="metaData" in actions
+            or "protocol" in actions
+            or about.get("operation") == "FSCK",
             id=about.get("txnId"),
             engine=about.get("engineInfo"),
         )
@@ -82,7 +85,7 @@ class Entry:
         now = int(self.at.timestamp() * 1000)
         about = {
             "timestamp": now,
-            "operation": "WRITE" if self.is_append else "UPDATE",
+            "operation": "WRITE" if self.is_append else "FSCK" if self.alters_table else "UPDATE",
             "operationParameters": {"mode": "Append"} if self.is_append else {},
             "engineInfo": self.engine,
             "txnId": self.id,

@@ -119,10 +119,7 @@ class TableReader:
             self._last_commit_at = entry.at
 
     def _start_over(self) -> None:
-        version = self._load().version()
-        if emptied := emptied_in_log(self.files, version):
-            raise Damaged(self.files, emptied)
-        self._log = Log(self.files, version)
+        self._log = Log(self.files, self._load().version())
         self._positions: dict[str, int | None] = {}
         self._live, self._last_commit_at, self._looked_back = None, None, False
 
@@ -133,6 +130,8 @@ class TableReader:
         with self._reading():
             delta = DeltaTable(str(self.folder), storage_options=options)
             about = delta.metadata()
+        if emptied := emptied_in_log(self.files, delta.version()):
+            raise Damaged(self.files, emptied)
         if (stored := about.configuration.get(FORMAT_PROPERTY)) is None:
             raise StreamError(f"{self.folder} is a Delta table, but not one of deadpan's.")
         if int(stored) > FORMAT_VERSION:

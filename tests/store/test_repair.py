@@ -69,6 +69,24 @@ def test_damage_is_named_and_after_a_repair_each_record_is_stored_once(
     assert offsets(tmp_path) == list(range(END))
 
 
+def test_an_interrupted_repair_goes_on_and_a_run_that_is_up_follows_it(tmp_path, monkeypatch):
+    def interrupt(_table):
+        raise KeyboardInterrupt
+
+    run = consume(tmp_path)
+    assert len(run.data_files()) == 3
+    HARMS["emptied"](tmp_path / entry_name(2))
+    with monkeypatch.context() as patch:
+        patch.setattr(repair_module, "damaged_data", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            repair(tmp_path)
+    assert len(repair(tmp_path).losses) == 1
+    assert run.commit({LANE: Span(END, END + 1, [])}) == {LANE}
+    assert len(run.data_files()) == 2
+    consume(tmp_path)
+    assert offsets(tmp_path) == list(range(END))
+
+
 def test_a_command_names_damage_in_a_column_that_only_it_reads(tmp_path):
     results = tmp_path / "results"
     path = results / consume(results).data_files()[0].name
