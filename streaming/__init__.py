@@ -1,1 +1,1 @@
-"""Posts in, results out: formats, sources, the pipeline loop and the result table."""
+"""Posts in, results out: the sources, the scorer and the pipeline loop."""

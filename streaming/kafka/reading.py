@@ -1,4 +1,4 @@
-"""From messages to the items that a run keeps. A message that kills or hangs that is rejected."""
+"""From messages to the items that a run keeps. One that kills or hangs its reader is rejected."""
 
 import threading
 from collections.abc import Sequence
