@@ -56,7 +56,8 @@ WORKDIR /data
 ENV HF_HOME=/var/cache/deadpan/huggingface \
     XDG_CACHE_HOME=/var/cache/deadpan \
     PYTHONUNBUFFERED=1 \
-    RAY_USAGE_STATS_ENABLED=0
+    RAY_USAGE_STATS_ENABLED=0 \
+    RAY_worker_niceness=0
 RUN deadpan prepare
 # A new replica then starts with no download, and cannot be held up by the model hub.
 ENV HF_HUB_OFFLINE=1

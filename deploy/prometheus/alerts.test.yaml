@@ -53,6 +53,17 @@ tests:
           - exp_labels: {job: deadpan, "on": store, severity: critical}
             exp_annotations: {summary: deadpan is waiting on store. `deadpan status` says why.}
 
+  - name: a receiver keeps refusing
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'deadpan_delivery_failures{job="deadpan"}', values: 2x15}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 9m}
+      - expr: *firing
+        eval_time: 11m
+        exp_samples: [{labels: '{alertname="DeadpanDeliveryFailing"}', value: 1}]
+
   - name: lag with an old commit, or with none yet
     interval: 1m
     input_series:

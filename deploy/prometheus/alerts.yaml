@@ -65,6 +65,13 @@ groups:
         annotations:
           summary: Files are not being merged, nor deleted posts erased.
 
+      - alert: DeadpanDeliveryFailing
+        expr: deadpan_delivery_failures > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Alerts or handed-off posts are not being delivered. `deadpan status` says why.
+
       - alert: DeadpanManyRejects
         expr: |
           sum by (job, instance) (rate(deadpan_records_total{kind="rejected"}[15m]))
