@@ -34,7 +34,7 @@ class Analyzer:
 
     `model` is a model folder (by default, the shipped weights), `threshold` replaces the model's
     own cut, and `device` is "cpu", "cuda" or "auto". `ocr` says when to read the words in a
-    picture: "always", "never", or "auto" for posts with few words of their own.
+    picture: "always", "never", or "auto", which skips small print under a longer caption.
     """
 
     def __init__(

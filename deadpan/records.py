@@ -23,6 +23,11 @@ Status = Literal[
 EXPLANATION_PENDING: Final = "explanation_pending"
 """The one status that changes later, together with the explanation."""
 EXPLANATION_REPEATS_POST: Final = "explanation_repeats_post"
+"""Only in rows of version 0.1."""
+
+PICTURE_NOT_NEEDED: Final = "not_needed"
+"""The `image_status` of pictures that were opened, but could not have changed the verdict."""
+PICTURES_OPENED = (None, PICTURE_NOT_NEEDED)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

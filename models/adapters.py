@@ -28,6 +28,12 @@ def load_unmerged(network: nn.Module, weights: Path) -> None:
     network.load_state_dict(tensors, strict=False)
 
 
+def load_earlier(network: nn.Module, weights: Path) -> None:
+    """To train on from an earlier stage, which may lack some of `network`'s heads."""
+    if odd := network.load_state_dict(load_file(weights), strict=False).unexpected_keys:
+        raise ModelError(f"{weights} does not fit the recipe: {odd[0]}.")
+
+
 @torch.no_grad()
 def load_merged(network: nn.Module, weights: Path, lora: LoraConfig | None) -> None:
     """Load the weights, and fold each adapter into its layer so that it costs nothing to run."""

@@ -7,16 +7,15 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError
 
 from deadpan.models import backbones
 from deadpan.models.config import Calibration, DetectorConfig, ExplainerConfig, NetworkConfig
 from deadpan.models.errors import ModelError
-from deadpan.models.text import NORMALISER_VERSION
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "weights"
 
 Part = Literal["detector", "explainer"]
@@ -95,12 +94,12 @@ def _read(folder: Path, part: str, schema: type[Config]) -> tuple[Config, str, s
     path = folder / f"{part}.json"
     try:
         description = json.loads(path.read_bytes())
-        if description["format_version"] != FORMAT_VERSION:
+        if description["format_version"] > FORMAT_VERSION:
             raise ModelError(
                 f"{path} has format version {description['format_version']}, and this deadpan "
-                f"reads version {FORMAT_VERSION}. Upgrade deadpan."
+                f"reads up to {FORMAT_VERSION}. Upgrade deadpan."
             )
-        config = schema.model_validate(description["config"])
+        config = schema.model_validate(_upgraded(description, part))
         expected = description["weights_sha256"]
         actual = hashlib.sha256(path.with_suffix(".safetensors").read_bytes()).hexdigest()
     except OSError as error:
@@ -115,7 +114,15 @@ def _read(folder: Path, part: str, schema: type[Config]) -> tuple[Config, str, s
         raise ModelError(f"{path} is damaged: {error!r}.") from None
     if actual != expected:
         raise ModelError(f"{path.with_suffix('.safetensors')} is damaged or is not {path.name}'s.")
-    if config.normaliser != NORMALISER_VERSION:
-        raise ModelError(f"{path} needs text normaliser {config.normaliser}. Upgrade deadpan.")
     # The stored form is hashed, so that a model keeps its id when later releases add settings.
     return config, actual, json.dumps(description["config"], sort_keys=True)
+
+
+def _upgraded(description: dict[str, Any], part: str) -> dict[str, Any]:
+    """The stored settings, with each later one at the value that its absence meant."""
+    config = dict(description["config"])
+    if description["format_version"] == 1:
+        config["pictures"] = {"regions": "patches", **config["pictures"]}
+        if part == "detector":
+            config["intent"] = False
+    return config

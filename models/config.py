@@ -1,13 +1,19 @@
 """What a checkpoint records about its networks and their preprocessing.
 
 No field has a default: weights that were trained with one value must never load with another.
+`checkpoint.py` fills in what an older folder lacks.
 """
 
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from deadpan.records import Sentiment
+
 Ablation = Literal["ugie", "cigr", "ifcl", "ag", "aif"]
+
+SENTIMENTS: tuple[Sentiment, ...] = ("negative", "neutral", "positive")
+"""In the order of the detector's outputs."""
 
 
 class Record(BaseModel):
@@ -20,6 +26,8 @@ class PictureConfig(Record):
     width: int
     """Of one region's token."""
     pixels: int
+    regions: Literal["patches", "quadrants"]
+    """What follows SigLIP's token for the whole picture: every patch, or four pooled corners."""
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
     resample: Literal["bilinear", "bicubic", "lanczos"]
@@ -63,7 +71,7 @@ class Calibration(Record):
 
 class NetworkConfig(Record):
     backbone: str
-    normaliser: int
+    normaliser: Literal[1, 2]
     max_tokens: int
     pictures: PictureConfig
     lora: LoraConfig | None
@@ -73,6 +81,8 @@ class NetworkConfig(Record):
 
 class DetectorConfig(NetworkConfig):
     amif: AmifConfig
+    intent: bool
+    """Whether it also reads a post's sentiment and target."""
     calibration: Calibration
 
 

@@ -1,8 +1,9 @@
 """Beam search over many posts at once. One beam is greedy decoding. Finished posts drop out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import islice
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,11 +12,21 @@ from numpy.typing import NDArray
 Indices = NDArray[np.int64]
 Scores = NDArray[np.float32]
 
-CANDIDATES = 8
+CANDIDATES = 24
 """How many next tokens a decoder offers for each beam."""
 
 _FEWEST_TOKENS = 3
 _NO_REPEAT = 4
+_BANNED = -1e9
+
+Permits = Callable[[list[int], int], bool]
+"""Whether a token may follow those written so far."""
+
+
+class Draft(NamedTuple):
+    likelihood: float
+    """The mean log-probability of its tokens."""
+    tokens: list[int]
 
 
 class Decoder(Protocol):
@@ -40,28 +51,29 @@ class Search:
     """The special tokens that open every output."""
     end: int
 
-    def __call__(self, decoder: Decoder, count: int, prefix: Sequence[int] = ()) -> list[list[int]]:
-        """For each of `count` posts, the likeliest tokens that begin with `prefix`."""
-        posts = np.arange(count)
+    def __call__(self, decoder: Decoder, permits: Sequence[Permits]) -> list[list[Draft]]:
+        """For each post, the finished outputs that it permits, likeliest first."""
+        posts = np.arange(count := len(permits))
         parents = posts[:, None]
-        for token in (*self.start, *prefix):
+        for token in self.start:
             chances, offered = decoder.step(np.full((count, 1), token), parents)
-        written = np.tile(np.array(prefix, np.int64), (count, 1, 1))
+        written = np.zeros((count, 1, 0), np.int64)
         scores = np.zeros((count, 1), np.float32)
-        best: list[list[int]] = [[] for _ in posts]
-        best_scores = np.full(count, -np.inf)
+        drafts: list[list[Draft]] = [[] for _ in posts]
+        best_scores = np.full(count, _BANNED / self.max_tokens / 2)
 
         for length in range(1, self.max_tokens + 1):
-            totals = scores[..., None] + np.where(self._banned(written, offered), -1e9, chances)
+            allowed = self._allowed([permits[post] for post in posts], written, offered)
+            totals = scores[..., None] + np.where(allowed, chances, _BANNED)
             totals, offered = totals.reshape(len(posts), -1), offered.reshape(len(posts), -1)
             ranked = np.argsort(-totals, axis=1, kind="stable")
             ends = np.take_along_axis(offered, ranked, 1) == self.end
-            closing = ends[:, : self.beams] | (length == self.max_tokens)
-            for row, rank in zip(*np.nonzero(closing), strict=True):
+            for row, rank in zip(*np.nonzero(ends[:, : self.beams]), strict=True):
                 choice, post = ranked[row, rank], posts[row]
-                if (score := totals[row, choice] / length) > best_scores[post]:
-                    best[post] = written[row, choice // chances.shape[2]].tolist()
-                    best_scores[post] = score
+                if (total := float(totals[row, choice])) > _BANNED / 2:
+                    finished = written[row, choice // chances.shape[2]].tolist()
+                    drafts[post].append(Draft(total / length, finished))
+                    best_scores[post] = max(best_scores[post], total / length)
 
             going_on = np.argsort(ends, axis=1, kind="stable")[:, : self.beams]
             chosen = np.take_along_axis(ranked, going_on, 1)
@@ -77,7 +89,19 @@ class Search:
             written = np.concatenate([written[rows[:, None], beams], tokens[..., None]], axis=2)
             posts, scores = posts[rows], scores[rows]
             chances, offered = decoder.step(tokens, parents)
-        return best
+        return [sorted(own, reverse=True) for own in drafts]
+
+    def _allowed(
+        self, permits: Sequence[Permits], written: Indices, offered: Indices
+    ) -> NDArray[np.bool_]:
+        """Of each beam's candidates, the first few that may follow. No later one could be kept."""
+        allowed, unbanned = np.zeros(offered.shape, bool), ~self._banned(written, offered)
+        for row, beam in np.ndindex(offered.shape[:2]):
+            before, tokens = written[row, beam].tolist(), offered[row, beam].tolist()
+            ranks = np.flatnonzero(unbanned[row, beam])
+            permitted = (rank for rank in ranks if permits[row](before, tokens[rank]))
+            allowed[row, beam, [*islice(permitted, self.beams + 1)]] = True
+        return allowed
 
     def _banned(self, written: Indices, offered: Indices) -> NDArray[np.bool_]:
         """Ending too soon, and writing any four tokens a second time."""

@@ -15,7 +15,7 @@ _NOT_PROSE = re.compile(
 _NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u02ff\u1e00-\u1eff]")
 _LATIN_WORD = re.compile(r"[a-zA-Z\u00c0-\u024f\u1e00-\u1eff]+")
 # Fewer words than this are too often a name or slang.
-_MIN_LATIN_WORDS = 4
+_MIN_LATIN_WORDS = 3
 _MIN_OTHER_LETTERS = 3
 # CLD2 takes English slang for Scots, Interlingua, Yoruba and many more. In the Latin alphabet,
 # only the languages with a large share of social posts are believed.

@@ -28,15 +28,19 @@ class Looker:
 
     def __call__(self, picture: bytes | Image.Image, post_text: str) -> Seen:
         """Blocks. Raises only `PictureError`."""
-        reads = self._reading == "always" or (self._reading == "auto" and few_words(post_text))
+        large_only = self._reading == "auto" and not few_words(post_text)
+        reads = self._reading != "never"
         if isinstance(picture, Image.Image):
             flat = pixels.flattened(picture, self.config)
-            return Seen(pixels.resized(flat, self.config), self._read(flat) if reads else "")
+            words = self._read(flat, large_only=large_only) if reads else ""
+            return Seen(pixels.resized(flat, self.config), words)
         decoded, words = pixels.decode(picture, self.config), ""
         if reads:
             [words] = self._memo.through(
-                [fingerprint([picture])],
-                lambda _: [self._read(pixels.opened(picture, self.config, ocr.SIDE))],
+                [fingerprint([picture, str(large_only)])],
+                lambda _: [
+                    self._read(pixels.opened(picture, self.config, ocr.SIDE), large_only=large_only)
+                ],
             )
         return Seen(decoded, words)
 

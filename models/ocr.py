@@ -1,5 +1,6 @@
 """The words in a picture, read with RapidOCR, whose models come in its wheel."""
 
+import re
 import threading
 from typing import Any
 
@@ -13,8 +14,10 @@ SIDE = 640
 
 _FINDING_SIDE = 320  # Finding the lines costs by the pixel, and needs less detail.
 _MOST_LINES = 10
-_MOST_WORDS = 40  # The models would not reach more.
+_MOST_WORDS = 40
 _SURE = 0.8
+_LARGE_LINE, _LARGE_PRINT = 0.045, 0.04  # Of the picture's height, and together of its area.
+_WATERMARK = re.compile(r"[@©]\S+|\S+\.(?i:com|net|org)\S*|[a-z_]{14,}")
 
 
 class WordReader:
@@ -24,8 +27,11 @@ class WordReader:
         self._engine: Any = None
         self._loading = threading.Lock()
 
-    def __call__(self, image: Image.Image) -> str:
-        """In reading order. Empty when there are none, or they are not English."""
+    def __call__(self, image: Image.Image, *, large_only: bool = False) -> str:
+        """In reading order. Empty when there are none, or they are not English.
+
+        `large_only` reads a meme's caption, and leaves small print, signs and watermarks.
+        """
         from rapidocr.utils.process_img import get_rotate_crop_image
 
         engine = self._load()
@@ -37,10 +43,16 @@ class WordReader:
         boxes = boxes * np.divide(sharp.shape[1::-1], small.shape[1::-1]).astype(np.float32)
         # A meme's caption and a screenshot's message are its largest print.
         areas = np.ptp(boxes[..., 0], axis=1) * np.ptp(boxes[..., 1], axis=1)
+        if large_only:
+            tall = np.ptp(boxes[..., 1], axis=1) >= _LARGE_LINE * len(sharp)
+            boxes, areas = boxes[tall], areas[tall]
+            if areas.sum() < _LARGE_PRINT * sharp[..., 0].size:
+                return ""
         largest = np.sort(np.argsort(-areas)[:_MOST_LINES])
         read = engine.recognize_txt([get_rotate_crop_image(sharp, box) for box in boxes[largest]])
         lines = [text for text, score in zip(read.txts, read.scores, strict=True) if score >= _SURE]
         lines = [line for line in lines if any(map(str.isalnum, line))]  # Dots read as bullets.
+        lines = [line for line in lines if not _WATERMARK.fullmatch(line.strip())]
         words = " ".join(" ".join(lines).split()[:_MOST_WORDS])
         return words if language.detect(words) in (None, "en") else ""
 

@@ -29,7 +29,7 @@ class PictureEncoder(nn.Module):
 
 
 class _Siglip(nn.Module):
-    """The pooled token, followed by the grid of patches."""
+    """The pooled token, followed by the grid of patches or by its four pooled corners."""
 
     def __init__(self, config: PictureConfig) -> None:
         from transformers import SiglipVisionModel
@@ -39,6 +39,7 @@ class _Siglip(nn.Module):
         loaded = load_backbone(SiglipVisionModel, folder)
         self.tower = getattr(loaded, "vision_model", loaded)
         embeddings, side = self.tower.embeddings, config.pixels
+        self.grid = side // embeddings.patch_size if config.regions == "quadrants" else None
         patches = (
             embeddings.patch_embedding(torch.zeros(1, 3, side, side)).flatten(2).transpose(1, 2)
         )
@@ -53,7 +54,13 @@ class _Siglip(nn.Module):
         for layer in self.tower.encoder.layers:
             x = layer(x, None)
         x = self.tower.post_layernorm(x)
-        return torch.cat([self.tower.head(x)[:, None], x], dim=1)
+        if self.grid is None:
+            return torch.cat([self.tower.head(x)[:, None], x], dim=1)
+        # Pooled as the whole is, a corner has a meaning in the space that SigLIP shares with text.
+        rows, half = x.unflatten(1, (self.grid, self.grid)), -(-self.grid // 2)
+        halves = slice(0, half), slice(self.grid - half, self.grid)
+        corners = [rows[:, down, across].flatten(1, 2) for down in halves for across in halves]
+        return torch.stack([self.tower.head(part) for part in (x, *corners)], dim=1)
 
 
 class _Timm(nn.Module):

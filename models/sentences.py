@@ -1,34 +1,52 @@
-"""From the explainer's lower-case output to an ordinary sentence about the real post."""
+"""From the decoder's words to a sentence that spells things as the post does."""
 
-import difflib
 import re
 
-from deadpan.models.text import HANDLE, MAX_CHARACTERS, for_explainer
+from deadpan.models.leash import PLAIN_WORDS
+from deadpan.models.text import HANDLE, for_explainer, tidy
 
 NO_WORDS = "The post has no words of its own to explain."
 
-_WORD = re.compile(r"(?<![@\w])[^\W\d_]+")
+_WORD = re.compile(r"(?<![@\w])[^\W\d_]+(?:&[^\W\d_]+)?")
 _SENTENCE_START = re.compile(r"(?:^|[.!?:\n])[^\w@]*$")
 _NEGATION = re.compile(r"not?|never|nothing|\w+n't")
 _EMPTY_WORDS = {"a", "an", "the", "is", "are", "was", "it", "it's", "this", "that", "to", "of"}
 _EMPTY_WORDS |= {"and", "for", "in", "has", "have", "author", "author's", "they", "their", "them"}
 # MORE's annotators swear where a report should not.
 _COARSE = re.compile(r"\bpissed(?: off)?\b")
+_OPENING = re.compile(r"(^|[.!?] )([a-z])(?![A-Z])")
 
 
 def as_sentence(generated: str, post: str) -> str:
-    post = post[:MAX_CHARACTERS]
-    # The decoder may start a handle that it has no name for, or copy a research set's placeholder.
-    text = re.sub(r"\ufffd|@ (?=someone)|^[\s,.!?:;]+", "", generated).replace("<num>", "some")
-    text = " ".join(text.split())
-    if not re.search(r"\w", text):
-        return NO_WORDS
-    text, names = _COARSE.sub("annoyed", text), _names(post)
-    text = _WORD.sub(lambda word: names.get(word[0], word[0]), text)
-    text = re.sub(r"(?<![@\w.])i(?![\w.])", "I", text)
-    text = _with_real_handles(text, post)
-    text = re.sub(r"(^|[.!?] )([a-z])(?![A-Z])", lambda start: start[1] + start[2].upper(), text)
+    """`post` is all that the sentence may quote: the text, its picture's words and its parent."""
+    post = tidy(post)
+    handles = {handle.lower(): handle for handle in HANDLE.findall(post)}
+    prose = HANDLE.sub(" ", post)
+    names, spellings = _names(prose), {word.lower(): word for word in _WORD.findall(prose)}
+
+    def spelt(found: re.Match[str]) -> str:
+        word, lower = found[0], found[0].lower()
+        if word.startswith("@"):
+            return handles.get(lower, word)
+        if lower in names or lower == "i":
+            return names.get(lower, "I")
+        if lower in PLAIN_WORDS:
+            return lower
+        return spellings.get(lower) or handles.get(f"@{lower}", lower)
+
+    text = _COARSE.sub("annoyed", " ".join(generated.lstrip(" ,.!?:;").split()))
+    text = re.sub(rf"{HANDLE.pattern}|{_WORD.pattern}", spelt, text)
+    text = _OPENING.sub(lambda start: start[1] + start[2].upper(), text)
     return text if text.endswith((".", "!", "?", '."')) else text.rstrip(",;: ") + "."
+
+
+def modest(target: str | None) -> str:
+    """For when nothing more can be said with confidence."""
+    if target and HANDLE.fullmatch(target):
+        return f"The author is unhappy with {target}."
+    if target:
+        return f'The author is unhappy about "{target}".'
+    return "The author does not mean this as it is worded, and is mocking or complaining."
 
 
 def only_repeats(generated: str, post: str) -> bool:
@@ -46,19 +64,11 @@ def _names(post: str) -> dict[str, str]:
     names = {}
     for match in words:
         word = match[0]
-        opens = _SENTENCE_START.search(post[: match.start()][-12:]) and word.istitle()
+        opens = (
+            _SENTENCE_START.search(post[max(0, match.start() - 12) : match.start()])
+            and word.istitle()
+        )
         shouted = word.isupper() and (len(word) > 3 or word in ("SO", "NOT", "TOO", "ALL", "NO"))
         if not (word.islower() or opens or shouted):
             names[word.lower()] = word
     return names
-
-
-def _with_real_handles(text: str, post: str) -> str:
-    """An explanation never names an account that the post does not."""
-    real = {handle.lower(): handle for handle in HANDLE.findall(post)}
-
-    def closest(handle: re.Match[str]) -> str:
-        matches = difflib.get_close_matches(handle[0].lower(), real, n=1, cutoff=0)
-        return real[matches[0]] if matches else "someone"
-
-    return HANDLE.sub(closest, text.replace("<user>", "@user"))

@@ -1,7 +1,8 @@
-"""One normaliser for training text and live text.
+"""What training text and live text are brought to before a model reads them.
 
-The research sets are lower-cased and pre-tokenised, each in its own way, and those habits
-correlate with their labels. Whatever differs only by habit is removed here.
+The research sets are pre-tokenised, each in its own way, and those habits correlate with their
+labels. Whatever differs only by habit is removed here. A model folder names its normaliser:
+1 lower-cases, and 2 keeps the author's capitals.
 """
 
 import html
@@ -11,11 +12,8 @@ import emoji
 
 from deadpan.unicode import nfkc
 
-NORMALISER_VERSION = 1
-"""Recorded in checkpoints. Raise it when a change here would alter what trained weights see."""
-
-MAX_CHARACTERS = 2_000
-"""The models read the start of a post, and this is more than their token limits hold."""
+MAX_CHARACTERS = 4_000
+"""The models read this much of a post."""
 
 FEW_WORDS = 4
 
@@ -23,9 +21,11 @@ HANDLE = re.compile(r"(?<![\w@])@\w+(?:[.-]\w+)*(?:@\w+(?:[.-]\w+)+)?")
 # The last form is a link that an old retweet cut short.
 _LINK = re.compile(r"https?://\S*|\bwww\.\S+|\bpic\.twitter\.com/\S+|<url>|\bhttps?[ :/.]*$", re.I)
 _MARKER = re.compile(r"[#＃] ?sarcas(?:m|tic)\b|(?<!\S)/s(?:arcasm)?(?=[.!)]*(?:\s|$))", re.I)
-_REPOST_PREFIX = re.compile(r"^\s*rt\s+(?:@\S+|<user>)\s*:?")
+_REPOST_PREFIX = re.compile(r"^\s*rt\s+(?:@\S+|<user>)\s*:?", re.I)
 _LITERAL_ESCAPE = re.compile(r"\\u(00[2-7][0-9a-f]|20[0-9a-f]{2})")
 _NUMBER = re.compile(r"<num>|\d+(?:[.,:]\d+)*")
+_SAME_EMOJI = re.compile(r"( \[[^\[\]]{1,80}\] )(?:\s*\1)+")  # Five of one say no more.
+_SKIN_TONE = re.compile(r" [\w-]+ skin tone")
 _TYPOGRAPHY = str.maketrans("‘’`“”–—", "'''\"\"--", "\u200b\ufe0f\ufeff\u2800")
 _UNDO_TOKENISING = [
     (re.compile(r"\bemoji_\d+"), " "),
@@ -46,11 +46,23 @@ def has_marker(text: str) -> bool:
     return _MARKER.search(_LINK.sub(" ", text)) is not None
 
 
+def tidy(text: str) -> str:
+    """Ordinary spacing, with no links, markers or repost prefix."""
+    return _spaced(_plain(text))
+
+
 def normalise(text: str) -> str:
-    """Lower case and ordinary spacing, with no links, markers or repost prefix."""
+    """Tidy, and in lower case."""
+    return _spaced(_plain(text).lower())
+
+
+def _plain(text: str) -> str:
     text = text[:MAX_CHARACTERS].encode(errors="replace").decode()
     text = _LITERAL_ESCAPE.sub(lambda match: chr(int(match[1], 16)), html.unescape(text))
-    text = nfkc(text).translate(_TYPOGRAPHY).lower()
+    return nfkc(text).translate(_TYPOGRAPHY)
+
+
+def _spaced(text: str) -> str:
     text = _MARKER.sub(" ", _LINK.sub(" ", _REPOST_PREFIX.sub("", text)))
     for pattern, replacement in _UNDO_TOKENISING:
         text = pattern.sub(replacement, text)
@@ -78,11 +90,19 @@ def for_detector(text: str) -> str:
     text = re.sub(r"(?:<user>\s*)+", " @ ", _NUMBER.sub(" 2 ", text))
     if not text.isascii():
         text = emoji.demojize(text, delimiters=(" [", "] ")).lower()
-        text = re.sub(r"( \[[^\[\]]{1,80}\] )(?:\s*\1)+", r"\1", text)  # Five of one say no more.
+        text = _SAME_EMOJI.sub(r"\1", text)
     text = re.sub(r"([.!?])\1{3,}", r"\1\1\1", text.replace("#", " ").replace("_", " "))
     return " ".join(re.findall(r"\w+(?:'\w+)?|\S", text))
 
 
-def for_explainer(text: str) -> str:
+def for_explainer(text: str, normaliser: int = 1) -> str:
     """Keeps handles and numbers, which the explanation has to repeat."""
-    return " ".join(emoji.replace_emoji(normalise(text), " ").split())
+    if normaliser == 1:
+        return " ".join(emoji.replace_emoji(normalise(text), " ").split())
+    spelt = emoji.replace_emoji(tidy(text), lambda symbol, _: spelt_out(symbol))
+    return " ".join(_SAME_EMOJI.sub(r"\1", spelt).split())
+
+
+def spelt_out(symbol: str) -> str:
+    name = emoji.demojize(symbol, delimiters=("", "")).lower().replace("_", " ")
+    return f" [{_SKIN_TONE.sub('', name)}] "

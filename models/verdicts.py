@@ -2,19 +2,22 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from deadpan.languages import primary_language
 from deadpan.models import language
-from deadpan.models.config import Calibration
+from deadpan.models.config import SENTIMENTS, Calibration
+from deadpan.models.passages import Passage, Reading
 from deadpan.models.pixels import Pixels, Regions
-from deadpan.models.text import has_marker, with_picture_words
-from deadpan.records import Result, Status
+from deadpan.models.text import HANDLE, has_marker, with_picture_words
+from deadpan.records import PICTURE_NOT_NEEDED, Result, Sentiment, Status
 
 Explain = Literal["sarcastic", "all", "none"]
 
-_ENGLISH = {"en", "eng", "english"}
-_UNKNOWN = {"", "und", "unknown"}
+_FAR_BELOW, _NO_PRAISE = 0.1, 0.05
+_WORD = re.compile(r"[@#]?\w+")
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class ExplainerQuery:
     """In their place, for an explainer with a picture encoder of its own."""
     target: str | None = None
     reply_to_text: str | None = None
+    passage: str | None = None
+    """Of a long text, the part that the detector found most sarcastic."""
 
 
 @dataclass(frozen=True)
@@ -55,13 +60,60 @@ class Detection:
     to_explain: ExplainerQuery | None = None
 
 
-def reads(lang: str | None) -> bool:
-    """Whether the models take a post in this language. When unsure, they do."""
-    return _primary(lang) in _ENGLISH | _UNKNOWN
+@dataclass(frozen=True)
+class Finding:
+    """What the detector made of a post, before any threshold."""
+
+    logit: float
+    weights: Sequence[float]
+    sentiment: Sentiment | None = None
+    target: str | None = None
+    passage: str | None = None
+    whole: bool = True
+    praise: float = 1
+    """The chance that it is meant positively, where the model can tell."""
+
+    @classmethod
+    def of(cls, reading: Reading, outputs: Sequence[Sequence[float]]) -> "Finding":
+        """A post is as sarcastic as its most sarcastic passage, and feels as they all do."""
+        passage, top = max(zip(reading.passages, outputs, strict=True), key=lambda p: p[1][0])
+        part = passage.text if len(reading.passages) > 1 else None
+        found = cls(top[0], top[1:4], passage=part, whole=reading.whole)
+        if len(top) == 4:
+            return found
+        chances = [sum(output[4 + n] for output in outputs) for n in range(len(SENTIMENTS))]
+        return replace(
+            found,
+            sentiment=SENTIMENTS[chances.index(max(chances))],
+            target=_target(passage, int(top[7]), int(top[8])),
+            praise=max(output[6] for output in outputs),
+        )
 
 
-def _primary(lang: str | None) -> str:
-    return re.split("[-_]", (lang or "").strip().lower())[0]
+def _target(passage: Passage, first: int, last: int) -> str | None:
+    """Whole words of the post. Of several handles in a row, the first is the one addressed."""
+    if not 0 < first <= len(passage.spans):
+        return None
+    text = passage.text
+    start, end = passage.spans[first - 1][0], passage.spans[:last][-1][1]
+    for word in _WORD.finditer(text):  # A token may be part of a word.
+        if word.start() < end and word.end() > start:
+            start, end = min(start, word.start()), max(end, word.end())
+    words = text[start:end].strip(" \"'.,!?:;()-")
+    if handle := HANDLE.match(words):
+        return handle[0]
+    return words if any(map(str.isalpha, words)) else None
+
+
+def language_of(text: str, stated: str | None) -> str | None:
+    """Clients often state a default, so the text's own language wins where it is clear."""
+    found = language.detect(text)
+    return stated if found in (None, primary_language(stated)) else found
+
+
+def reads(text: str, stated: str | None) -> bool:
+    """Whether the models take this post. When unsure of its language, they do."""
+    return primary_language(language_of(text, stated)) in ("en", None)
 
 
 @dataclass(frozen=True)
@@ -73,38 +125,55 @@ class Rules:
 
     def unscored(self, query: Query) -> Detection | None:
         """The outcome for a post that the models cannot judge, or `None` if they can."""
-        lang = language.detect(query.text) if _primary(query.lang) in _UNKNOWN else query.lang
-        if not reads(lang):
+        if not reads(query.text, query.lang):
             status: Status = "unsupported_language"
         elif not query.text.strip() and not query.pictures:
             status = "nothing_to_score"
         else:
             return None
+        lang = language_of(query.text, query.lang)
         return Detection(Result(status=status, lang=lang, marker=has_marker(query.text)))
 
-    def judge(
-        self, query: Query, logit: float, weights: list[float], regions: Regions | None
-    ) -> Detection:
-        fitted = self.calibration
-        if regions is not None:
-            logit -= fitted.picture_shift
-        score = (1 + math.tanh((fitted.slope * logit + fitted.intercept) / 2)) / 2  # Sigmoid.
-        threshold = fitted.threshold if self.threshold is None else self.threshold
+    def settled(self, query: Query, on_words: Finding) -> bool:
+        """Whether no picture could change what the words gave. It turns only praise to sarcasm."""
+        lowest_cut = min(self._cut, self.calibration.threshold)
+        plain = self._score(on_words.logit) < _FAR_BELOW * lowest_cut and not has_marker(query.text)
+        return plain and on_words.praise < _NO_PRAISE
+
+    def judge(self, query: Query, finding: Finding, regions: Regions | None) -> Detection:
+        fitted, threshold = self.calibration, self._cut
+        score = self._score(finding.logit - (0 if regions is None else fitted.picture_shift))
         marker = has_marker(query.text)
         sarcastic = marker or score >= threshold
         explain = query.explain == "all" or (query.explain == "sarcastic" and sarcastic)
+        # By the model's own cut: what an author means does not move with a user's threshold.
+        mocks = finding.sentiment and (marker or score >= fitted.threshold)
+        status: Status | None = "explanation_skipped" if sarcastic and not explain else None
         result = Result(
             score=score,
             sarcastic=sarcastic,
+            sentiment="negative" if mocks else finding.sentiment,
+            target=finding.target if sarcastic else None,
             threshold=threshold,
             marker=marker,
-            lang=query.lang,
-            weight_text=weights[0],
-            weight_cross=weights[1],
-            weight_image=weights[2],
-            status="explanation_skipped" if sarcastic and not explain else None,
+            lang=language_of(query.text, query.lang) if query.lang else None,
+            weight_text=finding.weights[0],
+            weight_cross=finding.weights[1],
+            weight_image=finding.weights[2],
+            status=status if finding.whole else "text_cut",
+            image_status=PICTURE_NOT_NEEDED if query.pictures and regions is None else None,
             image_text=query.picture_words,
             model=self.model,
         )
-        to_explain = ExplainerQuery(query.words, regions, (), result.target, query.reply_to_text)
+        to_explain = ExplainerQuery(
+            query.words, regions, (), finding.target, query.reply_to_text, finding.passage
+        )
         return Detection(result, to_explain if explain else None)
+
+    @property
+    def _cut(self) -> float:
+        return self.calibration.threshold if self.threshold is None else self.threshold
+
+    def _score(self, logit: float) -> float:
+        fitted = self.calibration
+        return (1 + math.tanh((fitted.slope * logit + fitted.intercept) / 2)) / 2  # Sigmoid.

@@ -15,7 +15,16 @@ from typing import Protocol
 
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.inputs.formats import to_message
-from deadpan.records import EXPLANATION_PENDING, Attached, Item, Post, Rejected, Result, ToScore
+from deadpan.records import (
+    EXPLANATION_PENDING,
+    PICTURES_OPENED,
+    Attached,
+    Item,
+    Post,
+    Rejected,
+    Result,
+    ToScore,
+)
 from deadpan.store.schema import Origin, Row, to_row
 from deadpan.store.table import ResultTable, Span
 from deadpan.streaming.blame import Blamed
@@ -251,7 +260,7 @@ def _count(rows: Sequence[Row]) -> Counter[str]:
         if row["kind"] == "post":
             counts["sarcastic"] += bool(row.get("sarcastic"))
             counts["unscored"] += row.get("score") is None
-            counts["picture_failed"] += row.get("image_status") not in (None, "skipped")
+            counts["picture_failed"] += row.get("image_status") not in (*PICTURES_OPENED, "skipped")
             counts["pending"] += row.get("status") == EXPLANATION_PENDING
         elif row["kind"] == "rejected":
             counts["gaps"] += row["error"].startswith(GAP)

@@ -130,7 +130,7 @@ class Scorer:
         return results
 
     async def _pictures(self, one: ToScore) -> _Pictures:
-        if self._fetch is None or not verdicts.reads(one.post.lang):
+        if self._fetch is None or not verdicts.reads(one.post.text, one.post.lang):
             return _Pictures(status="skipped")
         images = one.post.images[: self._models.pictures_per_post]
         outcomes = await asyncio.gather(*(self._picture(i, one, self._fetch) for i in images))

@@ -82,10 +82,10 @@ def test_case_spacing_links_handles_and_tokenising_leave_the_score_alone(analyze
     assert len({result.score for result in analyzer.analyze(forms, explain="none")}) == 1
 
 
-def test_a_screenshot_is_read_when_the_post_says_little(analyzer):
+def test_a_memes_words_are_read_under_any_caption(analyzer):
     meme = screenshot("I just love waiting", "3 hours for a train")
     bare, wordy = analyzer.analyze(["this @sam", PLAIN], [meme, meme])
-    assert (bare.image_text, wordy.image_text) == ("I just love waiting 3 hours for a train", None)
+    assert bare.image_text == wordy.image_text == "I just love waiting 3 hours for a train"
     assert bare.sarcastic
     assert "3 hours" in bare.explanation
 

@@ -21,6 +21,8 @@ def test_a_model_folder_gives_the_same_results(released, monkeypatch):
     )
     for post, result in zip(posts, results, strict=True):
         then, now = post["result"], asdict(result)
+        del then["explanation"], then["status"]  # Every model's decoder is on a leash now.
+        assert (result.sentiment, result.target) == (None, None)
         assert {name: now[name] for name in then} == pytest.approx(then, abs=1e-5)
 
 

@@ -41,7 +41,7 @@ Ocr = Annotated[
     str | None,
     Option(
         metavar="auto|always|never",
-        help="When to read the words in a picture. auto does for posts with few of their own.",
+        help="When to read the words in a picture. auto skips small print under a long caption.",
     ),
 ]
 LogFormat = Annotated[str | None, Option(metavar="text|json", help="How to write messages.")]

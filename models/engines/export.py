@@ -45,7 +45,7 @@ def export_detector(checkpoint: Checkpoint, folder: Path) -> None:
 
 def export_explainer(checkpoint: Checkpoint, folder: Path) -> None:
     network, config = load_explainer(checkpoint), checkpoint.explainer
-    texts = [*map(for_explainer, samples.POSTS)]
+    texts = [for_explainer(post, config.normaliser) for post in samples.POSTS]
     regions = np.random.default_rng(0).normal(size=(8, config.pictures.width)).astype(np.float16)
     pictures = [regions if number % 2 else None for number in range(len(texts))]
     posts = zip(texts, pictures, strict=True)

@@ -22,7 +22,7 @@ from deadpan.models.errors import ModelError
 
 Graph = Literal["detector", "explainer", "detector-pictures", "explainer-pictures"]
 
-_EXPORT_VERSION = 1
+_EXPORT_VERSION = 2
 """Raise it when exports change, so that cached ones are made anew."""
 
 _CHECKSUMS = "checksums"

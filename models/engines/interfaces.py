@@ -20,7 +20,8 @@ class DetectorEngine(Protocol):
     def __call__(
         self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]
     ) -> NDArray[np.float32]:
-        """For each post, its logit and then the three weights of ω."""
+        """For each text, its logit and the three weights of ω. From a model that reads intent,
+        then the chances of the three sentiments, and the target's first and last token."""
 
 
 class ExplainerEngine(Protocol):

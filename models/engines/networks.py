@@ -8,6 +8,8 @@ from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.detector import DetectorNetwork
 from deadpan.models.exmore import ExMore
 
+_TARGET_TOKENS = 8
+
 
 def load_detector(checkpoint: Checkpoint) -> DetectorNetwork:
     network = DetectorNetwork(checkpoint.detector)
@@ -22,12 +24,19 @@ def load_explainer(checkpoint: Checkpoint) -> ExMore:
 
 
 class Verdict(nn.Module):
-    """Only what scoring needs of the detector: the logit, and ω."""
+    """Only what scoring needs of the detector, as `DetectorEngine` gives it."""
 
     def __init__(self, network: DetectorNetwork) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, tokens: Tensor, mask: Tensor, regions: Tensor, region_mask: Tensor) -> Tensor:
-        output = self.network(tokens, mask, regions, region_mask)
-        return torch.cat([output.logit[:, None], output.weights], dim=1)
+        amif, sentiment, target = self.network(tokens, mask, regions, region_mask)
+        columns = [amif.logit[:, None], amif.weights]
+        if sentiment is not None:
+            starts, ends = target.unbind(-1)
+            first = starts.argmax(1, keepdim=True)
+            reach = mask.long().cumsum(1) - 1 - first
+            last = ends.masked_fill((reach < 0) | (reach >= _TARGET_TOKENS), -1e4).argmax(1, True)
+            columns += [sentiment.softmax(-1), first.float(), last.float()]
+        return torch.cat(columns, dim=1)

@@ -92,13 +92,11 @@ class OnnxDetector:
     def __call__(
         self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]
     ) -> NDArray[np.float32]:
-        verdicts = np.empty((len(texts), 4), np.float32)
+        def judge(group: list[int]) -> Array:
+            return self._graph([texts[i] for i in group], [pictures[i] for i in group])[0]
 
-        def judge(group: list[int]) -> None:
-            [verdicts[group]] = self._graph([texts[i] for i in group], [pictures[i] for i in group])
-
-        list(self._pool.map(judge, _alike(texts, pictures)))
-        return verdicts
+        groups = list(_alike(texts, pictures))
+        return np.concatenate([*self._pool.map(judge, groups)])[np.argsort(np.concatenate(groups))]
 
 
 class OnnxExplainer:

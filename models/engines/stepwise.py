@@ -30,6 +30,7 @@ class DecoderStep(nn.Module):
         self.decoder, self.head = network.backbone.model.decoder, network.backbone.lm_head
         self.register_buffer("bias", network.backbone.final_logits_bias[0])
         self.heads = network.backbone.config.decoder_attention_heads
+        self.candidates = min(CANDIDATES, network.backbone.config.vocab_size)
 
     def forward(
         self, tokens: Tensor, parents: Tensor, position: Tensor, mask: Tensor, *caches: Tensor
@@ -50,5 +51,6 @@ class DecoderStep(nn.Module):
             read = attend(reader.q_proj(x), next(memory), next(memory), mask, self.heads)
             x = layer.encoder_attn_layer_norm(x + reader.out_proj(read))
             x = layer.final_layer_norm(x + layer.fc2(layer.activation_fn(layer.fc1(x))))
-        chances, offered = (self.head(x) + self.bias).float().log_softmax(-1).topk(CANDIDATES)
+        logits = (self.head(x) + self.bias).float()
+        chances, offered = logits.log_softmax(-1).topk(self.candidates)
         return chances, offered, *present

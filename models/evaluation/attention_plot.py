@@ -13,7 +13,6 @@ from deadpan.models import pixels
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.engines.networks import load_detector
 from deadpan.models.picture_encoder import PictureEncoder
-from deadpan.models.text import for_detector
 
 _MOST_WORDS = 11
 _COLUMNS = 4
@@ -28,9 +27,9 @@ def plot_post(checkpoint: Checkpoint, text: str, picture: bytes | None, file: Pa
         decoded = torch.tensor(pixels.decode(picture, config))
         regions = PictureEncoder(config)(decoded[None])[0].half().numpy()
         shown = pixels.opened(picture, config, _SIDE).resize((_SIDE, _SIDE))
-    encoded = network.tokenizer.encode(normalised := for_detector(text))
-    output = network.read([encoded.ids], [regions])
-    words = _by_word(normalised, encoded.offsets, output.attention[0].numpy()) if shown else []
+    passage = network.reader(text).passages[0]
+    output = network.read([passage.tokens], [regions]).amif
+    words = _by_word(passage.text, passage.spans, output.attention[0, 1:].numpy()) if shown else []
 
     columns = min(_COLUMNS, 1 + len(words))
     rows = -(-(1 + len(words)) // columns)

@@ -13,6 +13,7 @@ from deadpan.models.evaluation import figures, systems
 from deadpan.models.evaluation.figures import MODEL, Array, Findings, auc, percent
 from deadpan.models.evaluation.systems import Model, System
 from deadpan.models.text import HANDLE
+from deadpan.models.training.baseline import word_model
 from deadpan.models.training.corpus import Corpus, Labelled, sample
 from deadpan.models.training.mixture import mixed_posts
 from deadpan.models.training.picture_pools import PicturePools
@@ -116,7 +117,7 @@ def on_own_labels(
         scores = cross_val_predict(classifier(), x, y, cv=folds, method="decision_function")
         found.add((section, "AUC", system), auc, scores, y)
 
-    cross_validated(TF_IDF, systems.word_counter, [query.words for query in queries], labels)
+    cross_validated(TF_IDF, word_model, [query.words for query in queries], labels)
     if pictured.any():
         features = systems.picture_features(model, queries)
         cross_validated(PICTURE_ONLY, systems.picture_classifier, features, labels[pictured])
@@ -135,10 +136,10 @@ def _on_original_mmsd(model: Model, posts: list[Labelled], found: Findings) -> N
 def _on_rewritten(model: Model, queries: list[Query], found: Findings) -> None:
     def rewritten(text: str) -> str:
         spaced = re.sub(r"(?<=[a-z])(n't|[,!?])", r" \1", HANDLE.sub("@someone_else", text))
-        return f"  {spaced.upper().replace(' ', '  ')} https://example.com/a"
+        return f"  {spaced.replace(' ', '  ')} https://example.com/a"
 
     others = [replace(query, text=rewritten(query.text)) for query in queries]
-    place = ("Detector", "% changed by case, spacing, handle and link", MODEL)
+    place = ("Detector", "% changed by spacing, handle and link", MODEL)
     found.add(place, percent, model(queries).flagged != model(others).flagged)
 
 

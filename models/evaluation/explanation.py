@@ -14,7 +14,7 @@ from deadpan.models.evaluation.figures import MODEL, Findings, percent
 from deadpan.models.evaluation.word_classes import word_classes
 from deadpan.models.inference import Explainer
 from deadpan.models.progress import Progress, Step
-from deadpan.models.sentences import only_repeats
+from deadpan.models.sentences import modest
 from deadpan.models.text import HANDLE
 from deadpan.models.training.corpus import Corpus, Explained, sample
 from deadpan.models.verdicts import ExplainerQuery
@@ -31,7 +31,7 @@ _HANDLE, _NUMBER = "@acme", "37"
 def written(
     explainer: Explainer, checkpoint: Checkpoint, posts: Sequence[Explained], progress: Progress
 ) -> list[str]:
-    """The decoder's words for each post, in MORE's own conventions."""
+    """Each post's explanation, in MORE's own conventions."""
 
     def query(post: Explained) -> ExplainerQuery:
         config = checkpoint.explainer.pictures
@@ -41,7 +41,8 @@ def written(
 
     outputs: list[str] = []
     for start in range(0, len(posts), _POSTS_AT_ONCE):
-        outputs += explainer.generate([*map(query, posts[start : start + _POSTS_AT_ONCE])])
+        some = explainer([*map(query, posts[start : start + _POSTS_AT_ONCE])])
+        outputs += [explanation.text.lower() for explanation in some]
         progress(Step("explaining", len(outputs), len(posts)))
     return [_with_placeholders(out, post.text) for out, post in zip(outputs, posts, strict=True)]
 
@@ -56,8 +57,8 @@ def on_more(
 ) -> None:
     posts = sample(corpus.more("test"), limit)
     outputs = written(explainer, checkpoint, posts, progress)
-    repeats = [only_repeats(out, post.text) for out, post in zip(outputs, posts, strict=True)]
-    found.add(("Explainer", "% that only repeat the post", MODEL), percent, np.array(repeats))
+    general = np.array([output == modest(None).lower() for output in outputs])
+    found.add(("Explainer", "% that fall back on a general sentence", MODEL), percent, general)
 
     subsets = {}
     for name, split in _SUBSETS.items():

@@ -63,6 +63,11 @@ def auc(scores: Array, labels: Array) -> float:
     return 100 * (rankdata(scores)[labels].mean() - (positives + 1) / 2) / negatives
 
 
+def average_precision(scores: Array, labels: Array) -> float:
+    ranked = labels[np.argsort(-scores, kind="stable")]
+    return percent((ranked.cumsum() / np.arange(1, len(ranked) + 1))[ranked])
+
+
 def accuracy(flagged: Array, labels: Array) -> float:
     return percent(flagged == labels)
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
@@ -17,7 +16,7 @@ from deadpan.models.evaluation.figures import Array
 from deadpan.models.inference import Detector
 from deadpan.models.progress import Progress, Step
 from deadpan.models.settings import ModelSettings
-from deadpan.models.text import for_detector
+from deadpan.models.training.baseline import word_model
 from deadpan.models.training.calibration import false_alarm_cut
 from deadpan.models.training.corpus import Labelled
 from deadpan.models.verdicts import Query
@@ -29,6 +28,7 @@ _KEPT_POSTS = 100_000  # The same posts and pictures come up in several measures
 class Verdicts(NamedTuple):
     scores: Array
     flagged: Array
+    sentiments: Array | None = None
 
 
 System = Callable[[Sequence[Query]], Verdicts]
@@ -61,22 +61,16 @@ class Model:
             self._done += len(some)
             self._progress(Step("scoring", self._done, 0))
         scores = np.array([result.score or 0.0 for result in results])
-        return Verdicts(scores, np.array([bool(result.sarcastic) for result in results], bool))
+        flagged = np.array([bool(result.sarcastic) for result in results], bool)
+        return Verdicts(scores, flagged, np.array([result.sentiment for result in results]))
 
     def text_only(self, queries: Sequence[Query]) -> Verdicts:
         return self([Query(query.text, (), query.lang, "none") for query in queries])
 
 
-def word_counter() -> Any:
-    words = TfidfVectorizer(
-        preprocessor=for_detector, token_pattern=r"\S+", ngram_range=(1, 2), sublinear_tf=True
-    )
-    return make_pipeline(words, LogisticRegression(C=4, solver="liblinear"))
-
-
 def tf_idf(training: Sequence[Labelled], ordinary: Sequence[Labelled]) -> System:
     """Logistic regression on words and pairs, cut as the model is on `ordinary` posts."""
-    fitted = word_counter().fit([p.text for p in training], [p.sarcastic for p in training])
+    fitted = word_model().fit([p.text for p in training], [p.sarcastic for p in training])
     cut = false_alarm_cut(fitted.decision_function([post.text for post in ordinary]))
 
     def judge(queries: Sequence[Query]) -> Verdicts:
@@ -101,8 +95,7 @@ def picture_only(
     """Logistic regression on the mean picture token. It shows what the source gives away."""
 
     def features(paths: Sequence[Path]) -> Array:
-        wordy = "so many words that nothing is read"
-        return picture_features(model, [model.query(wordy, path) for path in paths])
+        return picture_features(model, [model.query("", path) for path in paths])
 
     labels = np.repeat([True, False], [len(sarcastic), len(ordinary)])
     fitted = picture_classifier().fit(features([*sarcastic, *ordinary]), labels)

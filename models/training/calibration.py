@@ -1,30 +1,67 @@
 """Turning the detector's logits into probabilities and a threshold, on validation posts."""
 
+from pathlib import Path
+
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.config import Calibration
 from deadpan.models.detector import DetectorNetwork
-from deadpan.models.progress import Progress
+from deadpan.models.inference import Detector
+from deadpan.models.progress import Progress, Step
+from deadpan.models.settings import ModelSettings
 from deadpan.models.training.corpus import Labelled, sample
+from deadpan.models.training.feeds import Feeds
 from deadpan.models.training.material import Material
+from deadpan.models.verdicts import Query
 
 Logits = NDArray[np.float64]
 
-FEED_SARCASM_RATE = 0.10
-"""Scores are probabilities for a feed with this much sarcasm. The research sets have 40–50%."""
+FEED_SARCASM_RATE = 0.04
+"""Scores are probabilities for a feed with this much sarcasm, as brands' feeds have."""
 
-FALSE_ALARM_RATE = 0.04
-"""Of each ordinary validation set, at most. A point under the 5% aimed for, as samples vary."""
+FALSE_ALARM_RATE = 0.01
+"""The share of ordinary posts that the threshold flags."""
+
+_CALIBRATING_FEEDS = ("airline", "support")
+_POSTS_AT_ONCE = 256
 
 
-def calibrate(
+def on_feeds(
+    folder: Path, feeds: Feeds, most: int | None, device: torch.device, progress: Progress
+) -> tuple[Calibration, dict[str, float]]:
+    """For the uncalibrated model in `folder`, run as users will run it."""
+    valid = [p for p in feeds.posts("valid") if p.feed in _CALIBRATING_FEEDS and not p.round]
+    sarcastic = sample([post for post in valid if post.sarcasm == "sure"], most)
+    ordinary = sample([post for post in valid if post.sarcasm == "no"], most)
+    posts, scores = sarcastic + ordinary, list[float]()
+    settings = ModelSettings(device="cuda" if device.type == "cuda" else "cpu")
+    detect = Detector(Checkpoint.open(folder), settings)
+    for start in range(0, len(posts), _POSTS_AT_ONCE):
+        some = posts[start : start + _POSTS_AT_ONCE]
+        scores += [found.result.score or 0 for found in detect([Query(p.text) for p in some])]
+        progress(Step("calibrating", len(scores), len(posts)))
+    found, rest = np.split(logit(np.clip(scores, 1e-7, 1 - 1e-7)), [len(sarcastic)])
+    cut = false_alarm_cut(rest)
+    figures = {
+        "Sarcasm found on brands' feeds": float(np.mean(found >= cut)),
+        "Ordinary posts flagged": float(np.mean(rest >= cut)),
+    }
+    return fit_calibration(found, rest, 0, cut), figures
+
+
+def on_research_sets(
     network: DetectorNetwork, material: Material, progress: Progress
 ) -> tuple[Calibration, dict[str, float]]:
     """The calibration, and what it achieves on the validation posts that chose it."""
-    corpus, regions = material.corpus, material.regions(network.config.pictures, progress)
+    corpus = material.corpus
+    # A detector that reads a picture's tone has learnt from lent pictures, and needs no shift.
+    regions = {} if network.tone else material.regions(network.config.pictures, progress)
 
     def logits(posts: list[Labelled], *, pictures: bool = False) -> Logits:
         shown = [regions[post.picture] if pictures and post.picture else None for post in posts]
@@ -52,7 +89,7 @@ def calibrate(
     # Half of the everyday posts that training never saw are left for `evaluate`.
     ordinary = [logits(validation(read("valid"))) for read in (corpus.mvsa, corpus.everyday)]
     pictured = [post for post in corpus.mvsa("valid") if post.picture in regions]
-    shift = float(np.mean(logits(pictured, pictures=True) - logits(pictured)))
+    shift = float(np.mean(logits(pictured, pictures=True) - logits(pictured))) if pictured else 0
 
     cut = max(map(false_alarm_cut, ordinary))
     report["Ordinary posts flagged"] = float(np.mean(np.concatenate(ordinary) >= cut))

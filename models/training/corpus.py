@@ -99,11 +99,11 @@ class Corpus:
             Labelled(
                 _TRAILING_HASHTAGS.sub("", row["text"]), False, self.folder / "mvsa" / row["image"]
             )
-            for row in self._lines(f"mvsa/{split}.jsonl")
+            for row in self.lines(f"mvsa/{split}.jsonl")
         ]
 
     def tweeteval(self, split: str) -> list[Labelled]:
-        rows = self._lines(f"irony/tweeteval_{split}.jsonl")
+        rows = self.lines(f"irony/tweeteval_{split}.jsonl")
         return [Labelled(row["text"], bool(row["label"])) for row in rows]
 
     def everyday(self, split: str) -> list[Labelled]:
@@ -153,7 +153,7 @@ class Corpus:
 
     @cached_property
     def _test_texts(self) -> set[str]:
-        texts = [row["text"] for row in self._mmsd2_rows("test") + self._lines("mvsa/test.jsonl")]
+        texts = [row["text"] for row in self._mmsd2_rows("test") + self.lines("mvsa/test.jsonl")]
         return {for_detector(text) for text in texts + [post.text for post in self.mvsa("test")]}
 
     @cached_property
@@ -168,7 +168,7 @@ class Corpus:
         return next((path for path in paths if path.exists()), None)
 
     def _share(self, name: str, split: str) -> list[dict[str, Any]]:
-        return [row for row in self._lines(name) if held_out(row["text"]) == (split == "valid")]
+        return [row for row in self.lines(name) if held_out(row["text"]) == (split == "valid")]
 
     def _mmsd2_rows(self, split: str) -> list[dict[str, Any]]:
         return list(json.loads(self._read(f"mmsd2/{split}.json")))
@@ -177,7 +177,7 @@ class Corpus:
         lines = self._read(f"more/{split}_df.tsv").split("\n")
         return [row for row in csv.reader(lines, delimiter="\t") if row]
 
-    def _lines(self, name: str) -> list[dict[str, Any]]:
+    def lines(self, name: str) -> list[dict[str, Any]]:
         return [json.loads(line) for line in self._read(name).split("\n") if line.strip()]
 
     def _read(self, name: str) -> str:
@@ -192,16 +192,16 @@ class Corpus:
 
 def invented_pairs() -> list[Explained]:
     """Model-written sarcastic posts of today's kind, which the research sets lack."""
-    pairs = (line.split(" | ") for line in _invented("sarcastic.txt"))
+    pairs = (line.split(" | ") for line in invented("sarcastic.txt"))
     return [Explained(text, meaning) for text, meaning in pairs]
 
 
 def invented_ordinary() -> list[Labelled]:
     """Model-written sincere posts, many of them praise in the words that sarcasm borrows."""
-    return [Labelled(line, False) for line in _invented("sincere.txt")]
+    return [Labelled(line, False) for line in invented("sincere.txt")]
 
 
-def _invented(name: str) -> list[str]:
+def invented(name: str) -> list[str]:
     return (_INVENTED / name).read_text(encoding="utf-8").splitlines()
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
+from deadpan.models.config import SENTIMENTS
 from deadpan.models.detector import DetectorNetwork
 from deadpan.models.pixels import Regions
 from deadpan.models.progress import Progress
@@ -17,13 +18,22 @@ from deadpan.models.training.fit import fit, make_trainable, shuffled_batches
 from deadpan.models.training.material import Material
 from deadpan.models.training.recipes import Schedule
 
+_UNKNOWN = -100
+_SENTIMENT_WEIGHT, _TARGET_WEIGHT = 0.7, 0.2
+
 
 @dataclass(frozen=True)
 class Example:
     tokens: list[int]
-    picture: object
-    """A key of the regions, or `None`."""
-    sarcastic: bool
+    picture: Path | Regions | None
+    """Its tokens, or their key in the cache."""
+    sarcastic: float
+    """Between 0 and 1 where the label is unsure."""
+    bias: float = 0
+    """Added to the logit, for a set that holds more sarcasm than its wording accounts for."""
+    sentiment: str | None = None
+    target: tuple[int, int] | None = None
+    """Its first and last token."""
 
 
 def train_detector(material: Material, progress: Progress) -> DetectorNetwork:
@@ -54,23 +64,36 @@ def train_detector(material: Material, progress: Progress) -> DetectorNetwork:
 def fit_detector(
     network: DetectorNetwork,
     epochs: Sequence[Sequence[Example]],
-    regions: Mapping[Any, Regions],
+    regions: Mapping[Path, Regions],
     schedule: Schedule,
     state_file: Path,
     progress: Progress,
     quality: Callable[[], float] | None = None,
 ) -> None:
     batches = [
-        shuffled_batches(
-            examples, schedule.batch_size, lambda e: (e.picture is None, len(e.tokens)), epoch
-        )
+        shuffled_batches(examples, schedule.batch_size, lambda e: len(e.tokens), epoch)
         for epoch, examples in enumerate(epochs)
     ]
 
     def loss_of(batch: list[Example]) -> Tensor:
-        pictures = [None if e.picture is None else regions[e.picture] for e in batch]
+        pictures = [regions[e.picture] if isinstance(e.picture, Path) else e.picture for e in batch]
         output = network.read([e.tokens for e in batch], pictures)
-        labels = torch.tensor([float(e.sarcastic) for e in batch], device=output.logit.device)
-        return network.amif.loss(output, labels)
+        logit = output.amif.logit
+        biased = output.amif._replace(logit=logit + logit.new_tensor([e.bias for e in batch]))
+        loss = network.amif.loss(biased, logit.new_tensor([e.sarcastic for e in batch]))
+        if output.sentiment is None or output.target is None:
+            return loss
+        sentiments = [SENTIMENTS.index(e.sentiment) if e.sentiment else _UNKNOWN for e in batch]
+        targets = [e.target or (_UNKNOWN, _UNKNOWN) for e in batch]
+        return (
+            loss
+            + _SENTIMENT_WEIGHT * _where_known(output.sentiment, sentiments)
+            + _TARGET_WEIGHT * _where_known(output.target, targets)
+        )
 
     fit(network, batches, loss_of, schedule, state_file, progress, quality)
+
+
+def _where_known(logits: Tensor, classes: Sequence[object]) -> Tensor:
+    wanted = torch.tensor(classes, device=logits.device)
+    return F.cross_entropy(logits, wanted, ignore_index=_UNKNOWN, reduction="sum") / len(logits)

@@ -1,6 +1,7 @@
 """Training the explainer: optionally to detect sarcasm first, then to explain it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -18,8 +19,7 @@ from deadpan.models.training.material import Material
 from deadpan.models.training.recipes import Schedule
 
 
-def train_explainer(material: Material, progress: Progress) -> tuple[ExMore, float]:
-    """The network, and its cross-entropy per token on MORE's validation pairs."""
+def train_explainer(material: Material, progress: Progress) -> ExMore:
     recipe = material.recipe
     regions = material.regions(recipe.explainer.pictures, progress)
     torch.manual_seed(recipe.seed)
@@ -28,28 +28,48 @@ def train_explainer(material: Material, progress: Progress) -> tuple[ExMore, flo
     network.to(material.device)
     if recipe.pretraining_schedule:
         _pretrain(network, material, regions, recipe.pretraining_schedule, progress)
-
-    def length(pair: Explained) -> tuple[int, int]:
-        caption, meaning = (len(network.tokenizer.encode(t).ids) for t in (pair.text, pair.meaning))
-        return caption // 8, meaning
-
-    def loss_of(batch: list[Explained]) -> Tensor:
-        texts, meanings = [pair.text for pair in batch], [pair.meaning for pair in batch]
-        return network.loss(texts, _shown(batch, regions), meanings)
-
-    @torch.no_grad()
-    def quality() -> float:
-        batches = shuffled_batches(material.explanation_validation, 16, length, 0)
-        return -torch.stack([loss_of(batch) for batch in batches]).mean().item()
-
     schedule = recipe.explainer_schedule
-    epochs = [
-        shuffled_batches(material.explanation_pairs(epoch), schedule.batch_size, length, epoch)
-        for epoch in range(schedule.epochs)
-    ]
+    epochs = [material.explanation_pairs(epoch) for epoch in range(schedule.epochs)]
     state_file = material.work / "explainer.safetensors"
-    fit(network, epochs, loss_of, schedule, state_file, progress, quality)
-    return network, -quality()
+
+    def quality() -> float:
+        return -loss_on(network, material.explanation_validation, regions)
+
+    fit_explainer(network, epochs, regions, schedule, state_file, progress, quality)
+    return network
+
+
+def fit_explainer(
+    network: ExMore,
+    epochs: Sequence[Sequence[Explained]],
+    regions: Mapping[Path, Regions],
+    schedule: Schedule,
+    state_file: Path,
+    progress: Progress,
+    quality: Callable[[], float] | None = None,
+) -> None:
+    batches = [
+        shuffled_batches(pairs, schedule.batch_size, partial(_length, network), epoch)
+        for epoch, pairs in enumerate(epochs)
+    ]
+    fit(network, batches, partial(_loss, network, regions), schedule, state_file, progress, quality)
+
+
+@torch.no_grad()
+def loss_on(network: ExMore, pairs: Sequence[Explained], regions: Mapping[Path, Regions]) -> float:
+    """Cross-entropy per token."""
+    batches = shuffled_batches(pairs, 16, partial(_length, network), 0)
+    return torch.stack([_loss(network, regions, batch) for batch in batches]).mean().item()
+
+
+def _loss(network: ExMore, regions: Mapping[Path, Regions], batch: list[Explained]) -> Tensor:
+    texts, meanings = [pair.text for pair in batch], [pair.meaning for pair in batch]
+    return network.loss(texts, _shown(batch, regions), meanings)
+
+
+def _length(network: ExMore, pair: Explained) -> tuple[int, int]:
+    caption, meaning = (len(network.tokenizer.encode(t).ids) for t in (pair.text, pair.meaning))
+    return caption // 8, meaning
 
 
 def _pretrain(

@@ -13,20 +13,27 @@ from deadpan.models.adapters import load_unmerged, trained_weights
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.detector import DetectorNetwork
 from deadpan.models.errors import ModelError
-from deadpan.models.inference import PictureTokens
+from deadpan.models.inference import Detector
 from deadpan.models.memo import fingerprint
 from deadpan.models.pretrained import choose_device
 from deadpan.models.progress import Progress
 from deadpan.models.settings import ModelSettings
 from deadpan.models.text import for_detector
-from deadpan.models.training.calibration import Logits, false_alarm_cut, fit_calibration
+from deadpan.models.training.calibration import (
+    FALSE_ALARM_RATE,
+    Logits,
+    false_alarm_cut,
+    fit_calibration,
+)
 from deadpan.models.training.corpus import held_out
 from deadpan.models.training.detector import Example, fit_detector
 from deadpan.models.training.fit import make_trainable
 from deadpan.models.training.recipes import Schedule
 from deadpan.models.verdicts import Query
 
-SCHEDULE = Schedule(epochs=3, batch_size=16, backbone_rate=2e-4, head_rate=1e-4)
+SCHEDULE = Schedule(
+    epochs=3, batch_size=16, backbone_rate=2e-4, head_rate=1e-4, frozen=r"tone\.axis.*"
+)
 _FEWEST_OF_EACH = 3
 
 
@@ -48,8 +55,10 @@ def fine_tune(
             "train and check on. Label at least 30 of each, and better a few hundred."
         )
     device, config = choose_device(device_name), start.detector
-    encode = PictureTokens(start, "detector", ModelSettings(device=device.type))  # type: ignore[arg-type]
-    regions = encode([post.pictures for post in posts])
+    detect = Detector(start, ModelSettings(device="cuda" if device.type == "cuda" else "cpu"))
+    regions = detect.pictures([post.pictures for post in posts])
+    # The labels have no sentiment. Held to its own, the model does not forget how to read it.
+    felt = [None if found.result.sarcastic else found.result.sentiment for found in detect(posts)]
     network = DetectorNetwork(config)
     make_trainable(network)
     load_unmerged(network, start.weights("detector"))
@@ -65,16 +74,15 @@ def fine_tune(
     before = held_out_logits()
     tokens = network.tokenise([post.words for post in posts])
     examples = [
-        Example(tokens[i], None if regions[i] is None else i, labels[i])
+        Example(tokens[i], regions[i], labels[i], sentiment="negative" if labels[i] else felt[i])
         for i in np.flatnonzero(~kept_back).tolist()
     ]
-    shown = {index: tokens for index, tokens in enumerate(regions) if tokens is not None}
     # Whole weights take far smaller steps than adapters.
     schedule = SCHEDULE if config.lora else SCHEDULE.model_copy(update={"backbone_rate": 1e-5})
     # Named by its inputs, so that new labels never resume an old run.
     run = hashlib.sha256(f"{start.id}{tokens}{labels}".encode()).hexdigest()[:16]
     state = out / "work" / run / "detector.safetensors"
-    fit_detector(network, [examples] * schedule.epochs, shown, schedule, state, progress)
+    fit_detector(network, [examples] * schedule.epochs, {}, schedule, state, progress)
     after = held_out_logits()
 
     calibration = fit_calibration(
@@ -84,7 +92,7 @@ def fine_tune(
     shutil.rmtree(state.parent)
     return {
         "AUC": (_auc(*before), _auc(*after)),
-        "Sarcasm found at 4% false alarms": (_found(*before), _found(*after)),
+        f"Sarcasm found at {FALSE_ALARM_RATE:.0%} false alarms": (_found(*before), _found(*after)),
     }
 
 

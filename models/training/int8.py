@@ -1,7 +1,7 @@
 """Frozen linear layers in 8 bits, forwards and backwards, which is much faster on a CPU."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -92,6 +92,12 @@ class _Linear(torch.autograd.Function):
 
 def available(device: torch.device) -> bool:
     return device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
+def where_available(
+    network: nn.Module, device: torch.device, sample: Callable[[], object]
+) -> AbstractContextManager[None]:
+    return frozen_layers_in_int8(network, sample) if available(device) else nullcontext()
 
 
 @contextmanager

@@ -10,12 +10,14 @@ import torch
 
 from deadpan.models import pixels
 from deadpan.models.config import PictureConfig
+from deadpan.models.engines import samples
 from deadpan.models.errors import ModelError
 from deadpan.models.picture_encoder import PictureEncoder
 from deadpan.models.pixels import Regions
 from deadpan.models.progress import Progress, Step
+from deadpan.models.training import int8
 
-_STEP = 16
+_STEP = 4
 
 
 class CachedRegions(Mapping[Path, Regions]):
@@ -54,13 +56,16 @@ def encode_pictures(
     missing = [path for path, file in files.items() if not file.exists()]
     if missing:
         encoder, partial = PictureEncoder(config).to(device), cache / f"partial-{os.getpid()}.npy"
-        for start in range(0, len(missing), _STEP):
-            batch = missing[start : start + _STEP]
-            decoded = torch.from_numpy(np.stack([_decode(path, config) for path in batch]))
-            for path, regions in zip(batch, encoder(decoded.to(device)).half().cpu(), strict=True):
-                np.save(partial, regions.numpy())
-                partial.replace(files[path])
-            progress(Step("pictures", start + len(batch), len(missing)))
+        typical = torch.from_numpy(np.stack(samples.pictures(config.pixels)))
+        with int8.where_available(encoder, device, lambda: encoder(typical)):
+            for start in range(0, len(missing), _STEP):
+                batch = missing[start : start + _STEP]
+                decoded = torch.from_numpy(np.stack([_decode(path, config) for path in batch]))
+                encoded = encoder(decoded.to(device)).half().cpu()
+                for path, regions in zip(batch, encoded, strict=True):
+                    np.save(partial, regions.numpy())
+                    partial.replace(files[path])
+                progress(Step("pictures", start + len(batch), len(missing)))
     return CachedRegions(files)
 
 

@@ -16,7 +16,6 @@ from deadpan.models.config import (
     Record,
 )
 from deadpan.models.errors import ModelError
-from deadpan.models.text import NORMALISER_VERSION
 
 
 class Schedule(Record):
@@ -49,6 +48,52 @@ class Amounts(Record):
     validation_pictures: int | None = None
 
 
+class Round(Record):
+    """One pass of the detector over a fresh draw from the real feeds."""
+
+    labels: int
+    """The last of our rounds of labelling that it uses."""
+    sarcastic: dict[str, int]
+    """How many posts of each feed."""
+    unsure: dict[str, int]
+    ordinary: dict[str, int]
+    mmsd_posts: int
+    crossed_posts: int
+    schedule: Schedule
+
+    def limited(self, most: int) -> Self:
+        feeds = ("sarcastic", "unsure", "ordinary")
+        return self.model_copy(
+            update={
+                **{
+                    name: {k: min(n, most) for k, n in getattr(self, name).items()}
+                    for name in feeds
+                },
+                "mmsd_posts": min(self.mmsd_posts, most),
+                "crossed_posts": min(self.crossed_posts, most),
+            }
+        )
+
+
+class FeedStage(Record):
+    """What follows the research sets: real posts, their sentiment, and pictures that count."""
+
+    pixels: int
+    pictures_per_class: int
+    max_tokens: int
+    rounds: tuple[Round, ...]
+    meanings: int | None
+    more_pairs: int
+    explainer_schedule: Schedule
+    calibration_posts: int | None
+
+    def limited(self, most: int) -> Self:
+        counts = ("pictures_per_class", "meanings", "more_pairs", "calibration_posts")
+        changes = {name: min(getattr(self, name) or most, most) for name in counts}
+        rounds = tuple(round_.limited(most) for round_ in self.rounds)
+        return self.model_copy(update={**changes, "rounds": rounds})
+
+
 class Recipe(Record):
     data: Literal["mixed", "published"]
     """Every set, balanced for real feeds; or only MMSD and MORE, as the papers use them."""
@@ -59,12 +104,14 @@ class Recipe(Record):
     pretraining_schedule: Schedule | None
     """ExMore's encoder first learns to detect sarcasm."""
     explainer_schedule: Schedule
+    feeds: FeedStage | None
     seed: int = 0
 
     def limited(self, most: int) -> Self:
         """The same recipe on at most `most` items of each set."""
         counts = {name: min(count or most, most) for name, count in self.amounts}
-        return self.model_copy(update={"amounts": Amounts(**counts)})
+        feeds = self.feeds and self.feeds.limited(most)
+        return self.model_copy(update={"amounts": Amounts(**counts), "feeds": feeds})
 
     def changed(self, changes: Iterable[str]) -> Self:
         """With settings such as `detector.amif.reasoning_steps=2`. Values are YAML."""
@@ -74,6 +121,8 @@ class Recipe(Record):
             *parents, name = path.split(".")
             group: Any = settings
             for parent in parents:
+                if isinstance(group, tuple):
+                    group = {str(number): item for number, item in enumerate(group)}
                 group = group.get(parent) if isinstance(group, dict) else None
             if not (equals and isinstance(group, dict) and name in group):
                 raise ModelError(f"{change} is not KEY=VALUE with a key of the recipe.")
@@ -94,12 +143,74 @@ _SIGLIP = PictureConfig(
     library="siglip",
     width=768,
     pixels=112,
+    regions="patches",
     mean=(0.5, 0.5, 0.5),
     std=(0.5, 0.5, 0.5),
     resample="bicubic",
     jpeg_draft=True,
     background=(255, 255, 255),
     max_per_post=4,
+)
+
+_ROUND = Schedule(
+    epochs=1, batch_size=16, backbone_rate=4e-4, head_rate=3e-4, frozen=r"tone\.axis.*"
+)
+
+_FEEDS = FeedStage(
+    # Below about 160 pixels, SigLIP cannot tell a storm from sunshine.
+    pixels=176,
+    pictures_per_class=200,
+    max_tokens=72,
+    rounds=(
+        Round(
+            labels=0,
+            sarcastic={
+                "airline": 476,
+                "support": 352,
+                "everyday": 197,
+                "bluesky": 56,
+                "tagged": 250,
+            },
+            unsure={"airline": 150},
+            ordinary={
+                "airline": 2200,
+                "support": 750,
+                "everyday": 400,
+                "bluesky": 100,
+                "tagged": 200,
+            },
+            mmsd_posts=400,
+            crossed_posts=700,
+            schedule=_ROUND.model_copy(update={"warm_up": 0.05, "decay": False}),
+        ),
+        Round(
+            labels=2,
+            sarcastic={
+                "airline": 476,
+                "support": 560,
+                "everyday": 240,
+                "bluesky": 60,
+                "tagged": 650,
+            },
+            unsure={"airline": 130, "support": 120, "everyday": 80},
+            ordinary={
+                "airline": 1900,
+                "support": 1300,
+                "everyday": 700,
+                "bluesky": 200,
+                "tagged": 450,
+            },
+            mmsd_posts=1000,
+            crossed_posts=800,
+            schedule=_ROUND.model_copy(update={"warm_up": 0.02}),
+        ),
+    ),
+    meanings=None,
+    calibration_posts=None,
+    more_pairs=400,
+    explainer_schedule=Schedule(
+        epochs=1, batch_size=8, backbone_rate=5e-4, head_rate=1e-4, warm_up=0.05
+    ),
 )
 
 DEFAULT = Recipe(
@@ -113,7 +224,7 @@ DEFAULT = Recipe(
     ),
     detector=DetectorConfig(
         backbone="FacebookAI/roberta-base",
-        normaliser=NORMALISER_VERSION,
+        normaliser=1,
         max_tokens=64,
         pictures=_SIGLIP,
         # The lowest two layers have no adapters, so no gradient has to pass through them.
@@ -132,6 +243,7 @@ DEFAULT = Recipe(
             dropout=0.1,
             without=(),
         ),
+        intent=False,
         calibration=Calibration(slope=1, intercept=0, picture_shift=0, threshold=0.5),
     ),
     detector_schedule=Schedule(
@@ -139,7 +251,7 @@ DEFAULT = Recipe(
     ),
     explainer=ExplainerConfig(
         backbone="facebook/bart-base",
-        normaliser=NORMALISER_VERSION,
+        normaliser=1,
         max_tokens=64,
         pictures=_SIGLIP,
         lora=LoraConfig(rank=16, alpha=32, layers=r".*\.([qkv]_proj|out_proj|fc[12])"),
@@ -154,6 +266,7 @@ DEFAULT = Recipe(
     explainer_schedule=Schedule(
         epochs=5, batch_size=16, backbone_rate=6e-4, head_rate=1e-4, warm_up=0.05
     ),
+    feeds=_FEEDS,
 )
 
 QUICK = DEFAULT.changed(
@@ -164,6 +277,7 @@ QUICK = DEFAULT.changed(
         "detector_schedule.backbone_rate=0.001",
         "detector_schedule.head_rate=0.0004",
         "explainer_schedule.epochs=1",
+        *(f"feeds.rounds.{number}.schedule.backbone_rate=0.001" for number in (0, 1)),
     ]
 )
 
@@ -180,6 +294,7 @@ _VGG = {
 # AMIF's table 4, and section 5.3 of the ExMore thesis.
 PAPER = Recipe(
     data="published",
+    feeds=None,
     amounts=Amounts(),
     detector=DEFAULT.detector.model_copy(
         update={

@@ -1,19 +1,30 @@
 """From a data folder to a model folder."""
 
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
 from deadpan.models import checkpoint
 from deadpan.models.adapters import trained_weights
+from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.pretrained import choose_device
 from deadpan.models.progress import Progress
-from deadpan.models.training.calibration import calibrate
+from deadpan.models.training import calibration
 from deadpan.models.training.corpus import Corpus
 from deadpan.models.training.detector import train_detector
-from deadpan.models.training.explainer import train_explainer
+from deadpan.models.training.explainer import loss_on, train_explainer
+from deadpan.models.training.feed_stage import FeedTraining
+from deadpan.models.training.feeds import Feeds
 from deadpan.models.training.material import Material
 from deadpan.models.training.recipes import Recipe
+
+
+@dataclass
+class Report:
+    figures: dict[str, float] = field(default_factory=dict)
+    """On validation posts."""
+    left_out: str | None = None
 
 
 def train(
@@ -23,24 +34,50 @@ def train(
     device_name: str,
     progress: Progress,
     parts: Collection[str] = ("detector", "explainer"),
-) -> dict[str, float]:
-    """Train `parts` into `out`, and return their validation figures.
+) -> Report:
+    """Train `parts` into `out`: on the research sets, and then on real feeds.
 
     `out/work` holds picture tokens and optimiser state: calling this again resumes from them.
     """
     material = Material(Corpus(data), recipe, out / "work", choose_device(device_name))
-    report: dict[str, float] = {}
+    feeds, report = Feeds(material.corpus), Report()
+    later = recipe.feeds and FeedTraining(material, recipe.feeds, progress)
+    earlier = material.work / "from-research.safetensors"
     if "detector" in parts:
         detector = train_detector(material, progress)
-        calibration, report = calibrate(detector, material, progress)
-        calibrated = recipe.detector.model_copy(update={"calibration": calibration})
-        checkpoint.write(out, "detector", calibrated, trained_weights(detector))
+        if later:
+            earlier.write_bytes(trained_weights(detector))
+            detector = later.detector(earlier)
+        checkpoint.write(out, "detector", detector.config, trained_weights(detector))
     if "explainer" in parts:
-        explainer, report["Explainer loss per token, MORE"] = train_explainer(material, progress)
-        checkpoint.write(out, "explainer", recipe.explainer, trained_weights(explainer))
+        explainer = train_explainer(material, progress)
+        if later:
+            earlier.write_bytes(trained_weights(explainer))
+            explainer = later.explainer(earlier)
+        checkpoint.write(out, "explainer", explainer.config, trained_weights(explainer))
+        regions = (
+            material.regions(explainer.config.pictures, progress) if material.published else {}
+        )
+        loss = loss_on(explainer, material.explanation_validation, regions)
+        report.figures["Explainer loss per token, MORE"] = loss
     for part in get_args(checkpoint.Part):
         if not (out / f"{part}.json").exists():  # So that the folder can be used.
-            shipped = checkpoint.Checkpoint.open()
+            shipped = Checkpoint.open()
             config = getattr(shipped, part)
             checkpoint.write(out, part, config, shipped.weights(part).read_bytes())
+
+    if "detector" in parts:
+        if recipe.feeds and feeds.present:
+            most = recipe.feeds.calibration_posts
+            fitted, figures = calibration.on_feeds(out, feeds, most, material.device, progress)
+        else:
+            fitted, figures = calibration.on_research_sets(detector, material, progress)
+        calibrated = detector.config.model_copy(update={"calibration": fitted})
+        checkpoint.write(out, "detector", calibrated, trained_weights(detector))
+        report.figures = figures | report.figures
+    if recipe.feeds and not feeds.present:
+        report.left_out = (
+            f"{data} has no feeds/, so real feeds were left out. This model gives no sentiment or "
+            "target, and takes much sincere praise for sarcasm."
+        )
     return report

@@ -85,7 +85,7 @@ class _Candidate:
     @cached_property
     def language(self) -> str:
         """When nobody can tell, English: that is how the post would be scored."""
-        return primary_language(self._post.lang) or self._detect_language(self._post.text) or "en"
+        return self._detect_language(self._post.text) or primary_language(self._post.lang) or "en"
 
     def matches(self, watch: Watch) -> bool:
         return (

@@ -5,9 +5,9 @@ import zlib
 import numpy as np
 import pytest
 
-from deadpan.models.decoding import CANDIDATES, Search
+from deadpan.models.decoding import Search
 
-END, START = 0, [9]
+END, START, CANDIDATES = 0, [9], 8
 
 
 def chances(post, tokens):
@@ -32,19 +32,26 @@ class Decoder:
         self.posts = [self.posts[place] for place in posts]
 
 
-def search(posts, beams, prefix=()):
-    return Search(beams, 12, START, END)(Decoder(posts), len(posts), prefix)
+def anything(written, token):
+    return True
+
+
+def search(posts, beams, permits=anything):
+    found = Search(beams, 40, START, END)(Decoder(posts), [permits] * len(posts))
+    return [drafts[0].tokens if drafts else None for drafts in found]
 
 
 def test_one_beam_takes_the_likeliest_token_each_time():
     for post, found in enumerate(search(range(20), beams=1)):
         written = []
-        while len(written) < 11:
+        while len(written) < 12:
             offered = chances(post, START + written)
             offered[END] -= 1e9 * (len(written) < 3)
             if offered.argmax() == END:
                 break
             written.append(offered.argmax())
+        else:
+            continue  # Long enough for the ban on repeats to bite.
         assert found == written
 
 
@@ -59,7 +66,7 @@ def test_more_beams_find_likelier_sentences():
             [
                 np.mean([chances(post, START + found[:n])[t] for n, t in enumerate([*found, END])])
                 for post, found in enumerate(search(range(40), beams))
-                if len(found) < 11
+                if found
             ]
         )
 
@@ -67,17 +74,24 @@ def test_more_beams_find_likelier_sentences():
 
 
 def test_finished_posts_cost_no_more_steps():
-    Search(1, 12, START, END)(decoder := Decoder(range(20)), 20)
+    Search(1, 12, START, END)(decoder := Decoder(range(20)), [anything] * 20)
     assert decoder.sizes == sorted(decoder.sizes, reverse=True)
     assert decoder.sizes[-1] < 20
 
 
-def test_an_output_begins_with_the_prefix():
-    assert {tuple(found[:2]) for found in search(range(5), 3, [4, 5])} == {(4, 5)}
+def test_only_permitted_tokens_are_written():
+    found = search(range(20), 3, lambda written, token: token % 2 == 0)
+    assert {token for tokens in found for token in tokens} == {2, 4, 6}
+
+
+def test_an_output_that_may_not_end_is_no_draft():
+    assert search(range(3), 3, lambda written, token: token != END) == [None] * 3
 
 
 def test_no_four_tokens_are_written_twice():
-    stuck = Decoder([0], lambda post, tokens: np.array([-9, 0, -1, -2, -3, -4, -5, -6], np.float32))
-    [found] = Search(1, 12, START, END)(stuck, 1)
+    def stuck(post, tokens):
+        return np.array([-9 * (len(tokens) < 12), 0, -1, -2, -3, -4, -5, -6], np.float32)
+
+    [[(_, found)]] = Search(1, 14, START, END)(Decoder([0], stuck), [anything])
     runs = [tuple(found[start : start + 4]) for start in range(len(found) - 3)]
     assert len(set(runs)) == len(runs) > 4

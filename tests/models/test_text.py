@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deadpan.models.sentences import NO_WORDS, as_sentence, only_repeats
+from deadpan.models.sentences import as_sentence, only_repeats
 from deadpan.models.text import for_detector, for_explainer, has_marker
 
 
@@ -27,6 +27,8 @@ def test_emoji_reach_the_detector_as_words():
 
 def test_the_explainer_keeps_handles_and_numbers():
     assert for_explainer("Thanks @Acme , 45 min late 🙄 /s") == "thanks @acme, 45 min late"
+    kept = for_explainer("Thanks @Acme , 45 min LATE 🙄🙄 /s", normaliser=2)
+    assert kept == "Thanks @Acme, 45 min LATE [face with rolling eyes]"
 
 
 @pytest.mark.parametrize("text", ["sure /s", "Sure. /S.", "#Sarcasm yes", "ok # sarcastic"])
@@ -51,11 +53,15 @@ def test_any_text_becomes_valid_single_spaced_unicode(text):
     ("generated", "post", "sentence"),
     [
         ("it's not fun in oslo", "So fun in Oslo", "It's not fun in Oslo."),
-        ("i hate @acmeairr.", "Love you @AcmeAir", "I hate @AcmeAir."),
-        ("the author blames <user>", "Thanks a lot", "The author blames someone."),
-        ("it is not great.", "This is just GREAT", "It is not great."),
-        (", @ someone took <num> days", "Only <num> days", "Someone took some days."),
-        ("", "Great", NO_WORDS),
+        ("i hate @acmeair.", "Love you @AcmeAir", "I hate @AcmeAir."),
+        ("the author blames Acmeair", "Love you @AcmeAir", "The author blames @AcmeAir."),
+        ("it is not GREAT.", "This is just GREAT", "It is not great."),
+        ("The Iphone is Bad", "iPhone, how lovely", "The iPhone is bad."),
+        (
+            "the guy at irs sent an at&t bill",
+            "a guy at IRS got my AT&T bill",
+            "The guy at IRS sent an AT&T bill.",
+        ),
     ],
 )
 def test_output_becomes_a_sentence_about_the_real_post(generated, post, sentence):

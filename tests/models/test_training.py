@@ -19,6 +19,7 @@ from deadpan.models.detector import DetectorNetwork
 from deadpan.models.errors import ModelError
 from deadpan.models.training import int8, run
 from deadpan.models.training.corpus import Corpus, Explained, Labelled
+from deadpan.models.training.feeds import FEEDS, Feeds, text_key
 from deadpan.models.training.fine_tuning import fine_tune
 from deadpan.models.training.fit import make_trainable
 from deadpan.models.training.live_pairs import as_live
@@ -64,10 +65,18 @@ def write_data(folder):
         write(f"mmsd/{name}.txt", "\n".join(map(repr, published)))
     lines("irony/isarcasmeval_train.jsonl", mixed())
     lines("everyday/train.jsonl", [{"text": text} for text in posts(40, "saw", chance)])
-    lines("sign/pairs.jsonl", [{"text": t, "meaning": "hate"} for t in posts(20, "love", chance)])
+    lines(
+        "sign/pairs.jsonl",
+        [{"text": t, "meaning": "hate hate hate"} for t in posts(20, "love", chance)],
+    )
     for split, first in (("train", 0), ("val", 300), ("test", 400)):
-        rows = [f"{n}\t{t}\thate" for n, t in enumerate(posts(40, "love", chance), first)]
+        rows = [f"{n}\t{t}\thate hate hate" for n, t in enumerate(posts(40, "love", chance), first)]
         write(f"more/{split}_df.tsv", "\n".join([*rows, f"{TEST_ID}\tleaked\thate"]))
+    for feed in FEEDS:
+        for split in ("train", "valid"):
+            meant = {"sentiment": "negative", "target": "rain", "meaning": "hate hate hate"}
+            rows = [row | (meant if row["label"] else {"sentiment": "neutral"}) for row in mixed()]
+            lines(f"feeds/{feed}_{split}.jsonl", rows)
     (folder / "images").mkdir()
     for number in range(3):
         Image.new("RGB", (40, 40), (120 * number, 90, 90)).save(folder / f"images/{number}.webp")
@@ -85,8 +94,11 @@ def write_backbones(folder):
             [("layers", 1), ("attention_heads", 2), ("ffn_dim", 32)]}  # fmt: skip
     for name, network in {
         "text": hf.BertModel(hf.BertConfig(vocab_size=len(WORDS), hidden_size=16, **small)),
-        "picture": hf.SiglipVisionModel(
-            hf.SiglipVisionConfig(image_size=32, hidden_size=16, **small)
+        "picture": hf.SiglipModel(
+            hf.SiglipConfig(
+                text_config={"vocab_size": len(WORDS), "hidden_size": 16, **small},
+                vision_config={"image_size": 32, "hidden_size": 16, **small},
+            )
         ),
         "bart": hf.BartForConditionalGeneration(
             hf.BartConfig(vocab_size=len(WORDS), d_model=32, init_std=0.2, **bart)
@@ -105,10 +117,12 @@ def small(recipe, folder):
     return recipe.changed([*changes, "detector_schedule.batch_size=16"])
 
 
-@pytest.fixture(autouse=True)
-def in_torch(monkeypatch):
+@pytest.fixture(autouse=True, scope="module")
+def in_torch():
     """Models made here are not worth an export in the user's cache."""
-    monkeypatch.setattr("deadpan.models.engines.choose", lambda settings: ("cpu", "fp32"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("deadpan.models.engines.choose", lambda settings: ("cpu", "fp32"))
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -119,19 +133,66 @@ def workshop(tmp_path_factory):
     changes = [r"detector.lora.layers=.*(query|value|dense)", "amounts.other_posts=40"]
     for part in ("detector", "explainer"):
         changes += [f"{part}.pictures.backbone={folder / 'picture'}", f"{part}.pictures.width=16"]
+    changes += ["feeds.pixels=48", "feeds.more_pairs=40"]
+    for number in range(len(DEFAULT.feeds.rounds)):
+        changes += [f"feeds.rounds.{number}.crossed_posts=9"]
+        changes += [
+            f"feeds.rounds.{number}.schedule.{rate}_rate=0.01" for rate in ("backbone", "head")
+        ]
     recipe = small(DEFAULT, folder).changed(changes)
-    figures = run.train(folder / "data", folder / "model", recipe, "cpu", lambda step: None)
-    return folder, recipe, figures
+    report = run.train(folder / "data", folder / "model", recipe, "cpu", lambda step: None)
+    return folder, recipe, report
 
 
 def test_trained_models_load_and_have_learned_the_data(workshop):
-    folder, _, figures = workshop
+    folder, _, report = workshop
     loved, seen = Analyzer(folder / "model").analyze(
         ["love rain mud fog tea", "saw rain mud fog tea"]
     )
-    assert figures["AUC, MMSD2.0 text"] > 0.95
+    assert report.figures["Sarcasm found on brands' feeds"] > 0.9
+    assert (loved.sentiment, seen.sentiment, report.left_out) == ("negative", "neutral", None)
     assert loved.score > 0.5 > seen.score
     assert loved.explanation.startswith("Hate")
+
+
+def test_without_feeds_training_and_evaluation_say_what_they_left_out(workshop, tmp_path, capsys):
+    data = shutil.copytree(workshop[0] / "data", tmp_path / "data")
+    shutil.rmtree(data / "feeds")
+    report = run.train(data, tmp_path / "model", workshop[1], "cpu", lambda step: None)
+    assert "no feeds/" in report.left_out
+    assert report.figures["AUC, MMSD2.0 text"] > 0.9
+    assert Analyzer(tmp_path / "model").analyze(["love rain"])[0].sentiment is None
+    settings = Settings.of(model=tmp_path / "model", precision="fp32", ocr="never")
+    evaluating.evaluate(data, None, "detector", 20, None, settings, as_json=False)
+    assert "Real feeds were left out" in capsys.readouterr().out
+
+
+def test_evaluation_leads_with_real_feeds_beside_the_baselines(workshop, capsys):
+    settings = Settings.of(model=workshop[0] / "model", precision="fp32", ocr="never")
+    evaluating.evaluate(workshop[0] / "data", None, "detector", 30, None, settings, as_json=True)
+    figures = json.loads(capsys.readouterr().out)["figures"]
+    found = {(f["measure"], f["system"]): f["value"] for f in figures}
+    assert figures[0]["section"] == "Real feeds"
+    assert found["Average precision, airlines", "model"] > 90
+    assert found["% right sentiment, airlines", "TF-IDF"] > 90
+    assert found["The same, sarcastic complaints", "VADER"] == 0
+
+
+def test_our_labels_find_their_posts_by_hash(workshop, tmp_path, monkeypatch):
+    data = shutil.copytree(workshop[0] / "data", tmp_path / "data")
+    (data / "feeds/unlabelled.jsonl").write_text('{"text": "love mud", "set": "support"}')
+    first = json.loads((data / "feeds/airline_train.jsonl").read_text().splitlines()[0])["text"]
+    (tmp_path / "train.txt").write_text(f"{text_key('love mud')} 2 no positive\nabc 1 sure\n")
+    (tmp_path / "meanings.txt").write_text(f"{text_key(first)} Not {{0:4}}.\n")
+    monkeypatch.setattr("deadpan.models.training.feeds.LABELS", tmp_path)
+    given, *_, ours = Feeds(Corpus(data)).posts("train")
+    assert given.meaning == "Not love."
+    assert (ours.text, ours.feed, ours.sentiment, ours.round) == (
+        "love mud",
+        "support",
+        "positive",
+        2,
+    )
 
 
 def test_the_paper_preset_trains_on_the_published_layouts_and_is_evaluated(workshop, capsys):
@@ -145,10 +206,10 @@ def test_the_paper_preset_trains_on_the_published_layouts_and_is_evaluated(works
         save_file(network.state_dict(), home / "model.safetensors")
         changes += [f"{part}.pictures.backbone={home}", f"{part}.pictures.width={width}"]
     steps, out = [], folder / "paper"
-    figures = run.train(
+    report = run.train(
         folder / "data", out, small(PAPER, folder).changed(changes), "cpu", steps.append
     )
-    assert figures["Accuracy, MMSD"] > 0.95
+    assert report.figures["Accuracy, MMSD"] > 0.95
     stages = list(dict.fromkeys(step.stage for step in steps if step.loss))
     assert stages == ["detector", "pretraining", "explainer"]
     assert "backbone.lm_head.weight" in load_file(out / "explainer.safetensors")
@@ -240,7 +301,7 @@ def test_training_in_8_bits_follows_the_gradient_of_floats(workshop):
     texts = network.tokenise(posts(8, "love", random.Random(0)))
 
     def loss():
-        return network.amif.loss(network.read(texts, [None] * 8), torch.arange(8.0) % 2)
+        return network.amif.loss(network.read(texts, [None] * 8).amif, torch.arange(8.0) % 2)
 
     with int8.frozen_layers_in_int8(network.backbone, loss):
         rounded = torch.autograd.grad(loss(), adapters)

@@ -4,7 +4,8 @@ import pytest
 from deadpan.models import thresholds
 from deadpan.models.config import Calibration
 from deadpan.models.errors import ModelError
-from deadpan.models.verdicts import Query, Rules
+from deadpan.models.passages import Passage, Reading
+from deadpan.models.verdicts import Finding, Query, Rules
 
 CALIBRATION = Calibration(slope=2, intercept=-1, picture_shift=0.5, threshold=0.4)
 RULES = Rules(CALIBRATION, "model")
@@ -12,8 +13,8 @@ OMEGA = [0.1, 0.2, 0.3]
 
 
 def test_the_score_is_the_calibrated_logit_less_the_pictures_shift():
-    assert RULES.judge(Query("a"), 0.5, OMEGA, None).result.score == 0.5
-    assert RULES.judge(Query("a"), 1.0, OMEGA, np.zeros((1, 1))).result.score == 0.5
+    assert RULES.judge(Query("a"), Finding(0.5, OMEGA), None).result.score == 0.5
+    assert RULES.judge(Query("a"), Finding(1.0, OMEGA), np.zeros((1, 1))).result.score == 0.5
 
 
 @pytest.mark.parametrize(
@@ -26,18 +27,18 @@ def test_the_score_is_the_calibrated_logit_less_the_pictures_shift():
     ],
 )
 def test_only_what_was_asked_for_goes_to_the_explainer(logit, explain, explained, status):
-    found = RULES.judge(Query("a", explain=explain), logit, OMEGA, None)
+    found = RULES.judge(Query("a", explain=explain), Finding(logit, OMEGA), None)
     assert (found.to_explain is not None, found.result.status) == (explained, status)
 
 
 def test_a_marker_flags_the_post_and_leaves_its_score_alone():
-    result = RULES.judge(Query("fine /s"), -5, OMEGA, None).result
+    result = RULES.judge(Query("fine /s"), Finding(-5, OMEGA), None).result
     assert (result.sarcastic, result.marker) == (True, True)
     assert result.score < 0.01
 
 
 def test_a_users_threshold_replaces_the_models():
-    result = Rules(CALIBRATION, "model", 0.9).judge(Query("a"), 1, OMEGA, None).result
+    result = Rules(CALIBRATION, "model", 0.9).judge(Query("a"), Finding(1, OMEGA), None).result
     assert (result.sarcastic, result.threshold) == (False, 0.9)
 
 
@@ -48,12 +49,65 @@ def test_a_users_threshold_replaces_the_models():
         (Query("lol"), None),
         (Query("hello", lang="de"), "unsupported_language"),
         (Query("El vuelo sale a las nueve y todavía estamos esperando."), "unsupported_language"),
+        (Query("Gracias por nada", lang="en"), "unsupported_language"),
+        (Query("Thanks a lot for losing my bag again", lang="de"), None),
         (Query("  "), "nothing_to_score"),
     ],
 )
 def test_posts_the_models_cannot_read_are_not_scored(query, status):
     outcome = RULES.unscored(query)
     assert (outcome and outcome.result.status) == status
+
+
+def test_a_result_names_the_language_of_the_text_where_the_stated_one_is_wrong():
+    assert RULES.unscored(Query("Danke für nichts", lang="en")).result.lang == "de"
+    english = Query("Thanks a lot for losing my bag again", lang="en-GB")
+    assert RULES.judge(english, Finding(0, OMEGA), None).result.lang == "en-GB"
+
+
+@pytest.mark.parametrize(
+    ("logit", "threshold", "expected"),
+    [
+        (5, None, ("negative", "@acme")),
+        (-5, None, ("positive", None)),
+        (-5, 0.0, ("positive", "@acme")),
+        (5, 1.0, ("negative", None)),
+    ],
+)
+def test_sarcasm_is_meant_negatively_whatever_the_users_threshold(logit, threshold, expected):
+    finding = Finding(logit, OMEGA, "positive", "@acme")
+    result = Rules(CALIBRATION, "model", threshold).judge(Query("a"), finding, None).result
+    assert (result.sentiment, result.target) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "logit", "praise", "settled"),
+    [("a", -5, 0.01, True), ("a", -5, 0.5, False), ("a", 0, 0.01, False), ("a /s", -5, 0, False)],
+)
+def test_only_plain_words_that_praise_nothing_settle_a_post(text, logit, praise, settled):
+    assert RULES.settled(Query(text), Finding(logit, OMEGA, praise=praise)) == settled
+
+
+def test_a_model_without_intent_gives_no_sentiment_even_for_sarcasm():
+    assert RULES.judge(Query("a /s"), Finding(5, OMEGA), None).result.sentiment is None
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "target"),
+    [(0, 0, None), (1, 1, "@acme"), (1, 2, "@acme"), (4, 4, "Heathrow"), (2, 5, "love Heathrow")],
+)
+def test_a_target_is_whole_words_of_the_post(first, last, target):
+    spans = [(0, 11), (11, 15), (16, 21), (21, 24), (24, 25)]
+    reading = Reading([Passage("@acme @sam love Heathrow!", [], spans)], whole=True)
+    assert Finding.of(reading, [[0, *OMEGA, 1, 0, 0, first, last]]).target == target
+
+
+def test_a_long_post_is_judged_by_its_most_sarcastic_passage_and_says_if_it_was_cut():
+    reading = Reading([Passage(text, [], []) for text in "abc"], whole=False)
+    outputs = [[logit, *OMEGA, 0.2, 0.7, 0.1, 0, 0] for logit in (-4, 3, -2)]
+    found = RULES.judge(Query("a b c"), Finding.of(reading, outputs), None)
+    assert (found.result.sarcastic, found.to_explain.passage) == (True, "b")
+    assert found.result.status == "text_cut"
 
 
 def test_a_threshold_for_a_share_flags_that_share():

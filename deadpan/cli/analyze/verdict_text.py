@@ -1,7 +1,7 @@
 """One result, as `deadpan analyze` prints it."""
 
 from deadpan.printable import printable
-from deadpan.records import Result
+from deadpan.records import PICTURE_NOT_NEEDED, Result
 
 
 def in_words(result: Result) -> str:
@@ -21,10 +21,10 @@ def in_words(result: Result) -> str:
         lines.append("The post is longer than the models read.")
     if result.image_text:
         lines.append(f"Read in the picture: {printable(result.image_text)}")
-    if result.status == "explanation_repeats_post":
-        lines.append("The explainer only repeated the post.")
-    elif result.explanation:
+    if result.explanation:
         lines.append(f"Meaning (generated): {printable(result.explanation)}")
-    if result.image_status:
+    if result.image_status == PICTURE_NOT_NEEDED:
+        lines.append("The words settle it, whatever the picture shows.")
+    elif result.image_status:
         lines.append(f"A picture was left out: {result.image_status.replace('_', ' ')}.")
     return "\n".join(lines)

@@ -12,7 +12,7 @@ from deadpan.errors import SettingsError
 
 def evaluate(
     data: Annotated[
-        Path | None, Option(metavar="DIR", help="The research data sets, to test on.")
+        Path | None, Option(metavar="DIR", help="The real feeds and research sets, to test on.")
     ] = None,
     labels: options.Labels = None,
     only: Annotated[

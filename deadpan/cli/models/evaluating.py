@@ -36,7 +36,7 @@ def evaluate(
         raise SettingsError(f"--tsne: there is no folder {tsne.parent}.")
     explains = bool(data and only != "detector")
     checkpoint = prepare_models(settings.changed(explain=explains).models)
-    from deadpan.models.evaluation import detection
+    from deadpan.models.evaluation import detection, feeds
     from deadpan.models.evaluation.figures import Findings
     from deadpan.models.evaluation.systems import Model
     from deadpan.models.inference import Explainer
@@ -52,6 +52,7 @@ def evaluate(
         if labelled:
             detection.on_own_labels(model, queries, labels, found)
         if data and only != "explainer":
+            feeds.on_feeds(model, Corpus(data), limit, found)
             detection.on_research_sets(model, Corpus(data), limit, found)
         if data and explains:
             from deadpan.models.evaluation.explanation import on_more

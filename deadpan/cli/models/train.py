@@ -13,7 +13,7 @@ from deadpan.errors import SettingsError
 def train(
     out: options.ModelOut,
     data: Annotated[
-        Path | None, Option(metavar="DIR", help="The research data sets, to train both models on.")
+        Path | None, Option(metavar="DIR", help="The research sets and real feeds, to train on.")
     ] = None,
     labels: options.Labels = None,
     start: Annotated[

@@ -37,10 +37,12 @@ def train(
 
     with meters() as progress:
         recipe = recipe.limited(limit) if limit else recipe
-        figures = run.train(data, out, recipe, settings.models.device, progress, parts)
+        report = run.train(data, out, recipe, settings.models.device, progress, parts)
     print("On validation posts:")
-    for name, value in figures.items():
+    for name, value in report.figures.items():
         print(f"  {name:<34}{value:.3f}")
+    if report.left_out:
+        print(report.left_out)
     print(f"Use it with --model {out}. {out / 'work'} is only for resuming, and can be deleted.")
 
 

@@ -84,8 +84,8 @@ def test_handles_and_hashtags_match_the_fields_of_a_post_too():
     assert not matches("acme,-@acmebot", "acme", author="AcmeBot")
 
 
-def test_a_stated_language_wins_and_an_unknown_one_counts_as_english():
-    assert matches("acme,lang:en", "acme schon wieder", lang="en-GB")
+def test_the_texts_own_language_wins_and_an_unknown_one_counts_as_english():
+    assert matches("acme,lang:de", "acme schon wieder", lang="en-GB")
     assert matches("acme,lang:fr,lang:de", "acme schon wieder", lang="und")
     assert not matches("acme,lang:en", "acme schon wieder")
     assert not matches("acme,lang:en", "something else", lang="en")

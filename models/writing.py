@@ -1,0 +1,73 @@
+"""Writing explanations: decode on a leash, keep the best faithful draft, or else say little."""
+
+import json
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from deadpan.models import backbones
+from deadpan.models.config import ExplainerConfig
+from deadpan.models.decoding import Draft, Permits, Search
+from deadpan.models.engines.interfaces import ExplainerEngine
+from deadpan.models.leash import Leash
+from deadpan.models.sentences import NO_WORDS, as_sentence, modest, only_repeats
+from deadpan.models.text import for_explainer, tidy
+from deadpan.models.verdicts import ExplainerQuery
+
+
+class Writer:
+    def __init__(self, config: ExplainerConfig, engine: ExplainerEngine) -> None:
+        self._normaliser, self._engine = config.normaliser, engine
+        self._tokenizer = backbones.load_tokenizer(config.backbone, config.max_tokens)
+        self._pool = ThreadPoolExecutor(engine.workers, "explainer")
+        special = json.loads((backbones.locate(config.backbone) / "config.json").read_bytes())
+        start = special["decoder_start_token_id"], special["bos_token_id"]
+        self._search = Search(config.beams, config.max_new_tokens, start, special["eos_token_id"])
+
+    def __call__(self, queries: Sequence[ExplainerQuery]) -> list[str]:
+        captions = [for_explainer(q.passage or q.text, self._normaliser) for q in queries]
+        encoded = [*map(self._tokenizer.encode, captions)]
+        # Given no caption, or the wrong part of a long one, the decoder makes a story up.
+        readable = [
+            index
+            for index, text in enumerate(encoded)
+            if captions[index] and sum(map(len, text.overflowing)) <= len(text) // 2
+        ]
+        order = sorted(readable, key=lambda index: len(captions[index]))
+        # A step reads every weight whatever the batch, so a few posts are not worth splitting.
+        size = min(self._engine.batch, max(6, -(-len(order) // self._engine.workers)))
+
+        def write(batch: list[int]) -> list[str | None]:
+            some = [queries[index] for index in batch]
+            leashes = [Leash(_quotable(query)) for query in some]
+            decoder = self._engine([encoded[i].ids for i in batch], [q.regions for q in some])
+            drafts = self._search(decoder, [*map(self._permits, leashes)])
+            return [*map(self._best, drafts, leashes, some)]
+
+        batches = [order[start : start + size] for start in range(0, len(order), size)]
+        texts = (text for texts in self._pool.map(write, batches) for text in texts)
+        written = dict(zip(order, texts, strict=True))
+        return [
+            written.get(index) or (modest(query.target) if captions[index] else NO_WORDS)
+            for index, query in enumerate(queries)
+        ]
+
+    def _permits(self, leash: Leash) -> Permits:
+        def permits(written: list[int], token: int) -> bool:
+            before, text = map(self._tokenizer.decode, (written, [*written, token]))
+            if token == self._search.end:
+                return leash.permits(before, finished=True)
+            return text != before and leash.permits(text)
+
+        return permits
+
+    def _best(self, drafts: list[Draft], leash: Leash, query: ExplainerQuery) -> str | None:
+        for draft in drafts:
+            text = self._tokenizer.decode(draft.tokens)
+            sentence = as_sentence(text, _quotable(query))
+            if leash.holds(sentence) and not only_repeats(text, query.text):
+                return sentence
+        return None
+
+
+def _quotable(query: ExplainerQuery) -> str:
+    return f"{tidy(query.text)} {tidy(query.reply_to_text or '')}".strip()
