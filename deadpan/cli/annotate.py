@@ -58,7 +58,8 @@ def annotate(
     rows, sarcastic, negative = (
         done.tally.pop(name, 0) for name in ("rows", "sarcastic", "negative")
     )
-    say(f"Wrote {to}: {counted(rows, 'post')}, {sarcastic:,} sarcastic, {negative:,} negative.")
+    complaints = f", {negative:,} negative" if negative else ""  # Old models give no sentiment.
+    say(f"Wrote {to}: {counted(rows, 'post')}, {sarcastic:,} sarcastic{complaints}.")
     say(f"The new columns are {', '.join(done.columns)}.")
     if done.tally:
         say(f"Not scored: {', '.join(f'{why} ({n:,})' for why, n in done.tally.most_common())}.")

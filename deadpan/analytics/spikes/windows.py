@@ -138,5 +138,6 @@ def _from_the_hours_before(
 
 def _chance(count: ArrayLike, usual: ArrayLike, clump: ArrayLike, spread: ArrayLike) -> Floats:
     """Of `count` posts or more, by the negative binomial with the variance that `Usual` gives."""
-    shape = 1 / (np.subtract(clump, 1) / usual + np.square(spread))
-    return betainc(count, shape, usual / (usual + shape))
+    mean = np.asarray(usual)
+    shape = 1 / (np.subtract(clump, 1) / mean + np.square(spread))
+    return betainc(count, shape, mean / (mean + shape))

@@ -142,4 +142,8 @@ def _last_pace(counts: Counts, start: int, settings: AlertSettings) -> float:
     end = counts.minutes[counts.rows_before(start) - 1] + 1
     first = counts.minutes[counts.rows_before(end - settings.alert_baseline_minutes)]
     posts = int(counts.between("posts", first, end))
-    return posts / max(end - first, settings.alert_window_minutes) if posts >= _POSTS_MISSED else 0
+    return (
+        posts / max(int(end - first), settings.alert_window_minutes)
+        if posts >= _POSTS_MISSED
+        else 0
+    )

@@ -105,5 +105,5 @@ def _why_not(items: Sequence[Item]) -> str:
     if len(items) > 1:
         return "several_posts"
     if isinstance(items[0], Rejected):
-        return "nothing_to_score" if items[0].error == EMPTY else "unreadable"
+        return "nothing_to_score" if items[0].error.startswith(EMPTY) else "unreadable"
     return "deleted"

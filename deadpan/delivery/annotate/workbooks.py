@@ -45,7 +45,7 @@ def copy_workbook(source: Path, to: Path, verdicts: Iterator[Verdict]) -> list[s
         reader = ExcelReader(file, read_only=True)
         reader.read_manifest()
         reader.read_workbook()
-        book, changed = reader.archive, {}
+        book, changed = reader.archive, dict[str, bytes]()
         for sheet, link in reader.parser.find_sheets():
             if table := tables.get(sheet.name):
                 header: _Rows = {table.header_row: names} if table.header_row else {}

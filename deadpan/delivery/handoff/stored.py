@@ -83,9 +83,7 @@ def with_ids(table: TableReader, ids: Collection[RowId]) -> pl.LazyFrame:
     asked = pl.LazyFrame({"key": keys, "processed_at": times}).cast(
         {"processed_at": pl.Datetime("us", "UTC")}
     )
-    return rows.filter(pl.col("key").is_in(keys)).join(
-        asked, on=["key", "processed_at"], how="semi"
-    )
+    return rows.join(asked, on=["key", "processed_at"], how="semi")
 
 
 def to_send(table: TableReader, rows: pl.LazyFrame) -> pl.DataFrame:
