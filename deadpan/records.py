@@ -29,6 +29,9 @@ PICTURE_NOT_NEEDED: Final = "not_needed"
 """The `image_status` of pictures that were opened, but could not have changed the verdict."""
 PICTURES_OPENED = (None, PICTURE_NOT_NEEDED)
 
+UNIQUE_ID = r"[1-9][0-9]{16,19}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+"""Matches snowflakes and UUIDs, which name one post whoever issued them."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Post:

@@ -5,8 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-UNIQUE_ANYWHERE = r"[1-9][0-9]{16,19}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-"""Snowflakes and UUIDs, which name one post whoever issued them."""
+from deadpan.records import UNIQUE_ID
 
 # Unknown to authors, who could otherwise choose an id whose hash hides someone else's post.
 _SEED = secrets.randbits(62)
@@ -35,7 +34,7 @@ IS_RUINED = pl.col("id").str.contains(r"[eE]\+[0-9]+$")
 
 def is_numbered(column: str = "id") -> pl.Expr:
     """Whether an id means something only in its own file, as a row number does."""
-    is_unique = pl.col(column).str.contains(f"^({UNIQUE_ANYWHERE})$")
+    is_unique = pl.col(column).str.contains(f"^({UNIQUE_ID})$")
     return pl.col("platform").is_null() & FROM_FILE & ~is_unique
 
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from deadpan.inputs.formats.decoding import dump_json
 from deadpan.inputs.formats.values import identifier, is_rounded
+from deadpan.records import UNIQUE_ID
 
 AT_URI = re.compile(r"at://([\w:.%-]+)/app\.bsky\.feed\.post/([\w:.~-]+)")
-UNIQUE_ANYWHERE = re.compile(r"[1-9]\d{16,19}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
-"""Snowflakes and UUIDs, whoever issued them."""
+UNIQUE_ANYWHERE = re.compile(UNIQUE_ID)
 
 _X = re.compile(
     r"(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com/(?:#!/)?(\w+)(?:/web)?/status(?:es)?/(\d+)", re.I
