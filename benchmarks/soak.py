@@ -19,11 +19,12 @@ from tests.faults.rig import FAULTS, QUICK_FAULTS, TEXTS, Rig
 
 
 def soak(rig: Rig, posts: int, faults: int) -> bool:
-    # The whole run is killed early, so that a leak has time to show.
-    lasting = [fault for fault in FAULTS if fault is not Rig.kill_run]
-    plan = lasting + rig.chance.choices(QUICK_FAULTS, k=max(0, faults - len(FAULTS)))
+    # The whole run is killed early, so that a leak has time to show. The topic is made anew last,
+    # since a repair after that reads all of it again.
+    plan = [fault for fault in FAULTS if fault not in (Rig.kill_run, Rig.recreate_topic)]
+    plan += rig.chance.choices(QUICK_FAULTS, k=max(0, faults - len(FAULTS)))
     rig.chance.shuffle(plan)
-    plan.insert(2, Rig.kill_run)
+    plan = [*plan[:2], Rig.kill_run, *plan[2:], Rig.recreate_topic]
     recoveries, started = defaultdict(list), time.monotonic()
     rig.recover()
     print("minute  posts sent  fault                    seconds  memory, GB")

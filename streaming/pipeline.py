@@ -41,6 +41,7 @@ POSTS_AT_ONCE = 128
 """A larger batch is scored this many at a time, and takes no more of the limit on posts."""
 
 _STORE_PAUSE_SECONDS = 2.0
+_COPIES = 3  # A record is held as text, on its way to the models, and while it is written.
 _ENTRY_BYTES = 1 << 10  # What even an empty post and its result take as Python objects.
 
 
@@ -88,7 +89,7 @@ class _Work:
 
     @property
     def size(self) -> int:
-        return self.batch.size + _ENTRY_BYTES * (1 + len(self.batch.entries))
+        return _COPIES * self.batch.size + _ENTRY_BYTES * (1 + len(self.batch.entries))
 
     def rows(self) -> Iterator[Row]:
         results = iter(self.results.result())

@@ -18,6 +18,7 @@ Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
 _ATTEMPTS = 2
+_CLOCK_SECONDS_PER_CPU_SECOND = 6  # A busy machine must not make a job look hung.
 
 _log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ class Workers(Generic[Job, Answer]):
             self._idle.put(None)
 
     def do(self, job: Job, seconds: float) -> Answer | Broke:
-        """Blocks. Safe from any thread."""
+        """The job gets `seconds` of processor time. Blocks. Safe from any thread."""
         worker = self._idle.get()
         try:
             for _ in range(_ATTEMPTS):
@@ -103,7 +104,7 @@ class _Process:
             self._pipe.send(question)
             return self._pipe.recv()
         except (EOFError, OSError):
-            hung = self._process.wait() == -signal.SIGALRM
+            hung = self._process.wait() in (-signal.SIGPROF, -signal.SIGALRM)
             return Broke("it hung" if hung else "it died")
 
     def kill(self) -> None:
@@ -113,19 +114,24 @@ class _Process:
 
 def work(descriptor: int) -> None:
     pipe = Connection(descriptor)
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)  # The kernel then ends a job that hangs.
     try:
         do = pipe.recv()()
         pipe.send(None)
         while True:
             job, seconds = pipe.recv()
-            signal.setitimer(signal.ITIMER_REAL, seconds)
+            _end_after(seconds)
             try:
                 answer = do(job)
             except Exception as error:
                 answer = Broke(f"it raised {error!r:.200}")
-            signal.setitimer(signal.ITIMER_REAL, 0)
+            _end_after(0)
             pipe.send(answer)
             del job, answer
     except (EOFError, ConnectionError):
         return
+
+
+def _end_after(seconds: float) -> None:
+    """By the kernel's hand, so whatever the job is doing. 0 is never."""
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    signal.setitimer(signal.ITIMER_REAL, seconds * _CLOCK_SECONDS_PER_CPU_SECOND)

@@ -13,7 +13,7 @@ from deadpan.streaming.selection.selector import Selector
 from deadpan.streaming.workers import Broke, Workers
 
 _HUNG_SECONDS = 20
-_HUNG_SECONDS_PER_BYTE = 4 / (1 << 20)
+_HUNG_SECONDS_PER_BYTE = 15 / (1 << 20)  # A MiB can hold 80,000 posts.
 _MOST_WORKERS = 4  # One does it all, unless it is held up.
 _REGISTRY_PAUSE_SECONDS = 2
 

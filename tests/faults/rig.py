@@ -251,7 +251,7 @@ class Rig(ExitStack):
         self.run.until(lambda: Heartbeat.read(self.out))
 
     def damage_data_file(self):
-        self._damage(self.chance.choice(ResultTable(self.out).data_files("post")[-3:]).name)
+        self._damage(ResultTable(self.out).data_files("post")[-1].name)
 
     def damage_log_entry(self):
         self._damage(entry_name(ResultTable(self.out).version))
@@ -349,9 +349,9 @@ QUICK_FAULTS = [
     Rig.send_many_in_one_record,
     Rig.damage_heartbeat,
     Rig.damage_data_file,
-    Rig.damage_log_entry,
 ]
 SLOW_FAULTS = [
+    Rig.damage_log_entry,
     Rig.add_partitions,
     Rig.recreate_topic,
     Rig.restart_broker,

@@ -16,6 +16,8 @@ def obey(text):
         os.kill(os.getpid(), signal.SIGKILL)
     if "hang" in text:
         time.sleep(600)
+    while "spin" in text:
+        pass
     if "raise" in text:
         raise KeyError("unforeseen")
 

@@ -85,7 +85,7 @@ def test_a_record_that_breaks_its_reader_is_rejected_by_name(member, send, topic
 def test_a_record_that_hangs_its_reader_holds_up_only_its_own_partition(
     member, send, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(reading, "_HUNG_SECONDS", 8)
+    monkeypatch.setattr(reading, "_HUNG_SECONDS", 1.5)
     joined, table = member()
     loop = pipeline(joined, table)
     send(["hang"])

@@ -16,10 +16,15 @@ def workers():
 
 @pytest.mark.parametrize(
     ("job", "reason"),
-    [("die", "it died"), ("hang", "it hung"), ("raise", "it raised KeyError('unforeseen')")],
+    [
+        ("die", "it died"),
+        ("hang", "it hung"),
+        ("spin", "it hung"),
+        ("raise", "it raised KeyError('unforeseen')"),
+    ],
 )
 def test_a_job_that_breaks_its_worker_is_named_and_the_next_is_done(workers, job, reason):
-    assert workers.do(job, 0.05 if job == "hang" else 60) == Broke(reason)
+    assert workers.do(job, 0.02 if reason == "it hung" else 60) == Broke(reason)
     assert psutil.pid_exists(workers.do("fine", 60))
 
 
