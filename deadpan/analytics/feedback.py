@@ -14,6 +14,7 @@ import polars as pl
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.printable import counted
 from deadpan.store.files import STATE_FOLDER, files_at
+from deadpan.store.identity import is_among
 from deadpan.store.location import Where
 from deadpan.store.view import scan
 
@@ -93,7 +94,7 @@ def with_labels(posts: pl.LazyFrame, labels: Mapping[str, bool | None]) -> pl.La
     given = pl.DataFrame(
         list(labels.items()), {"key": pl.String, "label": pl.Boolean}, orient="row"
     )
-    return posts.filter(pl.col("key").is_in(given["key"].implode())).join(given.lazy(), on="key")
+    return posts.filter(is_among(pl.col("key"), given["key"])).join(given.lazy(), on="key")
 
 
 def labelled_posts(results: Where) -> pl.DataFrame:

@@ -13,12 +13,12 @@ from deadpan.analytics.contents import Contents
 from deadpan.analytics.counts import Counts
 from deadpan.analytics.filters import Filters
 from deadpan.analytics.listing import ListedPost
-from deadpan.analytics.periods import DAY, UTC_ZONE, Period
+from deadpan.analytics.periods import UTC_ZONE, Period
 from deadpan.analytics.spikes.settings import SpikeSettings
 from deadpan.analytics.spikes.tally import tally
 from deadpan.analytics.spikes.usual import HISTORY
 from deadpan.analytics.summary import Source, Summary, summarise
-from deadpan.analytics.timeline import Bucket, Spike, spikes_in
+from deadpan.analytics.timeline import LEAD_IN, Bucket, Spike, spikes_in
 from deadpan.store.location import Location, Where
 from deadpan.store.reader import TableReader
 from deadpan.store.view import current_posts
@@ -54,7 +54,9 @@ def read_report(
         return Filters(since=since).select(posts)
 
     def spikes(period: Period) -> list[Spike]:
-        seen = Filters(since=period.since - DAY - HISTORY, watches=filters.watches).select(posts)
+        seen = Filters(since=period.since - LEAD_IN - HISTORY, watches=filters.watches).select(
+            posts
+        )
         return spikes_in(tally(seen), period, rule or SpikeSettings())
 
     summary = summarise(Source(contents, created_from, spikes), filters, zone, step)

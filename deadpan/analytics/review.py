@@ -7,6 +7,7 @@ import polars as pl
 
 from deadpan.analytics.feedback import Answers, with_labels
 from deadpan.analytics.rates import Rate
+from deadpan.store.identity import is_among
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,10 @@ def draw(posts: pl.LazyFrame, answers: Answers, count: int) -> pl.DataFrame:
 
     Give it all the posts: the estimates, and `calibrate`, take the sample for the whole feed.
     """
-    done = pl.Series(list(answers.blind), dtype=pl.String).implode()
+    done = pl.Series(list(answers.blind), dtype=pl.String)
     lot = pl.col("key").hash(random.getrandbits(63))
     return (
-        posts.filter(pl.col("sarcastic").is_not_null(), ~pl.col("key").is_in(done))
+        posts.filter(pl.col("sarcastic").is_not_null(), ~is_among(pl.col("key"), done))
         .select("key", "processed_at", "reply_to_text", "reposts", lot=lot)
         .top_k(count, by="lot")
         .sort("lot")

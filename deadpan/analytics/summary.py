@@ -13,7 +13,7 @@ from deadpan.analytics.contents import Contents
 from deadpan.analytics.counts import Counts, count
 from deadpan.analytics.filters import Filters
 from deadpan.analytics.kinds import KINDS
-from deadpan.analytics.periods import Past, Period
+from deadpan.analytics.periods import EARLIEST, Past, Period
 from deadpan.analytics.ranking import Rankings, rank
 from deadpan.analytics.themes import Theme, find_targets, find_themes
 from deadpan.analytics.timeline import Spike, Timeline, timeline
@@ -112,10 +112,10 @@ def _hold(posts: pl.LazyFrame) -> tuple[pl.LazyFrame, bool]:
 
 def _like_periods(filters: Filters, contents: Contents, zone: ZoneInfo) -> list[Period]:
     """Half a day that has passed is set against half a day."""
-    if not filters.since or not contents.newest or contents.newest < filters.since:
+    if not filters.since or not contents.newest or not EARLIEST < filters.since <= contents.newest:
         return []
     latest = periods.round_down(contents.newest, periods.MINUTE, zone) + periods.MINUTE
-    asked = Period(filters.since, filters.until or latest)
+    asked = Period(filters.since, min(filters.until or latest, latest + 52 * periods.WEEK))
     like = periods.like_periods(asked, zone, contents.usual_reach)
     if latest - asked.since > _NEARLY_OVER * (asked.until - asked.since):
         return like

@@ -17,9 +17,10 @@ TARGET = pl.col("target").str.to_lowercase().str.replace(r"^(?:the|your|my|our|t
 """A target as it is counted and filtered."""
 
 _SAMPLE = 2500
+_ENOUGH_FOR_THE_USUAL = 25_000
 _FEWEST_AUTHORS = 3
 _LEAST_LIFT = 1.6
-_SUBJECTS_SHARE = 0.07
+_SUBJECTS_SHARE, _SUBJECTS_LIFT = 0.07, 3.5
 _CANDIDATES = 60
 _EXAMPLES = 2
 _EXAMPLE_LENGTH = 110
@@ -60,10 +61,14 @@ def find_themes(
     uses = phrases.word_uses(chosen)
     names = phrases.name_phrases(_telling(chosen, uses, others, before), uses, chosen, top)
     tests = {name: has_theme(name, pl.col("folded")) for name in names}
+    # The usual is an estimate anyway, so a share of a great many posts will do.
+    one_in = sizes[2].item() // _ENOUGH_FOR_THE_USUAL + 1
+    some_earlier = earlier.filter(pl.col("key").hash() % one_in == 0)
     now, past = (
-        frame.filter(IS_ORIGINAL, kind).with_columns(folded=FOLDED) for frame in (posts, earlier)
+        frame.filter(IS_ORIGINAL, kind).with_columns(folded=FOLDED)
+        for frame in (posts, some_earlier)
     )
-    return _count(tests, now, past, periods)
+    return _count(tests, now, past, periods / one_in)
 
 
 def find_targets(
@@ -73,13 +78,13 @@ def find_targets(
     top: int = 6,
     periods: float = 1,
 ) -> list[Theme]:
-    """The same for `target`, which only sarcastic posts have."""
+    """The same for `target`, which only sarcastic posts have. One post makes no target."""
     now, past = (
         frame.filter(IS_ORIGINAL, kind, pl.col("target") != "").with_columns(TARGET)
         for frame in (posts, earlier)
     )
     counts = now.group_by("target").len().sort("len", "target", descending=[True, False])
-    names = counts.head(top).collect(engine="streaming")["target"]
+    names = counts.filter(pl.col("len") > 1).head(top).collect(engine="streaming")["target"]
     return _count({name: pl.col("target") == name for name in names}, now, past, periods)
 
 
@@ -93,21 +98,22 @@ def _telling(
     stems = _shares(uses, chosen, "now").filter(pl.col("authors") >= _FEWEST_AUTHORS)
     for name, texts in (("others", others), ("before", before)):
         shares = _shares(phrases.word_uses(texts), texts, name).drop("authors")
-        # A few posts say little, so their share is drawn towards that of a rare word.
-        size = texts["author"].n_unique()
-        drawn = (pl.col(name).fill_null(0) * size + 1) / (size + 100)
-        stems = stems.join(shares, on="stem", how="left").with_columns(drawn.alias(name))
-    usual = pl.col("before" if len(before) else "now")
-    apart, risen = pl.col("now") / pl.col("others"), pl.col("now") / usual
-    weight = sum(
-        pl.when(lift >= _LEAST_LIFT).then(lift.log()).otherwise(0) for lift in (apart, risen)
-    )
+        stems = stems.join(shares, on="stem", how="left").with_columns(pl.col(name).fill_null(0))
+    weight = _rise("others", others) + (_rise("before", before) if len(before) else 0)
     # What everybody always writes of, such as an airline's "flight", is the feed's subject.
-    is_subject = (pl.min_horizontal("others", usual) > _SUBJECTS_SHARE) & (apart < 3)
+    is_common = pl.min_horizontal("others", "before" if len(before) else "now") > _SUBJECTS_SHARE
+    is_subject = is_common & (pl.col("now") < _SUBJECTS_LIFT * pl.col("others"))
     ranked = stems.with_columns(score=pl.col("now") * weight).filter(
         ~is_subject, pl.col("score") > 0
     )
     return ranked.sort("score", "stem", descending=[True, False])["stem"].head(_CANDIDATES)
+
+
+def _rise(name: str, texts: pl.DataFrame) -> pl.Expr:
+    """Over the share in that column. Few posts say little, so it is drawn towards a rare word's."""
+    size = texts["author"].n_unique()
+    lift = pl.col("now") / ((pl.col(name) * size + 1) / (size + 100))
+    return pl.when(lift >= _LEAST_LIFT).then(lift.log()).otherwise(0)
 
 
 def _shares(uses: pl.DataFrame, texts: pl.DataFrame, name: str) -> pl.DataFrame:
@@ -137,10 +143,14 @@ def _count(
 
 
 def _examples(posts: pl.LazyFrame, marks: pl.DataFrame) -> list[list[Example]]:
-    """For each theme, posts that have as few of the others as may be."""
+    """A word may have other senses, so a post that has a second theme is more surely typical."""
     flags = marks.drop("fit", "lot").columns
-    by = [pl.sum_horizontal(flags), pl.col("fit"), pl.col("lot")]
-    lots = [marks.filter(flag).bottom_k(_EXAMPLES, by=by).sort(by)["lot"] for flag in flags]
+    by = [(pl.sum_horizontal(flags).cast(pl.Int64) - 2).abs(), pl.col("fit"), pl.col("lot")]
+    lots: list[pl.Series] = []
+    for flag in flags:
+        is_used = pl.col("lot").is_in(pl.concat([marks["lot"].clear(), *lots]).implode())
+        best = marks.lazy().filter(flag).sort(is_used, *by).head(_EXAMPLES).select("lot")
+        lots.append(best.collect().to_series())
     found = (
         posts.select("key", "author", "created_at", "text", lot=pl.col("key").hash())
         .filter(pl.col("lot").is_in(pl.concat(lots).implode()))

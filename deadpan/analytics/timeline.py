@@ -10,9 +10,13 @@ import polars as pl
 
 from deadpan.analytics.contents import usual_span
 from deadpan.analytics.counts import FLAGS, SUMS, Counts
-from deadpan.analytics.periods import DAY, STEPS, Period, edges
+from deadpan.analytics.periods import DAY, STEPS, WEEK, Period, edges
 from deadpan.analytics.spikes.rule import find_spikes
 from deadpan.analytics.spikes.settings import SpikeSettings
+from deadpan.analytics.spikes.tally import from_minute
+
+LEAD_IN = 2 * DAY
+"""How long before a period a spike may have begun, and its start still be found."""
 
 _POSTS_PER_BUCKET = 8
 _FEWEST_BUCKETS = 10
@@ -98,12 +102,24 @@ def timeline(
 
 
 def spikes_in(tally: pl.DataFrame, period: Period, rule: SpikeSettings) -> list[Spike]:
-    """By the alerts' own rule. A day's checks on either side find those that the period cuts."""
-    spikes = (
-        Spike(Period(own.since, own.until), own.watch, _KINDS[own.measure])
-        for own in find_spikes(tally, rule, period.since - DAY, period.until + DAY)
+    """By the alerts' own rule. Those that reach into the period come whole."""
+    spikes: list[Spike] = []
+    # A window goes on ringing after the last post, which would end a spike in the future.
+    last_check = from_minute(tally.select(pl.col("minute").max().fill_null(0)).item() + 1)
+    episodes = find_spikes(
+        tally, rule, period.since - LEAD_IN, min(period.until + WEEK, last_check)
     )
-    return [spike for spike in spikes if spike.period.overlaps(period)]
+    for own in sorted(episodes, key=lambda own: (own.watch or "", own.since)):
+        spike = Spike(Period(own.since, own.until), own.watch, _KINDS[own.measure])
+        # A spike that grows far worse raises a second alert, but it is one stretch of time.
+        if spikes and spikes[-1].watch == spike.watch and spikes[-1].period.overlaps(spike.period):
+            first = spikes.pop()
+            spike = replace(
+                first, period=Period(first.period.since, max(own.until, first.period.until))
+            )
+        spikes.append(spike)
+    shown = (spike for spike in spikes if spike.period.overlaps(period))
+    return sorted(shown, key=lambda spike: spike.period.since)
 
 
 def _step_for(length: timedelta, most_buckets: int, shortest: timedelta) -> timedelta:

@@ -60,11 +60,13 @@ class Clock:
         since, until = (end.astimezone(self.zone) for end in (period.since, period.until))
         last = until - timedelta(microseconds=1)
         is_one_day = since.date() == last.date()
+        first_year = (f" {since:%Y}", "", int(since.year == until.year))
         if since.time() == until.time() == time():
-            return self.day(since) if is_one_day else f"{self.day(since)} to {self.day(last)}"
+            days = f"{self.day(since)} to {self.day(last)}".replace(*first_year)
+            return self.day(since) if is_one_day else days
         if is_one_day:
             return f"{self.moment(since)}–{until:%H:%M}".replace("–00:00", "–24:00")
-        return f"{self.moment(since)} to {self.moment(until)}"
+        return f"{self.moment(since)} to {self.moment(until)}".replace(*first_year)
 
 
 def handle(author: str) -> str:
@@ -104,7 +106,7 @@ def change(now: int, before: float) -> Change:
     is_clear = abs(now - before) > 2 * (now + before) ** 0.5
     direction = (1 if now > before else -1) if is_clear else 0
     if before < 1:
-        return Change("new" if is_clear else "–", direction)
+        return Change("new" if is_clear else "", direction)
     ratio = now / before
     return Change(f"{ratio:.1f}×" if ratio >= 2 else f"{round((ratio - 1) * 100):+d}%", direction)
 

@@ -2,13 +2,12 @@
 
 import asyncio
 import re
-import shutil
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from fastapi import HTTPException, Response
-from fastapi.responses import FileResponse
-from starlette.background import BackgroundTask
+from fastapi.responses import StreamingResponse
 
 from deadpan.analytics import feedback
 from deadpan.analytics.filters import Filters
@@ -30,16 +29,18 @@ def posts(reading: Reading, view: View, ending: str) -> Response:
     _, filters = _open(reading, view)
     show = view.show or "all"
     listed = Listed(filters, show, frozenset(feedback.answers(reading.results).marks))
-    folder = Path(tempfile.mkdtemp(prefix="deadpan-download-"))
-    path = folder / f"{_name(view, filters, 'posts' if show == 'all' else show)}.{ending}"
-    try:
-        with FROM_DISK:
-            chosen = listed.select(scan(reading.results, filters.since))
-            write_posts(chosen.sort("created_at", "key", nulls_last=True), path)
-    except BaseException:
-        shutil.rmtree(folder)
-        raise
-    return FileResponse(path, filename=path.name, background=BackgroundTask(shutil.rmtree, folder))
+    name = f"{_name(view, filters, 'posts' if show == 'all' else show)}.{ending}"
+    # The file is gone from the disk before it is sent, whatever becomes of the download.
+    with FROM_DISK, TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        chosen = listed.select(scan(reading.results, filters.since))
+        write_posts(chosen.sort("created_at", "key", nulls_last=True), Path(folder, name))
+        file = Path(folder, name).open("rb")  # noqa: SIM115
+
+    def content() -> Iterator[bytes]:
+        with file:
+            yield from iter(lambda: file.read(1 << 20), b"")
+
+    return StreamingResponse(content(), headers=_attached(name))
 
 
 async def report(reading: Reading, view: View, thumbnails: Thumbnails) -> Response:
@@ -52,8 +53,12 @@ async def report(reading: Reading, view: View, thumbnails: Thumbnails) -> Respon
 
     found = await asyncio.to_thread(read)
     name = _name(view, found.summary.filters, "report")
-    headers = {"Content-Disposition": f'attachment; filename="{name}.html"'}
-    return Response(await as_html(found, thumbnails), 200, headers, "application/octet-stream")
+    return Response(await as_html(found, thumbnails), headers=_attached(f"{name}.html"))
+
+
+def _attached(name: str) -> dict[str, str]:
+    kind = "text/csv; charset=utf-8" if name.endswith(".csv") else "application/octet-stream"
+    return {"Content-Disposition": f'attachment; filename="{name}"', "Content-Type": kind}
 
 
 def _open(reading: Reading, view: View) -> tuple[Snapshot, Filters]:

@@ -1,6 +1,7 @@
 """The table at one version, and the answers that have been worked out from it."""
 
 import threading
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -15,10 +16,9 @@ from deadpan.analytics.contents import Contents
 from deadpan.analytics.filters import Filters
 from deadpan.analytics.kinds import KINDS
 from deadpan.analytics.periods import Period
-from deadpan.analytics.spikes.settings import SpikeSettings
-from deadpan.analytics.spikes.tally import tally
 from deadpan.analytics.summary import Source, Summary, summarise
-from deadpan.analytics.timeline import Spike, spikes_in
+from deadpan.analytics.timeline import Spike
+from deadpan.store.identity import is_among
 from deadpan.store.reader import TableReader
 from deadpan.store.view import current_posts
 
@@ -31,10 +31,10 @@ _MOST_KEPT = 16
 
 @dataclass(frozen=True)
 class Held:
-    """Something that is known of the posts on one side of a time."""
+    """The current posts that were created from `since` on."""
 
     frame: pl.DataFrame
-    cut: datetime
+    since: datetime
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Listed:
     marked: frozenset[str]
 
     def select(self, posts: pl.LazyFrame) -> pl.LazyFrame:
-        is_marked = pl.col("key").is_in(pl.Series(list(self.marked), dtype=pl.String).implode())
+        is_marked = is_among(pl.col("key"), pl.Series(list(self.marked), dtype=pl.String))
         tests = KINDS | {"all": pl.lit(True), "marked": is_marked}
         return self.filters.select(posts.filter(tests[self.show]))
 
@@ -58,12 +58,11 @@ class Snapshot:
         self,
         table: TableReader,
         contents: Contents,
-        rule: SpikeSettings,
+        spikes: Callable[[Period], list[Spike]],
         recent_posts: Held | None,
-        early_tally: Held | None,
     ) -> None:
         self.table, self.version, self.contents = table, table.version, contents
-        self._rule, self._recent, self._early_tally = rule, recent_posts, early_tally
+        self._spikes, self._recent = spikes, recent_posts
         self._answers: LRUCache[object, object] = LRUCache(_MOST_KEPT)
         self._keeping, self._asking_the_table = threading.Lock(), threading.Lock()
 
@@ -93,18 +92,12 @@ class Snapshot:
             posts = listed.select(self.posts(listed.filters.since))
             return listing.choose(posts, order, _PAGE, number)
 
+    def forget_answers(self) -> None:
+        with self._keeping:
+            self._answers.clear()
+
     def _holds(self, since: datetime | None) -> bool:
-        return bool(self._recent and since and since >= self._recent.cut)
+        return bool(self._recent and since and since >= self._recent.since)
 
     def _turn(self, since: datetime | None) -> AbstractContextManager[object]:
         return nullcontext() if self._holds(since) else FROM_DISK
-
-    def _spikes(self, period: Period) -> list[Spike]:
-        return spikes_in(self._tally, period, self._rule)
-
-    @cached_property
-    def _tally(self) -> pl.DataFrame:
-        if not (early := self._early_tally):
-            return tally(self.whole)
-        late = self.posts(early.cut).filter(pl.col("created_at") >= early.cut)
-        return pl.concat([early.frame, tally(late)])

@@ -82,6 +82,9 @@ class View(BaseModel):
             target=self.target or None,
             originals=self.originals,
         )
+        for end in (filters.since, filters.until):
+            if end and not 1000 <= end.year < 9999:  # As when a year is half typed.
+                raise StreamError(f"No post is from the year {end.year}.")
         if contents.newest and (preset := PRESETS.get(self.range)):
             return replace(filters, since=self._start(preset, contents.newest))
         return filters
@@ -145,6 +148,9 @@ class Links:
         if view.originals:
             found.append(("Without reposts", {"originals": False}))
         return [(title, view.address("/", **(changes | last))) for title, changes in found]
+
+    def widened(self) -> str:
+        return self.view.address(theme=[], hashtag=[], target="", author="", originals=False)
 
 
 def known_zone(name: str) -> str:

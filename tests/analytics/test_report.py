@@ -206,6 +206,7 @@ def test_json_keeps_its_released_keys_and_its_buckets_add_up(bad_day):
     assert (bad_day["posts"][0]["pictures"], bad_day["posts"][0]["folded_reposts"]) == (1, 12)
 
 
+@pytest.mark.slow
 def test_streaming_from_disk_gives_the_same_report(results, bad_day, monkeypatch):
     monkeypatch.setattr(summary, "_MOST_IN_MEMORY", 10)
     assert as_json(results, *ON_THE_BAD_DAY) == bad_day

@@ -94,7 +94,7 @@ def test_each_term_opens_exactly_the_posts_that_were_counted_within_a_search(pag
     assert len(terms) == 5
     for term in terms:
         page.goto(week + "/?text=-oslo")
-        counts = re.findall(r"\d+", term.locator(".count, .ranking .note").inner_text())
+        counts = re.findall(r"\d+", term.locator(".count, span.note").first.inner_text())
         click(term.get_by_role("link"))
         shown = [listed(page), int(page.locator(".tile.posts .value").inner_text())]
         assert shown[: len(counts)] == list(map(int, counts))

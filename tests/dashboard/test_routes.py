@@ -101,6 +101,8 @@ def test_bad_addresses_and_a_vanished_table_are_explained(client, results):
 
     assert re.match("400 .*'soon' is not a time", complaint("/?since=soon"))
     assert re.match("422 .*“show” cannot be “x”. Choose 'complaints'", complaint("/?show=x"))
+    assert re.match("400 .*the year 24", complaint("/?since=0024-03-01"))
+    assert re.match("200 ", complaint("/?since=2024-03-01&until=9000-01-01"))
     assert re.match("400 .*not a time zone", complaint("/?tz=../x"))
     assert re.match("400 .*The table has: bags", complaint("/?watch=bugs"))
     assert re.match("405 .*cannot be opened", complaint("/feedback"))

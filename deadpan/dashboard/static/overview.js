@@ -16,8 +16,9 @@ let stale = false;
 
 // A list that moved under the pointer would turn "Right" on one post into "Right" on another.
 function inUse(live) {
+  if (live.id === "position") return inUse(part("list"));
   if (live.matches("select:focus") || live.querySelector("select:focus, :is(a, button):focus-visible")) return true;
-  return live.id === "posts" && matchMedia("(hover: hover)").matches && live.matches(":hover");
+  return live.id === "list" && matchMedia("(hover: hover)").matches && live.matches(":hover");
 }
 
 async function fetchOverview(address) {
