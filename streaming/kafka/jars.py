@@ -48,10 +48,10 @@ def locate(say: Callable[[str], None]) -> Path:
         if not any(libs.glob("kafka_*.jar")):
             raise KafkaUnavailable(f"KAFKA_HOME is {home}, but {libs} holds no kafka_*.jar.")
         return libs
-    return fetch("kafka", ["kafka_2.13"], say)
+    return fetch("kafka", {"kafka_2.13": KAFKA_VERSION}, say)
 
 
-def fetch(name: str, parts: list[str], say: Callable[[str], None]) -> Path:
+def fetch(name: str, parts: dict[str, str], say: Callable[[str], None]) -> Path:
     """The cache's folder for some of Kafka's Maven artifacts, with all that they need."""
     cached = platformdirs.user_cache_path("deadpan") / f"{name}-{KAFKA_VERSION}"
     if not cached.is_dir():
@@ -65,8 +65,8 @@ def fetch(name: str, parts: list[str], say: Callable[[str], None]) -> Path:
     return cached
 
 
-def _resolve(maven: str, parts: list[str], target: Path) -> None:
-    artifacts = [("org.apache.kafka", part, KAFKA_VERSION) for part in parts]
+def _resolve(maven: str, parts: dict[str, str], target: Path) -> None:
+    artifacts = [("org.apache.kafka", part, version) for part, version in parts.items()]
     artifacts += [("org.apache.logging.log4j", part, _LOG4J_VERSION) for part in _LOGGING]
     dependencies = "".join(
         f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>"

@@ -40,7 +40,8 @@ def latest_items(subscription: Subscription, reader: MessageReader) -> Iterator[
         topics = directory.current().values()
     partitions = [TopicPartition(t.name, n) for t in topics for n in range(t.partitions)]
     options = {"isolation_level": "read_committed", "max_poll_records": 8, "fetch_max_wait_ms": 100}
-    with closing(connect(KafkaConsumer, subscription.brokers, **options)) as consumer:
+    consumer = connect(KafkaConsumer, subscription.brokers, enable_auto_commit=False, **options)
+    with closing(consumer):
         try:
             first = offsets(consumer.beginning_offsets, partitions)
             ends = offsets(consumer.end_offsets, partitions)

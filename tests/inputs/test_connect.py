@@ -15,6 +15,8 @@ from deadpan.streaming.kafka.latest import latest_items, preview
 from deadpan.streaming.kafka.topics import Subscription
 from tests.inputs.producers import TIME, UNIX, lines
 
+CONNECT_VERSION = "4.3.1"
+"""The latest for which Maven has the file connector."""
 TWEET = {"id_str": "1", "text": "Fine &amp; dandy", "user": {"screen_name": "ada"}}
 ROW = {"id": 2, "body": "Très bien", "user_name": "bo", "posted": UNIX}
 RECORDS = [
@@ -43,7 +45,8 @@ def properties(path, values):
 
 @pytest.mark.slow
 def test_posts_come_through_kafka_connect(brokers, topic, tmp_path):
-    libs = jars.fetch("connect", ["connect-runtime", "connect-file"], print)
+    parts = dict.fromkeys(("connect-runtime", "connect-file"), CONNECT_VERSION)
+    libs = jars.fetch("connect", parts, print)
     (tmp_path / "posts").write_text(lines(*RECORDS))
     worker = {
         "bootstrap.servers": brokers,

@@ -1,23 +1,31 @@
-"""Avro and JSON Schema values, with a loopback server that follows the Schema Registry's API."""
+"""Avro and JSON Schema values, with a real registry and with a loopback server that can fail."""
 
 import base64
 import io
 import json
+import socket
+import subprocess
+import tarfile
 import threading
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import fastavro
+import httpx
+import platformdirs
 import pytest
 from typer.testing import CliRunner
 
 from deadpan.cli import app
 from deadpan.errors import StreamError
 from deadpan.inputs import InputSettings, MessageReader, RegistryAway
+from deadpan.streaming.kafka import jars
 from deadpan.streaming.kafka.client import ensure_topic, open_producer
 from tests.inputs.producers import TIME
 
+APICURIO = "2.6.13.Final"
 USER = {"type": "record", "name": "shop.User", "fields": [{"name": "handle", "type": "string"}]}
 REVIEW = {
     "type": "record",
@@ -51,10 +59,10 @@ def framed(schema_id, body):
     return b"\0" + schema_id.to_bytes(4) + body
 
 
-def avro(value=VALUE):
+def avro(schema_id=10):
     file = io.BytesIO()
-    fastavro.schemaless_writer(file, PARSED, value)
-    return framed(10, file.getvalue()[1:])  # Without the union's index.
+    fastavro.schemaless_writer(file, PARSED, VALUE)
+    return framed(schema_id, file.getvalue()[1:])  # Without the union's index.
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -178,11 +186,49 @@ def test_a_password_never_travels_in_the_clear():
         )
 
 
-def test_avro_on_a_real_topic_is_inspected(registry, brokers, topic, monkeypatch):
+@pytest.fixture
+def apicurio(tmp_path):
+    """The address of a real registry's Confluent API, which keeps its schemas in memory."""
+    cache, name = platformdirs.user_cache_path("deadpan"), f"apicurio-registry-app-{APICURIO}"
+    if not (cache / f"{name}-all.tar.gz").exists():
+        artifact = f"-Dartifact=io.apicurio:apicurio-registry-app:{APICURIO}:tar.gz:all"
+        copy = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"
+        command = ["mvn", "-B", "-q", copy, artifact, f"-DoutputDirectory={cache}"]
+        subprocess.run(command, cwd=tmp_path, check=True)
+    with tarfile.open(cache / f"{name}-all.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    options = ["-Dquarkus.http.host=127.0.0.1", f"-Dquarkus.http.port={port}", "-Xmx400m"]
+    command = [jars.java(), *options, "-XX:TieredStopAtLevel=1", "-jar", f"{name}-runner.jar"]
+    url, deadline = f"http://127.0.0.1:{port}/apis/ccompat/v7", time.monotonic() + 240
+    with subprocess.Popen(command, cwd=tmp_path) as server:
+        try:
+            while server.poll() is None and time.monotonic() < deadline:
+                with suppress(httpx.HTTPError):
+                    httpx.get(f"{url}/subjects", timeout=60).raise_for_status()
+                    break
+                time.sleep(1)
+            yield url
+        finally:
+            server.kill()
+
+
+@pytest.mark.slow
+def test_avro_on_a_real_topic_is_read_with_a_real_registry(apicurio, brokers, topic):
+    def register(subject, schema, **more):
+        entry = {"schema": json.dumps(schema)} | more
+        answer = httpx.post(f"{apicurio}/subjects/{subject}/versions", json=entry, timeout=60)
+        return answer.raise_for_status().json()["id"]
+
+    register("users", USER)
+    references = [{"name": "shop.User", "subject": "users", "version": 1}]
+    schema_id = register(f"{topic}-value", REVIEW, references=references)
     ensure_topic(brokers, topic, 1)
     with closing(open_producer(brokers)) as producer:
-        producer.send(topic, avro())
-    for name, value in registry.settings.items():
-        monkeypatch.setenv(f"DEADPAN_{name.upper()}", value)
-    result = CliRunner().invoke(app, ["inspect", "--brokers", brokers, "--topic", topic])
-    assert "post (7, 2024-03-25 08:05:00 UTC, @ada): Oh joy" in result.stdout
+        producer.send(topic, avro(schema_id))
+        producer.send(topic, avro(99))
+    command = ["inspect", "--brokers", brokers, "--topic", topic, "--schema-registry", apicurio]
+    output = CliRunner().invoke(app, command, catch_exceptions=False).stdout
+    assert "post (7, 2024-03-25 08:05:00 UTC, @ada): Oh joy" in output
+    assert "does not know schemas/ids/99" in output

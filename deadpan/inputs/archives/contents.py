@@ -54,7 +54,7 @@ def records_of(
             offset = max(found.offset, offset + 1)
             raw = (found.meaning or meaning) + found.raw
             items = or_rejected(found.read or partial(parse_message, found.raw, context), found.raw)
-            parse = partial(list, [keys.scoped(item) for item in items])
+            parse = [keys.scoped(item) for item in items].copy
             yield Record(entry.source, offset, raw, parse, load, found.row, found.table)
     except NoPosts:
         if not entry.stream.damage:
@@ -96,7 +96,7 @@ def _find(
         raise NotPosts(f"It is not text, and starts with {head[:24]!r}.")
     if not encoding and not used.lower().startswith("utf"):
         context.note(f"not UTF-8, so read as {used}. If letters look wrong, give --encoding.")
-    text = io.TextIOWrapper(stream, used, "replace")  # type: ignore[type-var]
+    text = io.TextIOWrapper(stream, used, "replace")
     return _text_records(text, start, Table(encoding=used), entry, context)
 
 

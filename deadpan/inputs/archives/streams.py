@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -43,7 +43,7 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
 }
 
 
-class Stream(io.BufferedIOBase):
+class Stream(io.BufferedIOBase, BinaryIO):
     """What came before the damage is still read. Whoever reaches the end asks for `damage`."""
 
     def __init__(

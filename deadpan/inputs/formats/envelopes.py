@@ -141,7 +141,8 @@ def named_items(record: Json) -> Iterator[tuple[str, Any]]:
 
 def flatten(record: Json, prefix: str = "", depth: int = 0) -> Json:
     """Every value by its dotted path, each object's own first. Lists stay whole."""
-    columns, nested = {}, {}
+    columns: Json = {}
+    nested: Json = {}
     for key, value in named_items(record):
         if len(columns) + len(nested) >= MAX_COLUMNS:
             break
