@@ -122,7 +122,7 @@ def _upgraded(description: dict[str, Any], part: str) -> dict[str, Any]:
     """The stored settings, with each later one at the value that its absence meant."""
     config = dict(description["config"])
     if description["format_version"] == 1:
-        config["pictures"] = {"regions": "patches", **config["pictures"]}
+        config["pictures"] = {"regions": "patches", "large_print": False, **config["pictures"]}
         if part == "detector":
             config["intent"] = False
     return config

@@ -34,6 +34,8 @@ class PictureConfig(Record):
     jpeg_draft: bool
     background: tuple[int, int, int]
     max_per_post: int
+    large_print: bool
+    """Whether a meme's words are read under a longer caption too, and watermarks left out."""
 
     @property
     def decoding(self) -> tuple[object, ...]:

@@ -11,7 +11,7 @@ from transformers import AutoModel
 from deadpan.models import backbones
 from deadpan.models.amif import Amif, AmifOutput, masked_mean
 from deadpan.models.config import DetectorConfig
-from deadpan.models.passages import Reader
+from deadpan.models.passages import Passage, Reader
 from deadpan.models.picture_encoder import RegionBatcher
 from deadpan.models.pixels import Regions
 from deadpan.models.pretrained import in_similar_batches, load_backbone, pad
@@ -81,8 +81,16 @@ class DetectorNetwork(nn.Module):
         return DetectorOutput(output, *self.intent(words, mask, output.fused))
 
     def tokenise(self, texts: Sequence[str]) -> list[list[int]]:
-        """Each text's first passage."""
-        return [self.reader(text).passages[0].tokens for text in texts]
+        return [self.deciding_passage(text).tokens for text in texts]
+
+    @torch.no_grad()
+    def deciding_passage(self, text: str) -> Passage:
+        """The one whose words seem most sarcastic."""
+        passages = self.reader(text).passages
+        if len(passages) == 1:
+            return passages[0]
+        logits = self.read([p.tokens for p in passages], [None] * len(passages)).amif.logit
+        return passages[int(logits.argmax())]
 
     def read(
         self, texts: Sequence[list[int]], pictures: Sequence[Regions | None]

@@ -14,7 +14,7 @@ from deadpan.models.memo import Memo, fingerprint
 from deadpan.models.passages import Reader
 from deadpan.models.pixels import Pixels, Regions
 from deadpan.models.settings import ModelSettings
-from deadpan.models.text import MAX_CHARACTERS, few_words, tidy
+from deadpan.models.text import few_words, tidy, too_long
 from deadpan.models.verdicts import Detection, ExplainerQuery, Explanation, Finding, Query, Rules
 from deadpan.models.writing import Writer
 
@@ -124,10 +124,10 @@ class Explainer:
 
 def _explanation_key(query: ExplainerQuery) -> bytes:
     seen = b"" if query.regions is None else query.regions
-    found = query.target or "", query.passage or ""
+    found = query.target or "", query.passage or "", str(query.sarcastic)
     return fingerprint([*_content(query.text, query.reply_to_text), *found, seen])
 
 
 def _content(text: str, parent: str | None) -> tuple[str, str, str]:
     """What makes two posts the same to the models: a repost's prefix and links do not count."""
-    return tidy(text), tidy(parent or ""), "cut" if len(text) > MAX_CHARACTERS else ""
+    return tidy(text), tidy(parent or ""), "cut" if too_long(text) else ""

@@ -20,9 +20,11 @@ _ENDINGS = ("s", "es", "ed", "ing")
 class Leash:
     def __init__(self, source: str) -> None:
         """`source` is all that may be quoted."""
+        # A name is never inflected: "Jones" must not give "Jon".
+        common = {piece for piece in _PIECE.findall(source) if piece.islower()}
+        inflected = {form for word in common - PLAIN_WORDS for form in _forms(word)}
         source = source.lower()
         pieces = set(_PIECE.findall(source)) - set("@#[]<>")
-        inflected = {form for word in pieces - PLAIN_WORDS for form in _forms(word)}
         self._words = pieces | inflected | {piece.lstrip("@") for piece in pieces} | _PUNCTUATION
         self._sorted = sorted(self._words)
         self._handles = set(HANDLE.findall(source))

@@ -23,13 +23,13 @@ class Seen(NamedTuple):
 class Looker:
     def __init__(self, config: PictureConfig, reading: Ocr) -> None:
         self.config, self._reading = config, reading
-        self._read = ocr.WordReader()
+        self._read = ocr.WordReader(watermarks=not config.large_print)
         self._memo: Memo[str] = Memo(_KEPT_READINGS)
 
     def __call__(self, picture: bytes | Image.Image, post_text: str) -> Seen:
         """Blocks. Raises only `PictureError`."""
         large_only = self._reading == "auto" and not few_words(post_text)
-        reads = self._reading != "never"
+        reads = self._reading != "never" and (self.config.large_print or not large_only)
         if isinstance(picture, Image.Image):
             flat = pixels.flattened(picture, self.config)
             words = self._read(flat, large_only=large_only) if reads else ""

@@ -23,7 +23,8 @@ _WATERMARK = re.compile(r"[@©]\S+|\S+\.(?i:com|net|org)\S*|[a-z_]{14,}")
 class WordReader:
     """Safe from any thread. Loaded by the first picture, since that takes a second."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, watermarks: bool) -> None:
+        self._watermarks = watermarks
         self._engine: Any = None
         self._loading = threading.Lock()
 
@@ -52,7 +53,8 @@ class WordReader:
         read = engine.recognize_txt([get_rotate_crop_image(sharp, box) for box in boxes[largest]])
         lines = [text for text, score in zip(read.txts, read.scores, strict=True) if score >= _SURE]
         lines = [line for line in lines if any(map(str.isalnum, line))]  # Dots read as bullets.
-        lines = [line for line in lines if not _WATERMARK.fullmatch(line.strip())]
+        if not self._watermarks:
+            lines = [line for line in lines if not _WATERMARK.fullmatch(line.strip())]
         words = " ".join(" ".join(lines).split()[:_MOST_WORDS])
         return words if language.detect(words) in (None, "en") else ""
 

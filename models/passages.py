@@ -10,7 +10,7 @@ import emoji
 
 from deadpan.models import backbones
 from deadpan.models.config import DetectorConfig
-from deadpan.models.text import HANDLE, MAX_CHARACTERS, for_detector, spelt_out, tidy
+from deadpan.models.text import HANDLE, for_detector, spelt_out, tidy, too_long
 
 Span = tuple[int, int]
 
@@ -18,6 +18,8 @@ MOST_PASSAGES = 64
 """Enough for MAX_CHARACTERS of prose. It bounds the work on a post that is all symbols."""
 
 _PARENT_TOKENS = 28
+_PARENT_CHARACTERS = 400
+_LONGEST_WORD = 40
 _SHORTEST_ENDING = 8
 _SENTENCE_END = re.compile(r"[.!?…][\"')]* ")
 # Who is addressed and which order is meant say nothing of sarcasm, and would be learnt by heart.
@@ -51,20 +53,21 @@ class Reader:
     def __call__(self, post: str, parent: str | None = None) -> Reading:
         if self._normaliser == 1:
             start = self._tokenizer.encode(text := for_detector(post))
-            whole = not start.overflowing and len(post) <= MAX_CHARACTERS
+            whole = not start.overflowing and not too_long(post)
             return Reading([Passage(text, start.ids, start.offsets[1:-1])], whole)
         text = tidy(post)
         tokens, spans = self._tokenised(text)
-        context = self._tokenised(tidy(parent))[0][:_PARENT_TOKENS] if parent else []
+        context = self._tokenised(tidy((parent or "")[:_PARENT_CHARACTERS]))[0][:_PARENT_TOKENS]
         ending = [self._closing, *context, self._closing] if context else [self._closing]
         sentences = [bisect_left(spans, (end.end() - 1,)) for end in _SENTENCE_END.finditer(text)]
         passages = []
         for first, last in _stretches(len(tokens), sentences, self._room):
             left, right = (spans[first][0], spans[last - 1][1]) if tokens else (0, 0)
+            left, right = _whole_words(text, left, right)
             own = [(start - left, end - left) for start, end in spans[first:last]]
             ids = [self._opening, *tokens[first:last], *ending]
             passages.append(Passage(text[left:right], ids, own))
-        whole = len(passages) <= MOST_PASSAGES and len(post) <= MAX_CHARACTERS
+        whole = len(passages) <= MOST_PASSAGES and not too_long(post)
         return Reading(passages[:MOST_PASSAGES], whole)
 
     def _tokenised(self, text: str) -> tuple[list[int], list[Span]]:
@@ -75,6 +78,12 @@ class Reader:
         encoded = self._tokenizer.encode("".join(shown).rstrip(), add_special_tokens=False)
         places = [(min(start, end - 1), end - 1) for start, end in encoded.offsets]
         return encoded.ids, [(origins[first][0], origins[last][1]) for first, last in places]
+
+
+def _whole_words(text: str, left: int, right: int) -> Span:
+    before = text.rfind(" ", max(0, left - _LONGEST_WORD), left + 1)
+    after = text.find(" ", right - 1, right + _LONGEST_WORD)
+    return min(left, before + 1) if before >= 0 else left, max(right, after)
 
 
 def _masked(text: str) -> Iterator[tuple[str, Span]]:

@@ -6,15 +6,16 @@ from deadpan.models.leash import PLAIN_WORDS
 from deadpan.models.text import HANDLE, for_explainer, tidy
 
 NO_WORDS = "The post has no words of its own to explain."
+AS_WORDED = "The author seems to mean this as it is worded."
 
-_WORD = re.compile(r"(?<![@\w])[^\W\d_]+(?:&[^\W\d_]+)?")
+_WORD = re.compile(r"(?<![@\w])\w+(?:&\w+)?")
 _SENTENCE_START = re.compile(r"(?:^|[.!?:\n])[^\w@]*$")
 _NEGATION = re.compile(r"not?|never|nothing|\w+n't")
 _EMPTY_WORDS = {"a", "an", "the", "is", "are", "was", "it", "it's", "this", "that", "to", "of"}
 _EMPTY_WORDS |= {"and", "for", "in", "has", "have", "author", "author's", "they", "their", "them"}
 # MORE's annotators swear where a report should not.
 _COARSE = re.compile(r"\bpissed(?: off)?\b")
-_OPENING = re.compile(r"(^|[.!?] )([a-z])(?![A-Z])")
+_OPENING = re.compile(r"(^|[.!?] )([a-z])(?!\w*[A-Z])")
 
 
 def as_sentence(generated: str, post: str) -> str:
@@ -22,17 +23,20 @@ def as_sentence(generated: str, post: str) -> str:
     post = tidy(post)
     handles = {handle.lower(): handle for handle in HANDLE.findall(post)}
     prose = HANDLE.sub(" ", post)
-    names, spellings = _names(prose), {word.lower(): word for word in _WORD.findall(prose)}
+    names, forms = _names(prose), set(_WORD.findall(prose))
+    spellings = {form.lower(): form for form in sorted(forms)}
 
     def spelt(found: re.Match[str]) -> str:
         word, lower = found[0], found[0].lower()
         if word.startswith("@"):
             return handles.get(lower, word)
-        if lower in names or lower == "i":
-            return names.get(lower, "I")
         if lower in PLAIN_WORDS:
-            return lower
-        return spellings.get(lower) or handles.get(f"@{lower}", lower)
+            return "I" if lower == "i" else word if word in forms and not _shouted(word) else lower
+        if word in forms:
+            return word
+        if lower not in spellings:
+            return handles.get(f"@{lower}", lower)
+        return names.get(lower, lower) if word == lower else spellings[lower]
 
     text = _COARSE.sub("annoyed", " ".join(generated.lstrip(" ,.!?:;").split()))
     text = re.sub(rf"{HANDLE.pattern}|{_WORD.pattern}", spelt, text)
@@ -68,7 +72,11 @@ def _names(post: str) -> dict[str, str]:
             _SENTENCE_START.search(post[max(0, match.start() - 12) : match.start()])
             and word.istitle()
         )
-        shouted = word.isupper() and (len(word) > 3 or word in ("SO", "NOT", "TOO", "ALL", "NO"))
-        if not (word.islower() or opens or shouted):
+        if not (word.islower() or opens or _shouted(word)):
             names[word.lower()] = word
     return names
+
+
+def _shouted(word: str) -> bool:
+    capitals = word.isalpha() and word.isupper()
+    return capitals and (len(word) > 3 or word in ("SO", "NOT", "TOO", "ALL", "NO"))

@@ -46,6 +46,10 @@ def has_marker(text: str) -> bool:
     return _MARKER.search(_LINK.sub(" ", text)) is not None
 
 
+def too_long(text: str) -> bool:
+    return len(text) > MAX_CHARACTERS
+
+
 def tidy(text: str) -> str:
     """Ordinary spacing, with no links, markers or repost prefix."""
     return _spaced(_plain(text))
@@ -59,7 +63,7 @@ def normalise(text: str) -> str:
 def _plain(text: str) -> str:
     text = text[:MAX_CHARACTERS].encode(errors="replace").decode()
     text = _LITERAL_ESCAPE.sub(lambda match: chr(int(match[1], 16)), html.unescape(text))
-    return nfkc(text).translate(_TYPOGRAPHY)
+    return nfkc(text)[: 2 * MAX_CHARACTERS].translate(_TYPOGRAPHY)  # One sign can become 18.
 
 
 def _spaced(text: str) -> str:

@@ -11,13 +11,13 @@ from deadpan.models import language
 from deadpan.models.config import SENTIMENTS, Calibration
 from deadpan.models.passages import Passage, Reading
 from deadpan.models.pixels import Pixels, Regions
-from deadpan.models.text import HANDLE, has_marker, with_picture_words
+from deadpan.models.text import HANDLE, has_marker, too_long, with_picture_words
 from deadpan.records import PICTURE_NOT_NEEDED, Result, Sentiment, Status
 
 Explain = Literal["sarcastic", "all", "none"]
 
 _FAR_BELOW, _NO_PRAISE = 0.1, 0.05
-_WORD = re.compile(r"[@#]?\w+")
+_WORD = re.compile(r"[^\s,!?:;()\"]+")
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ class ExplainerQuery:
     reply_to_text: str | None = None
     passage: str | None = None
     """Of a long text, the part that the detector found most sarcastic."""
+    sarcastic: bool = True
 
 
 @dataclass(frozen=True)
 class Explanation:
     text: str
-    status: Status | None = None
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _target(passage: Passage, first: int, last: int) -> str | None:
         if word.start() < end and word.end() > start:
             start, end = min(start, word.start()), max(end, word.end())
     words = text[start:end].strip(" \"'.,!?:;()-")
-    if handle := HANDLE.match(words):
+    if handle := HANDLE.match(text, text.index(words, start)):
         return handle[0]
     return words if any(map(str.isalpha, words)) else None
 
@@ -160,13 +160,19 @@ class Rules:
             weight_text=finding.weights[0],
             weight_cross=finding.weights[1],
             weight_image=finding.weights[2],
-            status=status if finding.whole else "text_cut",
+            status=status if finding.whole and not too_long(query.text) else "text_cut",
             image_status=PICTURE_NOT_NEEDED if query.pictures and regions is None else None,
             image_text=query.picture_words,
             model=self.model,
         )
         to_explain = ExplainerQuery(
-            query.words, regions, (), finding.target, query.reply_to_text, finding.passage
+            query.words,
+            regions,
+            (),
+            finding.target,
+            query.reply_to_text,
+            finding.passage,
+            sarcastic,
         )
         return Detection(result, to_explain if explain else None)
 

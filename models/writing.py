@@ -9,7 +9,7 @@ from deadpan.models.config import ExplainerConfig
 from deadpan.models.decoding import Draft, Permits, Search
 from deadpan.models.engines.interfaces import ExplainerEngine
 from deadpan.models.leash import Leash
-from deadpan.models.sentences import NO_WORDS, as_sentence, modest, only_repeats
+from deadpan.models.sentences import AS_WORDED, NO_WORDS, as_sentence, modest, only_repeats
 from deadpan.models.text import for_explainer, tidy
 from deadpan.models.verdicts import ExplainerQuery
 
@@ -47,7 +47,7 @@ class Writer:
         texts = (text for texts in self._pool.map(write, batches) for text in texts)
         written = dict(zip(order, texts, strict=True))
         return [
-            written.get(index) or (modest(query.target) if captions[index] else NO_WORDS)
+            written.get(index) or _general(query, captions[index])
             for index, query in enumerate(queries)
         ]
 
@@ -67,6 +67,12 @@ class Writer:
             if leash.holds(sentence) and not only_repeats(text, query.text):
                 return sentence
         return None
+
+
+def _general(query: ExplainerQuery, caption: str) -> str:
+    if not caption:
+        return NO_WORDS
+    return modest(query.target) if query.sarcastic else AS_WORDED
 
 
 def _quotable(query: ExplainerQuery) -> str:

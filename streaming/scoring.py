@@ -13,7 +13,7 @@ from PIL import Image
 from deadpan.errors import PictureUnavailable
 from deadpan.models import looking, verdicts
 from deadpan.models.looking import Seen
-from deadpan.models.text import with_picture_words
+from deadpan.models.text import too_long, with_picture_words
 from deadpan.models.verdicts import Detection, Explain, ExplainerQuery, Explanation, Query
 from deadpan.records import EXPLANATION_PENDING, Post, Result, ToScore
 from deadpan.streaming.blame import Blamed
@@ -86,7 +86,10 @@ class Scorer:
             for post, result in stored
         ]
         answers = zip(stored, await self._models.explain(queries), strict=True)
-        return [_explained(replace(result, status=None), answer) for (_, result), answer in answers]
+        return [
+            _explained(replace(result, status="text_cut" if too_long(post.text) else None), answer)
+            for (post, result), answer in answers
+        ]
 
     async def _look(self, posts: Sequence[ToScore]) -> list[_Pictures]:
         with self.timings.stage("pictures"):
@@ -154,4 +157,4 @@ def _explained(result: Result, answer: Explanation | Blamed | None) -> Result:
         return replace(result, status=EXPLANATION_PENDING)
     if isinstance(answer, Blamed):
         return replace(result, status="explanation_failed")
-    return replace(result, explanation=answer.text, status=answer.status or result.status)
+    return replace(result, explanation=answer.text)

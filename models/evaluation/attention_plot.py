@@ -27,7 +27,7 @@ def plot_post(checkpoint: Checkpoint, text: str, picture: bytes | None, file: Pa
         decoded = torch.tensor(pixels.decode(picture, config))
         regions = PictureEncoder(config)(decoded[None])[0].half().numpy()
         shown = pixels.opened(picture, config, _SIDE).resize((_SIDE, _SIDE))
-    passage = network.reader(text).passages[0]
+    passage = network.deciding_passage(text)
     output = network.read([passage.tokens], [regions]).amif
     words = _by_word(passage.text, passage.spans, output.attention[0, 1:].numpy()) if shown else []
 

@@ -43,7 +43,7 @@ class Model:
         self._progress, self._done = progress, 0
 
     def query(self, text: str, picture: Path | None) -> Query:
-        """As English, which the research sets are, so that every post gets a score."""
+        """As English, which the research sets are. A plainly foreign post counts as ordinary."""
         try:
             seen = [self._look(picture.read_bytes(), text)] if picture else []
         except (OSError, pixels.PictureError) as error:

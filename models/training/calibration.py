@@ -16,7 +16,7 @@ from deadpan.models.inference import Detector
 from deadpan.models.progress import Progress, Step
 from deadpan.models.settings import ModelSettings
 from deadpan.models.training.corpus import Labelled, sample
-from deadpan.models.training.feeds import Feeds
+from deadpan.models.training.feeds import FeedPost, Feeds
 from deadpan.models.training.material import Material
 from deadpan.models.verdicts import Query
 
@@ -39,14 +39,18 @@ def on_feeds(
     valid = [p for p in feeds.posts("valid") if p.feed in _CALIBRATING_FEEDS and not p.round]
     sarcastic = sample([post for post in valid if post.sarcasm == "sure"], most)
     ordinary = sample([post for post in valid if post.sarcasm == "no"], most)
-    posts, scores = sarcastic + ordinary, list[float]()
     settings = ModelSettings(device="cuda" if device.type == "cuda" else "cpu")
     detect = Detector(Checkpoint.open(folder), settings)
-    for start in range(0, len(posts), _POSTS_AT_ONCE):
-        some = posts[start : start + _POSTS_AT_ONCE]
-        scores += [found.result.score or 0 for found in detect([Query(p.text) for p in some])]
-        progress(Step("calibrating", len(scores), len(posts)))
-    found, rest = np.split(logit(np.clip(scores, 1e-7, 1 - 1e-7)), [len(sarcastic)])
+
+    def logits(posts: list[FeedPost]) -> Logits:
+        scores: list[float | None] = []
+        for start in range(0, len(posts), _POSTS_AT_ONCE):
+            queries = [Query(post.text) for post in posts[start : start + _POSTS_AT_ONCE]]
+            scores += [found.result.score for found in detect(queries)]
+            progress(Step("calibrating", len(scores), len(posts)))
+        return logit(np.clip([score for score in scores if score is not None], 1e-7, 1 - 1e-7))
+
+    found, rest = logits(sarcastic), logits(ordinary)
     cut = false_alarm_cut(rest)
     figures = {
         "Sarcasm found on brands' feeds": float(np.mean(found >= cut)),

@@ -98,9 +98,8 @@ class FeedMixture:
         return self._with_a_lent_picture(example)
 
     def _research_examples(self, posts: Sequence[Labelled]) -> Iterable[Example]:
-        for post, tokens in zip(
-            posts, self._network.tokenise([p.text for p in posts]), strict=True
-        ):
+        for post in posts:
+            tokens = self._network.reader(post.text).passages[0].tokens
             yield self._with_a_lent_picture(Example(tokens, None, post.sarcastic, _RICH_IN_SARCASM))
 
     def _with_a_lent_picture(self, example: Example) -> Example:

@@ -7,7 +7,6 @@ from pathlib import Path
 import torch
 
 from deadpan.models.adapters import load_earlier
-from deadpan.models.checkpoint import Config
 from deadpan.models.config import PictureConfig
 from deadpan.models.detector import DetectorNetwork
 from deadpan.models.exmore import ExMore
@@ -39,7 +38,7 @@ class FeedTraining:
     def detector(self, start: Path) -> DetectorNetwork:
         """`start` is the weights that the research sets gave."""
         material, stage = self._material, self._stage
-        config = self._for_feeds(material.recipe.detector)
+        config = self._stage.taken_on(material.recipe.detector)
         torch.manual_seed(material.recipe.seed)
         network = DetectorNetwork(config.model_copy(update={"intent": self._feeds.present}))
         make_trainable(network)
@@ -61,7 +60,7 @@ class FeedTraining:
 
     def explainer(self, start: Path) -> ExMore:
         material, schedule = self._material, self._stage.explainer_schedule
-        network = ExMore(self._for_feeds(material.recipe.explainer))
+        network = ExMore(self._stage.taken_on(material.recipe.explainer))
         make_trainable(network)
         load_earlier(network, start)
         network.to(material.device)
@@ -70,14 +69,6 @@ class FeedTraining:
         state_file = material.work / "explainer-feeds.safetensors"
         fit_explainer(network, epochs, regions, schedule, state_file, self._progress)
         return network
-
-    def _for_feeds(self, config: Config) -> Config:
-        pictures = config.pictures
-        if pictures.library == "siglip":
-            larger = {"pixels": self._stage.pixels, "regions": "quadrants"}
-            pictures = pictures.model_copy(update=larger)
-        changes = {"normaliser": 2, "max_tokens": self._stage.max_tokens, "pictures": pictures}
-        return config.model_copy(update=changes)
 
     def _pairs(self, epoch: int, pictures: list[Path]) -> list[Explained]:
         corpus, chance = self._material.corpus, random.Random(epoch)

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 import yaml
 from pydantic import Field, ValidationError
 
+from deadpan.models.checkpoint import Config
 from deadpan.models.config import (
     AmifConfig,
     Calibration,
@@ -87,6 +88,16 @@ class FeedStage(Record):
     explainer_schedule: Schedule
     calibration_posts: int | None
 
+    def taken_on(self, config: Config) -> Config:
+        """A network's settings in this stage."""
+        pictures: dict[str, object] = {"large_print": True}
+        if config.pictures.library == "siglip":
+            pictures |= {"pixels": self.pixels, "regions": "quadrants"}
+        changes = {"normaliser": 2, "max_tokens": self.max_tokens}
+        return config.model_copy(
+            update={**changes, "pictures": config.pictures.model_copy(update=pictures)}
+        )
+
     def limited(self, most: int) -> Self:
         counts = ("pictures_per_class", "meanings", "more_pairs", "calibration_posts")
         changes = {name: min(getattr(self, name) or most, most) for name in counts}
@@ -150,6 +161,7 @@ _SIGLIP = PictureConfig(
     jpeg_draft=True,
     background=(255, 255, 255),
     max_per_post=4,
+    large_print=False,
 )
 
 _ROUND = Schedule(

@@ -8,6 +8,7 @@ from typing import get_args
 from deadpan.models import checkpoint
 from deadpan.models.adapters import trained_weights
 from deadpan.models.checkpoint import Checkpoint
+from deadpan.models.errors import ModelError
 from deadpan.models.pretrained import choose_device
 from deadpan.models.progress import Progress
 from deadpan.models.training import calibration
@@ -39,6 +40,7 @@ def train(
 
     `out/work` holds picture tokens and optimiser state: calling this again resumes from them.
     """
+    _check_picture_sizes(recipe, parts, out)
     material = Material(Corpus(data), recipe, out / "work", choose_device(device_name))
     feeds, report = Feeds(material.corpus), Report()
     later = recipe.feeds and FeedTraining(material, recipe.feeds, progress)
@@ -81,3 +83,22 @@ def train(
             "target, and takes much sincere praise for sarcasm."
         )
     return report
+
+
+def _check_picture_sizes(recipe: Recipe, parts: Collection[str], out: Path) -> None:
+    """A picture is decoded once, for both models. Better said now than after the training."""
+    sizes = {}
+    for part in get_args(checkpoint.Part):
+        if part in parts:
+            config = getattr(recipe, part)
+            sizes[part] = (
+                recipe.feeds.taken_on(config) if recipe.feeds else config
+            ).pictures.pixels
+        elif not (out / f"{part}.json").exists():
+            sizes[part] = Checkpoint.open().config(part).pictures.pixels
+    if len(set(sizes.values())) > 1:
+        raise ModelError(
+            f"The detector would read pictures at {sizes['detector']} pixels, and the explainer at "
+            f"{sizes['explainer']}. They must agree: see the settings feeds.pixels, "
+            "detector.pictures.pixels and explainer.pictures.pixels."
+        )

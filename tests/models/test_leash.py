@@ -32,6 +32,7 @@ def test_the_posts_words_their_inflections_and_plain_words_pass(sentence):
         "The author got $50.3 back.",
         "The author got two back.",
         "The flight to Osl was bad.",
+        "The flight to Oslos was bad.",
     ],
 )
 def test_a_name_handle_or_number_that_the_post_lacks_does_not(sentence):

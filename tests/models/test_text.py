@@ -55,6 +55,11 @@ def test_any_text_becomes_valid_single_spaced_unicode(text):
         ("it's not fun in oslo", "So fun in Oslo", "It's not fun in Oslo."),
         ("i hate @acmeair.", "Love you @AcmeAir", "I hate @AcmeAir."),
         ("the author blames Acmeair", "Love you @AcmeAir", "The author blames @AcmeAir."),
+        ("Gate A12 and the S23 are bad", "Gate A12, my S23", "Gate A12 and the S23 are bad."),
+        ("they hate Best Buy", "Best Buy rocks", "They hate Best Buy."),
+        ("easyJet is late", "easyJet, so punctual", "easyJet is late."),
+        ("US Air told us little", "Love US Air", "US Air told us little."),
+        ("they doubt Nasa", "Sure, NASA", "They doubt NASA."),
         ("it is not GREAT.", "This is just GREAT", "It is not great."),
         ("The Iphone is Bad", "iPhone, how lovely", "The iPhone is bad."),
         (

@@ -309,6 +309,13 @@ def test_training_in_8_bits_follows_the_gradient_of_floats(workshop):
         assert 0 < (got - exact).norm() < 0.15 * exact.norm()
 
 
+def test_models_that_could_not_share_a_picture_are_refused_before_training(tmp_path):
+    with pytest.raises(ModelError, match="at 320 pixels"):
+        run.train(
+            tmp_path, tmp_path, DEFAULT.changed(["feeds.pixels=320"]), "cpu", print, ["detector"]
+        )
+
+
 def test_a_missing_data_file_is_named(tmp_path):
     with pytest.raises(ModelError, match=r"mmsd2/train\.json"):
         run.train(tmp_path, tmp_path / "out", QUICK, "cpu", print)

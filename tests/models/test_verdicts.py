@@ -102,6 +102,15 @@ def test_a_target_is_whole_words_of_the_post(first, last, target):
     assert Finding.of(reading, [[0, *OMEGA, 1, 0, 0, first, last]]).target == target
 
 
+@pytest.mark.parametrize(
+    ("text", "span", "target"),
+    [("mail help@acme.com ok", (10, 14), "help@acme.com"), ("Thanks श्रीराम.", (7, 8), "श्रीराम")],
+)
+def test_a_target_never_cuts_an_address_or_a_name(text, span, target):
+    reading = Reading([Passage(text, [], [span])], whole=True)
+    assert Finding.of(reading, [[0, *OMEGA, 1, 0, 0, 1, 1]]).target == target
+
+
 def test_a_long_post_is_judged_by_its_most_sarcastic_passage_and_says_if_it_was_cut():
     reading = Reading([Passage(text, [], []) for text in "abc"], whole=False)
     outputs = [[logit, *OMEGA, 0.2, 0.7, 0.1, 0, 0] for logit in (-4, 3, -2)]

@@ -52,7 +52,6 @@ def test_many_posts_go_to_the_models_a_few_at_a_time():
     ("answer", "status"),
     [
         (Explanation("so"), "text_cut"),
-        (Explanation("so", "explanation_repeats_post"), "explanation_repeats_post"),
         (Blamed("it died"), "explanation_failed"),
     ],
 )

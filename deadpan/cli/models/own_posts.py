@@ -4,7 +4,7 @@ import asyncio
 import random
 from collections.abc import Iterator
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from deadpan.analytics import feedback
@@ -127,7 +127,8 @@ async def _as_queries(
                     data = one.pictures.get(image) or await fetcher.fetch(image)
                 if isinstance(data, bytes):
                     decoded.append(look(data, one.post.text))
-        return looking.query(one.post.text, decoded, one.post.lang, "none")
+        asked = looking.query(one.post.text, decoded, one.post.lang, "none")
+        return replace(asked, reply_to_text=one.post.reply_to_text)
 
     async with aclosing(PictureFetcher(settings)) as fetcher:
         return await asyncio.gather(*(query(one, fetcher) for one in found))
