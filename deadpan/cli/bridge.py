@@ -43,14 +43,7 @@ def bluesky(
     config: options.Config = None,
 ) -> None:
     """Bluesky's public posts. No account is needed."""
-    chosen = settings.load(
-        config,
-        brokers=brokers,
-        topic=topic,
-        watch=watch,
-        bluesky_url=bluesky_url,
-        cursor_file=cursor_file,
-    )
+    chosen = settings.load(**locals())
     _run(Bluesky(chosen.bridges.bluesky_url), chosen)
 
 
@@ -71,16 +64,7 @@ def mastodon(
     config: options.Config = None,
 ) -> None:
     """One Mastodon server's streams. Most servers ask for a user's token."""
-    chosen = settings.load(
-        config,
-        brokers=brokers,
-        topic=topic,
-        watch=watch,
-        mastodon_url=mastodon_url,
-        mastodon_stream=mastodon_stream,
-        mastodon_token_file=mastodon_token_file,
-        cursor_file=cursor_file,
-    )
+    chosen = settings.load(**locals())
     token = Token.read("mastodon", chosen.bridges.mastodon_token_file)
     _run(Mastodon(chosen.require("mastodon_url"), chosen.bridges.mastodon_stream, token), chosen)
 
@@ -98,15 +82,7 @@ def x(
     config: options.Config = None,
 ) -> None:
     """X's filtered stream. Each watch is stored at X as a rule of your app."""
-    chosen = settings.load(
-        config,
-        brokers=brokers,
-        topic=topic,
-        watch=watch,
-        x_url=x_url,
-        x_token_file=x_token_file,
-        cursor_file=cursor_file,
-    )
+    chosen = settings.load(**locals())
     watches = [parse_watch(line) for line in chosen.selection.watch]
     _run(X(chosen.bridges.x_url, watches, Token.read("x", chosen.bridges.x_token_file)), chosen)
 
