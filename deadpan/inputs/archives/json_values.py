@@ -28,6 +28,7 @@ _SMALL = 256 << 10
 """A wrapper up to this size is one record. A larger one's list is streamed."""
 _PIECE = 16 << 10
 
+_NO_POSTS = ("includes", "users", "contacts")
 _SEPARATORS = re.compile(r"[\s,;:\x00\x1a\x1e\ufeff]*+")
 _ARRAY = re.compile(r"""\[\s*+([\]"]|\[(?!\[{24})|\{\s*+(?!u?')|null|\Z)""")
 _COMMENT = re.compile(r"#|//|/\*.*\*/$|```")
@@ -116,7 +117,7 @@ class JsonScanner:
     def _members(self, depth: int) -> Iterator[Found]:
         """The posts in the lists of an object that is too large to hold, or is broken."""
         wrapper: Json = {}
-        has_posts = False
+        is_partial = False
         self._advance(1)
         while self._next_character() == '"' and (key := self._attempt(_SMALL)).is_whole:
             self._advance(key.size)
@@ -127,12 +128,12 @@ class JsonScanner:
                 continue
             if first not in ("[", "{") or depth > MAX_LAYERS:
                 break
-            is_wanted = (key.value in LIST_KEYS and first == "[") or not has_posts
             self._advance(first == "[")
-            for found in self.records(wrapper, depth) if first == "[" else self._members(depth + 1):
-                has_posts = True
-                yield from [found] * is_wanted
-        if {"includes", "users"} & wrapper.keys():
+            found = self.records(wrapper, depth) if first == "[" else self._members(depth + 1)
+            if key.value in _NO_POSTS:
+                is_partial = sum(1 for _ in found) > 0
+            yield from found
+        if is_partial or len(str(wrapper)) > _PIECE // 4 or "includes" in wrapper:
             self._context.note(
                 "of one very large object only the list of posts is read, not its other keys. "
                 "If these are X's includes, split it into pages to keep authors and pictures."

@@ -94,11 +94,8 @@ def table_records(
     # A table that was sorted together with its header has posts above it.
     dates = layout.paths.get("created_at", [""])[0]
     above = [row for row in top[:at] if len(row.cells) == len(table.headers)]
-    above = [
-        row
-        for row in above
-        if is_time(_by_header(row, table).get(dates)) and any(map(is_prose, row.cells))
-    ]
+    above = [row for row in above if is_time(_by_header(row, table).get(dates))]
+    above = [row for row in above if any(map(is_prose, row.cells))]
     context.skipped["rows above a header"] += at - len(above)
     # The same cells under another header, date order or zone are another post.
     places = {
@@ -131,7 +128,7 @@ def _read_row(row: Row, table: Table, layout: Layout, context: Context) -> list[
         return context.skip("rows of totals")
     if "id" in layout.paths and says_deleted(cells, has_text=True):
         context = replace(context, is_deleting=True)
-    taken = {path for name, paths in layout.paths.items() for path in paths[:1] if name != "above"}
+    taken = layout.content_keys | {p[0] for name, p in layout.paths.items() if name != "above"}
     extra = {header: cell for header, cell in filled.items() if header not in taken}
     return Mapped(flatten(cells), layout, context).items(extra)
 
@@ -148,11 +145,8 @@ def _holds_json(sample: list[Json], layout: Layout) -> bool:
     text = layout.paths.get("text", [""])[0]
     if not sample or ("author" in layout.paths and "." not in text):
         return False
-    paths = [text.partition(".")[0]]
-    return any(
-        all(isinstance(opened(row.get(path)), dict) for row in sample[:20])
-        for path in (paths if text else sample[0])
-    )
+    paths = [text.partition(".")[0]] if text else list(sample[0])
+    return any(all(isinstance(opened(row.get(p)), dict) for row in sample[:20]) for p in paths)
 
 
 def _check(layout: Layout, table: Table, header: Row, source: str, context: Context) -> None:

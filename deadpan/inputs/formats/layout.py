@@ -35,6 +35,12 @@ class Layout:
     """`id` or `url`, if different posts share one: it is then not theirs."""
     is_table: bool = False
 
+    @property
+    def content_keys(self) -> set[str]:
+        """They stay out of `extra`, where another post's text would outlive that post."""
+        texts = (paths[0] for name, paths in self.paths.items() if name.endswith(("text", "title")))
+        return {path.partition(".")[0] for path in texts}
+
     def tell(self, context: Context) -> None:
         """Says whatever has not yet been said of this file or topic."""
         new = []
@@ -267,7 +273,7 @@ class _Finder:
 
     def _check_repeats(self, named_ids: list[str]) -> None:
         for name in {"id", "url"} & self._paths.keys():
-            if "edited_at" not in self._paths and self._repeats(self._paths[name][0]):
+            if "edited_at" not in self._paths and self._repeats(name):
                 self.layout.repeating.add(name)
         if "id" not in self.layout.repeating:
             return
@@ -281,12 +287,13 @@ class _Finder:
                 "as a post of its own. If another column has their ids, give --column id=COLUMN."
             )
 
-    def _repeats(self, path: str) -> bool:
-        text = self._paths.get("text", [""])[0]
+    def _repeats(self, name: str) -> bool:
+        """One repeat of an id is more likely an edit."""
+        path, text = self._paths[name][0], self._paths.get("text", [""])[0]
         rows = (row for row in self._rows if not is_blank(row.get(path)))
         pairs = {(key, str(row.get(text))) for row in rows if (key := exact_id(row[path]))}
         surplus = len(pairs) - len({key for key, _ in pairs})
-        return surplus >= max(2, len(pairs) / 10)
+        return surplus >= max(2 if name == "id" else 1, len(pairs) / 10)
 
 
 def _has(words: re.Pattern[str], path: str) -> bool:

@@ -34,7 +34,6 @@ _PLATFORMS = {"twitter": "x", "x (twitter)": "x", "twitter/x": "x", "bsky": "blu
 _FROM_TWARC = ("attachmentsmedia", "referencedtweetsretweetedid")
 _FROM_X = re.compile("tweetid|inreplyto(status|tweet)id(str)?")
 _ERASED = ("[deleted]", "[removed]")
-_CONTENT = ("text", "title", "reply_to_text", "quote_text", "repost_text")
 _QUARTER_HOUR = 900
 
 
@@ -61,10 +60,9 @@ def read_object(record: Json, context: Context) -> list[Item]:
     if row.is_native:
         native.check_types(record, context)
     layout.tell(context)
-    # Another post's text must not outlive that post in `extra`.
-    content = {path.partition(".")[0] for f in _CONTENT for path in layout.paths.get(f, ())[:1]}
     own = {name for name in native.FIELDS if layout.paths.get(name, [name])[0] == name}
-    return row.items({key: v for key, v in record.items() if key not in content and key not in own})
+    taken = own | layout.content_keys
+    return row.items({key: value for key, value in record.items() if key not in taken})
 
 
 def _is_post(record: Json, fields: set[str], context: Context) -> bool:

@@ -1,7 +1,6 @@
 """Taking fields out of JSON that may lack them, or hold the wrong type in their place."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
 from deadpan.inputs.formats.decoding import valid_unicode
@@ -9,6 +8,7 @@ from deadpan.inputs.formats.decoding import valid_unicode
 Json = dict[str, Any]
 
 _MISSING = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null", "[]", "\\n"}
+_PUNCTUATION = re.compile(r"[\W_]+")
 _FLAGS = {"true": True, "t": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -78,14 +78,9 @@ def is_missing(cell: Any) -> bool:
     return is_blank(cell) or cell == []
 
 
-@lru_cache(maxsize=8192)
-def _squashed(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
-
-
 def loose(name: str) -> str:
     """A header or key without its case, spaces and punctuation."""
-    return _squashed(name[:200])
+    return _PUNCTUATION.sub("", name[:200].casefold())
 
 
 def shown(value: Any) -> str:

@@ -155,3 +155,10 @@ def test_server_sent_events_need_no_blank_lines(read):
     reading = read(f":)\nevent: update\ndata: {status}\n:thump\nevent: delete\ndata: 12")
     assert [item.id for item in reading.items] == ["1", "12"]
     assert [record.offset for record in reading.records] == [2, 5]
+
+
+def test_posts_are_read_after_another_large_list(read):
+    export = {"posts": [{"text": "x" * 1000}] * 300, "users": [{"bio": "x" * 1000}] * 300}
+    reading = read(json.dumps(export | {"comments": [{"text": "y" * 1000}] * 300}))
+    assert (len(reading.texts), reading.errors) == (600, [])
+    assert "not its other keys" in reading.notes
