@@ -57,7 +57,7 @@ def test_an_unreachable_broker_is_one_line_and_leaves_no_folder(tmp_path):
         (["run", "--log-format", "json"], '"level": "error", "message": "deadpan: No brokers'),
         (["analyze", "hello", "--ocr", "maybe"], "'auto', 'always' or 'never'"),
         (["train", "--data", "d", "--out", "o", "--preset", "big"], "default, quick, paper"),
-        (["report", "nowhere"], "holds no results"),
+        (["report", "nowhere"], "does not exist"),
     ],
 )
 def test_a_mistake_is_one_line_that_names_it(arguments, words, monkeypatch, capsys, tmp_path):
