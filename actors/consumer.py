@@ -19,9 +19,9 @@ from deadpan.actors.status import ConsumerStatus, Waiting
 from deadpan.errors import StreamError
 from deadpan.models import language
 from deadpan.models.config import PictureConfig
-from deadpan.records import Result, ToScore
+from deadpan.records import Post, Result, ToScore
 from deadpan.store.table import ResultTable
-from deadpan.streaming.blame import STARTED_SECONDS, Blamed, until_working
+from deadpan.streaming.blame import STARTED_SECONDS, Blamed, until_working, without_raising
 from deadpan.streaming.kafka.credentials import KafkaAccessError
 from deadpan.streaming.kafka.reading import Reader
 from deadpan.streaming.kafka.source import KafkaSource
@@ -169,7 +169,8 @@ class Consumer:
                 pipeline.run()
 
     def _score(self, posts: Sequence[ToScore]) -> Future[list[Result | Blamed]]:
-        return asyncio.run_coroutine_threadsafe(self._scorer.score(posts), self._loop)
+        results = without_raising(self._scorer.score, posts, ToScore(Post()))
+        return asyncio.run_coroutine_threadsafe(results, self._loop)
 
     def _can_score(self) -> bool:
         return self._models.detector.silent_seconds < _LEAVE_SECONDS

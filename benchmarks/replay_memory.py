@@ -17,18 +17,19 @@ from pathlib import Path
 from benchmarks.archive_memory import json_lines, tweets
 from deadpan.inputs.archives import Archives
 from deadpan.models import language
+from deadpan.records import Result, ToScore
 from deadpan.settings import Settings
-from deadpan.store.schema import Row, to_row
 from deadpan.store.table import ResultTable
-from deadpan.streaming.pipeline import Entry, Pipeline
+from deadpan.streaming.blame import Blamed
+from deadpan.streaming.pipeline import Pipeline
 from deadpan.streaming.replay import ReplaySource
 from deadpan.streaming.selection.selector import Selector
 
 
-def unscored(entries: Sequence[Entry]) -> Future[list[Row]]:
-    rows: Future[list[Row]] = Future()
-    rows.set_result([to_row(entry.item, entry.origin) for entry in entries])
-    return rows
+def unscored(posts: Sequence[ToScore]) -> Future[list[Result | Blamed]]:
+    results: Future[list[Result | Blamed]] = Future()
+    results.set_result([Result()] * len(posts))
+    return results
 
 
 def peak_mib(count: int) -> float:

@@ -5,7 +5,7 @@ is running there, and a control request then succeeds.
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
@@ -59,6 +59,23 @@ async def answers(
             failures += isinstance(error, Failed)
         await until_working(replicas)
     return [await _tried_alone(replicas, item) for item in items]
+
+
+async def without_raising(
+    ask: Callable[[Sequence[Question]], Awaitable[Sequence[Answer]]],
+    items: Sequence[Question],
+    harmless: Question,
+) -> list[Answer | Blamed]:
+    """The same for work in this process. It raises only what is no item's fault."""
+    try:
+        return [*await ask(items)]
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:
+        if len(items) > 1:
+            return [one for item in items for one in await without_raising(ask, [item], harmless)]
+        await ask([harmless])
+        return [Blamed(f"it raised {error!r:.200}")]
 
 
 async def until_working(replicas: Replicas[Question, Answer]) -> None:

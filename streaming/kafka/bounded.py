@@ -7,14 +7,15 @@ number. It has no setting for either, so this replaces two private parts of it.
 import gzip
 import io
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO, cast
 
 import lz4.frame
 import zstandard
-from kafka import KafkaConsumer
+from kafka import KafkaConsumer, TopicPartition
 from kafka.codec import snappy_decode
-from kafka.consumer.fetcher import Fetcher
+from kafka.consumer.fetcher import ConsumerRecord, Fetcher
 from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
+from kafka.record.memory_records import MemoryRecords
 from kafka.record.util import decode_varint
 
 from deadpan.inputs.formats.limits import MAX_RECORD_BYTES
@@ -25,6 +26,8 @@ BYTES_PER_POLL = 4 << 20
 _KEPT_BYTES = MAX_RECORD_BYTES + 1  # Enough of a record to tell that it is too large.
 _SKIPPED_AT_ONCE = 1 << 20
 
+_Records = dict[TopicPartition, list[ConsumerRecord]]
+
 
 def bound(consumer: KafkaConsumer) -> None:
     """Afterwards its records have no time or headers, which deadpan does not read."""
@@ -32,8 +35,10 @@ def bound(consumer: KafkaConsumer) -> None:
 
 
 class _BoundedFetcher(Fetcher):  # type: ignore[misc]
-    def fetched_records(self, max_records: int, update_offsets: bool = True) -> Any:
-        found: dict[object, list[Any]] = {}
+    def fetched_records(
+        self, max_records: int, update_offsets: bool = True
+    ) -> tuple[_Records, bool]:
+        found: _Records = {}
         size = 0
         for _ in range(max_records):
             one, more_is_waiting = super().fetched_records(1, update_offsets)
@@ -45,15 +50,17 @@ class _BoundedFetcher(Fetcher):  # type: ignore[misc]
         return found, more_is_waiting
 
     class PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
-        def _unpack_records(self, partition: object, records: Any, *deserializers: None) -> Any:
+        def _unpack_records(
+            self, partition: TopicPartition, records: MemoryRecords, *deserializers: None
+        ) -> Iterator[ConsumerRecord]:
             return super()._unpack_records(partition, _StreamedBatches(records), *deserializers)
 
 
 class _StreamedBatches:
-    def __init__(self, records: Any) -> None:
+    def __init__(self, records: MemoryRecords) -> None:
         self._records = records
 
-    def next_batch(self) -> Any:
+    def next_batch(self) -> DefaultRecordBatch | None:
         batch = self._records.next_batch()
         if isinstance(batch, DefaultRecordBatch) and not batch.is_control_batch:
             batch.__class__ = _StreamedBatch
@@ -70,18 +77,17 @@ class _StreamedBatch(DefaultRecordBatch):  # type: ignore[misc]
 
     def _inflating(self) -> BinaryIO:
         packed = io.BytesIO(memoryview(self._buffer)[self._pos :])
-        stream: Any = packed
         match self.compression_type:
             case self.CODEC_GZIP:
-                stream = gzip.open(packed)  # noqa: SIM115
+                return cast(BinaryIO, gzip.open(packed))
             case self.CODEC_LZ4:
-                stream = lz4.frame.open(packed)
+                return lz4.frame.open(packed)
             case self.CODEC_ZSTD:
                 reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
-                stream = io.BufferedReader(reader)
+                return io.BufferedReader(cast(io.RawIOBase, reader))
             case self.CODEC_SNAPPY:  # It packs no tighter than about twenty to one.
-                stream = io.BytesIO(snappy_decode(packed.getvalue()))
-        return stream
+                return io.BytesIO(snappy_decode(packed.getvalue()))
+        return packed
 
 
 class _Fields:

@@ -21,6 +21,7 @@ from deadpan.streaming.kafka.client import ensure_topic, open_producer
 from deadpan.streaming.pictures.settings import PictureSettings
 from tests import support
 from tests.drawing import screenshot
+from tests.faults.rig import with_hooks
 from tests.processes import Running
 
 SARCASTIC = "I just love waiting 3 hours for a train that never comes. Thanks a lot @acme"
@@ -166,3 +167,17 @@ def test_ctrl_c_leaves_no_process_and_the_next_run_nothing_to_repeat(brokers, tm
     assert support.deadpan("status", live.out).returncode == 1
     places = raw_rows(live.out).select(pl.struct("partition", "offset")).collect().to_series()
     assert places.is_unique().all()
+
+
+@pytest.mark.slow
+def test_sigterm_while_the_models_load_ends_quietly(brokers, topic, tmp_path):
+    ensure_topic(brokers, topic, 1)
+    environment = with_hooks(tmp_path / "switches")
+    (tmp_path / "switches/no_detector").touch()
+    flags = ["--brokers", brokers, "--topic", topic, "--out", tmp_path / "out", "--http-port", 0]
+    with Running([*support.DEADPAN, "run", *flags], tmp_path / "log", env=environment) as run:
+        run.until(lambda: run.replicas("Detector"))
+        run.process.terminate()
+        run.process.wait(120)
+        assert run.family() == []
+    assert run.output.split("Loading the models")[1].strip() == ""

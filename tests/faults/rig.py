@@ -258,6 +258,7 @@ class Rig(ExitStack):
 
     def lose_detector(self):
         """The stall shows everywhere, and the consumers let go of their partitions."""
+        self.run.until(lambda: not self._waiting())
         (switch := self.switches / "no_detector").touch()
         self._kill("Detector")
         self.run.until(lambda: "Nothing was stored" in (self._waiting() or ""))

@@ -57,6 +57,16 @@ def test_one_death_while_alone_is_not_enough():
     assert asyncio.run(blame.answers(Unlucky(accidents), ["a"])) == ["A"]
 
 
+def test_an_item_that_raises_here_is_blamed_unless_everything_does():
+    async def invert(numbers):
+        return [1 / number for number in numbers]
+
+    half, blamed, whole = asyncio.run(blame.without_raising(invert, [2, 0, 1], harmless=1))
+    assert (half, "ZeroDivisionError" in blamed.reason, whole) == (0.5, True, 1)
+    with pytest.raises(ZeroDivisionError):
+        asyncio.run(blame.without_raising(invert, [0], harmless=0))
+
+
 def test_while_an_explanation_is_overdue_the_others_do_not_wait():
     async def story():
         back, asked = asyncio.Event(), []

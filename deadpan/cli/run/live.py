@@ -84,7 +84,8 @@ def _watch(
             if (status := _ask(running, "status", 5)) is None:
                 running.replicas()  # Raises if the application is gone for good.
                 continue
-            replica_news(status.replicas)
+            if status.replicas:  # A new Gateway has not counted them yet.
+                replica_news(status.replicas)
             _say_changes(earlier, status)
             earlier = status
             if status.lag is None:
