@@ -24,7 +24,8 @@ COLUMNS = (
     *("created_at", "processed_at", "score", "sarcastic", "sentiment", "target", "status", "model"),
 )
 _MOST_IN_MEMORY = 500_000
-_TREND_BUCKETS = 16
+_TREND_BUCKETS = 12
+_TELLING_PART = 0.2
 _NEARLY_OVER = 0.95
 _CREATED = pl.col("created_at")
 
@@ -58,8 +59,12 @@ class Summary:
     rankings: Rankings
 
     def has_spike(self, period: Period, watch: str | None = None) -> bool:
-        spikes = (spike for spike in self.spikes if watch in (None, spike.watch))
-        return any(spike.period.overlaps(period) for spike in spikes)
+        """A spike that begins just before midnight does not mark the day that is ending."""
+        for spike in (own.period for own in self.spikes if watch in (None, own.watch)):
+            shared = min(spike.until, period.until) - max(spike.since, period.since)
+            if shared >= _TELLING_PART * min(own.until - own.since for own in (spike, period)):
+                return True
+        return False
 
 
 def summarise(

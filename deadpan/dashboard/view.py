@@ -136,10 +136,11 @@ class Links:
     def narrowings(self) -> list[tuple[str, str]]:
         """Each filter that a click added, and the address without it."""
         view = self.view
-        found: list[tuple[str, dict[str, object]]] = [
-            *((f"About “{own}”", {"theme": _without(view.theme, own)}) for own in view.theme),
-            *((f"#{own}", {"hashtag": _without(view.hashtag, own)}) for own in view.hashtag),
-        ]
+        found: list[tuple[str, dict[str, object]]] = []
+        for theme in view.theme:
+            found.append((f"About “{theme}”", {"theme": _without(view.theme, theme)}))
+        for tag in view.hashtag:
+            found.append((f"#{tag}", {"hashtag": _without(view.hashtag, tag)}))
         if view.target:
             found.append((f"Aimed at {view.target}", {"target": ""}))
         if view.author:

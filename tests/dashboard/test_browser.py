@@ -264,7 +264,7 @@ def test_a_phone_has_bars_for_a_thumb_and_posts_on_its_first_screen(new_page, we
     assert bar.bounding_box()["width"] >= 20
     assert page.locator(".post").first.bounding_box()["y"] < 844
     bar.tap()
-    expect(page.locator("#heading b")).to_contain_text("Mon 4 Mar 2024, 00:00")
+    expect(page.locator("#heading b")).to_have_text("Mon 4 Mar 2024")
 
 
 def test_a_sensitive_picture_is_not_fetched_until_it_is_asked_for(page, tmp_path):

@@ -157,4 +157,6 @@ def _short(count: int) -> str:
 def _tick_text(time: datetime, gap: timedelta) -> str:
     if gap.days >= 28:
         return f"{time.day} {time:%b %y}"
+    if gap.days == 1:
+        return f"{time:%a} {time.day} {time:%b}"
     return f"{time:%H:%M}" if time.hour or time.minute else f"{time.day} {time:%b}"
