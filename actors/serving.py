@@ -69,8 +69,7 @@ def deployed(
             route, logs = "/" if proxy else None, logging_config(settings)
             ingress = serve.run(application, name=name, route_prefix=route, logging_config=logs)
         except (RuntimeError, TimeoutError, RayError, RayServeException) as error:
-            last_line = re.sub(r"\x1b\[[\d;]*m", "", str(error)).strip().rpartition("\n")[2]
-            raise StreamError(f"The deployments did not start: {last_line}") from None
+            raise StreamError(f"The deployments did not start: {_cause(name, error)}") from None
         limits = for_replicas(settings, ray.cluster_resources()).stream
         yield Deployed(ingress, proxy.url if proxy else None, limits)
     finally:
@@ -79,6 +78,17 @@ def deployed(
                 serve.delete(name)
                 if not serve_was_up and not serve.status().applications:
                     serve.shutdown()  # Or our HTTP options would bind whoever comes next.
+
+
+def _cause(name: str, error: Exception) -> str:
+    """Serve's error only names the deployment. Its status ends with what a replica raised."""
+    report = str(error)
+    with suppress(RayError, RayServeException, KeyError):
+        for deployment in serve.status().applications[name].deployments.values():
+            if deployment.status == "DEPLOY_FAILED":
+                report = deployment.message
+    last_line = re.sub(r"\x1b\[[\d;]*m", "", report).strip().rpartition("\n")[2]
+    return re.sub(r"^deadpan[\w.]+: ", "", last_line)
 
 
 def _start_serve(settings: PipelineSettings, http_port: int | None) -> Proxy | None:

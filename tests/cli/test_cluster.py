@@ -77,7 +77,8 @@ def test_serve_run_starts_the_same_application(cluster, brokers, topic, tmp_path
 def test_a_replica_that_cannot_use_its_gpu_says_so_and_gives_it_back(cluster, tmp_path):
     arguments = ["--out", tmp_path, "--ray", cluster.address, "--no-explain"]
     done = support.deadpan("replay", cluster.posts, *arguments, env=cluster.environment)
-    assert (done.returncode, "reserves a GPU that it cannot use" in done.stderr) == (1, True)
+    assert done.returncode == 1
+    assert "reserves a GPU that it cannot use" in done.stderr, done.stderr
     assert free_gpus(cluster)
 
 
