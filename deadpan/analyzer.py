@@ -76,7 +76,8 @@ class Analyzer:
 
         `images` has one entry for each text: a path, bytes, a Pillow image, a list of those, or
         `None`. A picture that cannot be read leaves its post scored on the rest, with the reason
-        in `image_status`. `reply_to_text` has, for each, the text that it answers, or `None`.
+        in `image_status`. `reply_to_text` has, for each, the text that it answers, or `None`;
+        the models do not read it.
         `explain` is "sarcastic", "all" or "none". A data frame's missing values count as `None`.
         """
         if explain not in get_args(Explain):

@@ -63,7 +63,7 @@ class Search:
         best_scores = np.full(count, _BANNED / self.max_tokens / 2)
 
         for length in range(1, self.max_tokens + 1):
-            allowed = self._allowed([permits[post] for post in posts], written, offered)
+            allowed = self._allowed([permits[post] for post in posts.tolist()], written, offered)
             totals = scores[..., None] + np.where(allowed, chances, _BANNED)
             totals, offered = totals.reshape(len(posts), -1), offered.reshape(len(posts), -1)
             ranked = np.argsort(-totals, axis=1, kind="stable")

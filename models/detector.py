@@ -72,13 +72,14 @@ class DetectorNetwork(nn.Module):
     ) -> DetectorOutput:
         # Given one axis for each head and query, transformers uses the mask as it is.
         words = self.backbone(tokens, attention_mask=mask[:, None, None]).last_hidden_state.float()
-        seen = F.layer_norm(regions.float(), [self.config.pictures.width])
-        if self.tone:
-            seen = seen + self.tone(regions.float())
-        output = self.amif(words, mask, seen, region_mask)
+        output = self.amif(words, mask, self.seen(regions.float()), region_mask)
         if not self.intent:
             return DetectorOutput(output)
         return DetectorOutput(output, *self.intent(words, mask, output.fused))
+
+    def seen(self, regions: Tensor) -> Tensor:
+        normal = F.layer_norm(regions, [self.config.pictures.width])
+        return normal + self.tone(regions) if self.tone else normal
 
     def tokenise(self, texts: Sequence[str]) -> list[list[int]]:
         return [self.deciding_passage(text).tokens for text in texts]

@@ -85,14 +85,14 @@ class Detector:
         regions: Sequence[Regions | None],
     ) -> list[Finding]:
         def find(new: list[int]) -> list[Finding]:
-            readings = [self._read(queries[i].words, queries[i].reply_to_text) for i in new]
+            readings = [self._read(queries[i].words) for i in new]
             tokens = [passage.tokens for reading in readings for passage in reading.passages]
             shown = [regions[i] for i, r in zip(new, readings, strict=True) for _ in r.passages]
             outputs = iter(self._engine(tokens, shown).tolist())
             return [Finding.of(r, [*islice(outputs, len(r.passages))]) for r in readings]
 
         keys = [
-            fingerprint([*_content(query.words, query.reply_to_text), *own])
+            fingerprint([*_content(query.words), *own])
             for query, own in zip(queries, pictures, strict=True)
         ]
         return self._memo.through(keys, find)
@@ -125,9 +125,9 @@ class Explainer:
 def _explanation_key(query: ExplainerQuery) -> bytes:
     seen = b"" if query.regions is None else query.regions
     found = query.target or "", query.passage or "", str(query.sarcastic)
-    return fingerprint([*_content(query.text, query.reply_to_text), *found, seen])
+    return fingerprint([*_content(query.text), *found, seen])
 
 
-def _content(text: str, parent: str | None) -> tuple[str, str, str]:
+def _content(text: str) -> tuple[str, str]:
     """What makes two posts the same to the models: a repost's prefix and links do not count."""
-    return tidy(text), tidy(parent or ""), "cut" if too_long(text) else ""
+    return tidy(text), "cut" if too_long(text) else ""

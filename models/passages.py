@@ -17,8 +17,6 @@ Span = tuple[int, int]
 MOST_PASSAGES = 64
 """Enough for MAX_CHARACTERS of prose. It bounds the work on a post that is all symbols."""
 
-_PARENT_TOKENS = 28
-_PARENT_CHARACTERS = 400
 _LONGEST_WORD = 40
 _SHORTEST_ENDING = 8
 _SENTENCE_END = re.compile(r"[.!?…][\"')]* ")
@@ -50,22 +48,20 @@ class Reader:
         if config.normaliser > 1:
             self._tokenizer.no_truncation()
 
-    def __call__(self, post: str, parent: str | None = None) -> Reading:
+    def __call__(self, post: str) -> Reading:
         if self._normaliser == 1:
             start = self._tokenizer.encode(text := for_detector(post))
             whole = not start.overflowing and not too_long(post)
             return Reading([Passage(text, start.ids, start.offsets[1:-1])], whole)
         text = tidy(post)
         tokens, spans = self._tokenised(text)
-        context = self._tokenised(tidy((parent or "")[:_PARENT_CHARACTERS]))[0][:_PARENT_TOKENS]
-        ending = [self._closing, *context, self._closing] if context else [self._closing]
         sentences = [bisect_left(spans, (end.end() - 1,)) for end in _SENTENCE_END.finditer(text)]
         passages = []
         for first, last in _stretches(len(tokens), sentences, self._room):
             left, right = (spans[first][0], spans[last - 1][1]) if tokens else (0, 0)
             left, right = _whole_words(text, left, right)
             own = [(start - left, end - left) for start, end in spans[first:last]]
-            ids = [self._opening, *tokens[first:last], *ending]
+            ids = [self._opening, *tokens[first:last], self._closing]
             passages.append(Passage(text[left:right], ids, own))
         whole = len(passages) <= MOST_PASSAGES and not too_long(post)
         return Reading(passages[:MOST_PASSAGES], whole)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from deadpan.models import backbones
 from deadpan.models.config import PictureConfig
@@ -31,6 +32,8 @@ class PictureEncoder(nn.Module):
 class _Siglip(nn.Module):
     """The pooled token, followed by the grid of patches or by its four pooled corners."""
 
+    areas: Tensor | None
+
     def __init__(self, config: PictureConfig) -> None:
         from transformers import SiglipVisionModel
 
@@ -39,7 +42,8 @@ class _Siglip(nn.Module):
         loaded = load_backbone(SiglipVisionModel, folder)
         self.tower = getattr(loaded, "vision_model", loaded)
         embeddings, side = self.tower.embeddings, config.pixels
-        self.grid = side // embeddings.patch_size if config.regions == "quadrants" else None
+        areas = _areas(side // embeddings.patch_size) if config.regions == "quadrants" else None
+        self.register_buffer("areas", areas)
         patches = (
             embeddings.patch_embedding(torch.zeros(1, 3, side, side)).flatten(2).transpose(1, 2)
         )
@@ -54,13 +58,32 @@ class _Siglip(nn.Module):
         for layer in self.tower.encoder.layers:
             x = layer(x, None)
         x = self.tower.post_layernorm(x)
-        if self.grid is None:
+        if self.areas is None:
             return torch.cat([self.tower.head(x)[:, None], x], dim=1)
-        # Pooled as the whole is, a corner has a meaning in the space that SigLIP shares with text.
-        rows, half = x.unflatten(1, (self.grid, self.grid)), -(-self.grid // 2)
-        halves = slice(0, half), slice(self.grid - half, self.grid)
-        corners = [rows[:, down, across].flatten(1, 2) for down in halves for across in halves]
-        return torch.stack([self.tower.head(part) for part in (x, *corners)], dim=1)
+        return self._pooled(x, self.areas)
+
+    def _pooled(self, patches: Tensor, areas: Tensor) -> Tensor:
+        """SigLIP's head for each area, which then has a meaning in the space shared with text."""
+        head = self.tower.head
+        attention = head.attention
+        # Made from the patches, or the export would fix the size of the batch.
+        probes = 0 * patches[:, : areas.shape[0]] + head.probe
+        projections = attention.in_proj_weight.chunk(3), attention.in_proj_bias.chunk(3)
+        q, k, v = (
+            F.linear(x, weight, bias).unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
+            for x, weight, bias in zip((probes, patches, patches), *projections, strict=True)
+        )
+        seen = F.scaled_dot_product_attention(q, k, v, attn_mask=areas)
+        x = attention.out_proj(seen.transpose(1, 2).reshape_as(probes))
+        return x + head.mlp(head.layernorm(x))
+
+
+def _areas(grid: int) -> Tensor:
+    """Which patches belong to the whole picture, and to each of its corners."""
+    places, half = torch.arange(grid), -(-grid // 2)
+    halves = places < half, places >= grid - half
+    corners = [(down[:, None] & across).flatten() for down in halves for across in halves]
+    return torch.stack([torch.ones(grid * grid, dtype=torch.bool), *corners])
 
 
 class _Timm(nn.Module):

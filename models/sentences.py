@@ -19,7 +19,7 @@ _OPENING = re.compile(r"(^|[.!?] )([a-z])(?!\w*[A-Z])")
 
 
 def as_sentence(generated: str, post: str) -> str:
-    """`post` is all that the sentence may quote: the text, its picture's words and its parent."""
+    """`post` is all that the sentence may quote: its text and its picture's words."""
     post = tidy(post)
     handles = {handle.lower(): handle for handle in HANDLE.findall(post)}
     prose = HANDLE.sub(" ", post)

@@ -27,7 +27,6 @@ class Query:
     lang: str | None = None
     explain: Explain = "sarcastic"
     picture_words: str | None = None
-    reply_to_text: str | None = None
 
     @property
     def words(self) -> str:
@@ -43,7 +42,6 @@ class ExplainerQuery:
     pictures: tuple[Pixels, ...] = ()
     """In their place, for an explainer with a picture encoder of its own."""
     target: str | None = None
-    reply_to_text: str | None = None
     passage: str | None = None
     """Of a long text, the part that the detector found most sarcastic."""
     sarcastic: bool = True
@@ -170,7 +168,6 @@ class Rules:
             regions,
             (),
             finding.target,
-            query.reply_to_text,
             finding.passage,
             sarcastic,
         )

@@ -38,7 +38,7 @@ class Writer:
 
         def write(batch: list[int]) -> list[str | None]:
             some = [queries[index] for index in batch]
-            leashes = [Leash(_quotable(query)) for query in some]
+            leashes = [Leash(tidy(query.text)) for query in some]
             decoder = self._engine([encoded[i].ids for i in batch], [q.regions for q in some])
             drafts = self._search(decoder, [*map(self._permits, leashes)])
             return [*map(self._best, drafts, leashes, some)]
@@ -63,7 +63,7 @@ class Writer:
     def _best(self, drafts: list[Draft], leash: Leash, query: ExplainerQuery) -> str | None:
         for draft in drafts:
             text = self._tokenizer.decode(draft.tokens)
-            sentence = as_sentence(text, _quotable(query))
+            sentence = as_sentence(text, tidy(query.text))
             if leash.holds(sentence) and not only_repeats(text, query.text):
                 return sentence
         return None
@@ -73,7 +73,3 @@ def _general(query: ExplainerQuery, caption: str) -> str:
     if not caption:
         return NO_WORDS
     return modest(query.target) if query.sarcastic else AS_WORDED
-
-
-def _quotable(query: ExplainerQuery) -> str:
-    return f"{tidy(query.text)} {tidy(query.reply_to_text or '')}".strip()

@@ -44,5 +44,5 @@ class LateExplanations:
 
 
 def _stored(row: Row) -> tuple[Post, Result]:
-    post = Post(text=row["text"] or "", reply_to_text=row["reply_to_text"])
+    post = Post(text=row["text"] or "")
     return post, Result(image_text=row["image_text"], target=row["target"])

@@ -96,7 +96,7 @@ class _Work:
         for entry in self.batch.entries:
             result = next(results) if isinstance(entry.item, Post) else None
             if isinstance(result, Blamed):
-                error = f"the record broke a replica each time that it ran alone: {result.reason}"
+                error = f"the record could not be scored, even alone: {result.reason}"
                 yield to_row(Rejected(error=error, raw=to_message(entry.item)), entry.origin)
             else:
                 yield to_row(entry.item, entry.origin, result)

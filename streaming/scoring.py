@@ -81,7 +81,6 @@ class Scorer:
                 with_picture_words(post.text, result.image_text),
                 regions=None,
                 target=result.target,
-                reply_to_text=post.reply_to_text,
             )
             for post, result in stored
         ]
@@ -100,10 +99,7 @@ class Scorer:
         self, posts: Sequence[Post], pictures: Sequence[_Pictures]
     ) -> list[Detection | Blamed]:
         queries = [
-            replace(
-                looking.query(post.text, own.seen, post.lang, self._wanted),
-                reply_to_text=post.reply_to_text,
-            )
+            looking.query(post.text, own.seen, post.lang, self._wanted)
             for post, own in zip(posts, pictures, strict=True)
         ]
         with self.timings.stage("detect"):

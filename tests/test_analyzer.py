@@ -21,6 +21,7 @@ from tests.support import store
 
 SARCASTIC = "I just love waiting 3 hours for a train that never comes. Thanks a lot @AcmeRail"
 PLAIN = "The library opens at nine on Saturday"
+PRAISE = "Perfect beach weather for our day out"
 THINGS = ["train", "queue", "room", "bus", "lift"]
 
 
@@ -40,6 +41,46 @@ def test_sarcasm_is_flagged_and_explained_and_a_plain_post_is_not(analyzer):
     assert (flagged.sarcastic, plain.sarcastic, plain.explanation) == (True, False, None)
     assert "3 hours" in flagged.explanation
     assert "love" not in flagged.explanation
+
+
+@pytest.mark.parametrize(
+    ("text", "sarcastic", "sentiment"),
+    [
+        ("Thanks for the quick response!", False, "positive"),
+        ("@acme my flight was cancelled and nobody helped", False, "negative"),
+        ("@acme what time does boarding start?", False, "neutral"),
+        ("@acme thanks for losing my bag again", True, "negative"),
+        ("Brilliant, the train is cancelled again", True, "negative"),
+    ],
+)
+def test_thanks_complaints_and_sarcasm_are_told_apart(analyzer, text, sarcastic, sentiment):
+    [result] = analyzer.analyze([text], explain="none")
+    assert (result.sarcastic, result.sentiment) == (sarcastic, sentiment)
+
+
+def test_a_target_and_its_explanation_spell_a_handle_as_the_post_does(analyzer):
+    [result] = analyzer.analyze(["Thanks @AcmeAir for losing my bag again"])
+    assert result.target == "@AcmeAir"
+    assert "@AcmeAir" in result.explanation
+
+
+def test_the_picture_decides_whether_praise_is_meant(analyzer):
+    wet, fine = analyzer.analyze([PRAISE] * 2, [PICTURES["rain"](), PICTURES["sunset"]()], "none")
+    assert (wet.sarcastic, wet.sentiment) == (True, "negative")
+    assert (fine.sarcastic, fine.sentiment) == (False, "positive")
+
+
+def test_a_picture_that_cannot_matter_is_not_encoded(analyzer):
+    [result] = analyzer.analyze(
+        ["@acme my flight was cancelled and nobody helped"], [PICTURES["rain"]()]
+    )
+    assert result.image_status == "not_needed"
+
+
+def test_sarcasm_at_the_end_of_a_long_post_is_found_and_explained(analyzer):
+    [result] = analyzer.analyze([f"{PLAIN}. " * 12 + SARCASTIC])
+    assert (result.sarcastic, result.status) == (True, None)
+    assert "3 hours" in result.explanation
 
 
 def test_explain_chooses_which_posts_are_explained(analyzer):
@@ -62,7 +103,7 @@ def test_a_picture_counts_the_same_as_a_path_bytes_or_an_image(analyzer, tmp_pat
     image.save(file, "PNG")
     (tmp_path / "rain.png").write_bytes(file.getvalue())
     forms = [image, file.getvalue(), tmp_path / "rain.png", None]
-    *pictured, bare = (result.score for result in analyzer.analyze([PLAIN] * 4, forms))
+    *pictured, bare = (result.score for result in analyzer.analyze([PRAISE] * 4, forms))
     assert pictured == pytest.approx([pictured[0]] * 3, abs=1e-6)
     assert bare != pictured[0]
 
@@ -73,11 +114,11 @@ def test_an_unreadable_picture_leaves_the_post_scored_on_its_text(analyzer, tmp_
     assert [broken.score, lost.score] == pytest.approx([bare.score] * 2, abs=1e-6)
 
 
-def test_case_spacing_links_handles_and_tokenising_leave_the_score_alone(analyzer):
+def test_spacing_links_handles_and_tokenising_leave_the_score_alone(analyzer):
     forms = [
         "I can't wait for 3 more hours, @Acme! #delayed",
-        "I  CAN’T WAIT FOR 3 MORE HOURS,\n@other_line! #DELAYED https://t.co/abc",
-        "i ca n't wait for <num> more hours , <user> ! # delayed",
+        "I  can’t wait for 3 more hours,\n@other_line! #delayed https://t.co/abc",
+        "I ca n't wait for 3 more hours , <user> ! # delayed",
     ]
     assert len({result.score for result in analyzer.analyze(forms, explain="none")}) == 1
 

@@ -23,7 +23,7 @@ _NAMES = {
     "everyday": "general talk",
     "bluesky": "Bluesky",
 }
-_CROSSED_PAIRS = Path(__file__).with_name("crossed_pairs.tsv")
+CROSSED_PAIRS = Path(__file__).with_name("crossed_pairs.tsv")
 _LONG_POSTS, _PLAIN_CHARACTERS = 50, 350
 _VADER_NEUTRAL = 0.05  # Its authors' cut.
 
@@ -113,7 +113,7 @@ def _long_posts(model: Model, valid: Sequence[FeedPost], count: int, found: Find
 
 def _crossed_pictures(model: Model, corpus: Corpus, limit: int | None, found: Findings) -> None:
     """Each pair is a good and a bad picture of one subject, with a praise and a complaint."""
-    with _CROSSED_PAIRS.open(encoding="utf-8") as file:
+    with CROSSED_PAIRS.open(encoding="utf-8") as file:
         listed = list(csv.DictReader(file, delimiter="\t"))
     pairs = [pair for pair in listed if corpus.has(pair["good"]) and corpus.has(pair["bad"])]
     pairs = pairs[:limit]

@@ -25,8 +25,8 @@ Logits = NDArray[np.float64]
 FEED_SARCASM_RATE = 0.04
 """Scores are probabilities for a feed with this much sarcasm, as brands' feeds have."""
 
-FALSE_ALARM_RATE = 0.01
-"""The share of ordinary posts that the threshold flags."""
+FALSE_ALARM_RATE = 0.007
+"""The share of ordinary posts that the threshold flags: then three flags in four are right."""
 
 _CALIBRATING_FEEDS = ("airline", "support")
 _POSTS_AT_ONCE = 256
@@ -109,6 +109,8 @@ def fit_calibration(
     sarcastic: Logits, ordinary: Logits, picture_shift: float, cut: float
 ) -> Calibration:
     slope, intercept = _platt(sarcastic, ordinary)
+    # Where the classes stand well apart, the gap is shared, or any new ordinary post could be cut.
+    cut = (cut + min(sarcastic[sarcastic >= cut], default=cut)) / 2
     threshold = float(1 / (1 + np.exp(-(slope * cut + intercept))))
     return Calibration(
         slope=round(slope, 4),

@@ -44,7 +44,7 @@ def crossed_examples(
             text += chance.choice(["", "", "", ".", "!"])
         picture = gallery.draw(tones, chance) if tones else None
         return Example(
-            *network.tokenise([text]), picture, float(tones == AWFUL), sentiment=sentiment
+            network.tokenise([text])[0], picture, float(tones == AWFUL), sentiment=sentiment
         )
 
     def examples() -> Iterator[Example]:

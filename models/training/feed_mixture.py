@@ -16,12 +16,12 @@ from deadpan.models.training.crossed import ANY, PLAIN_OR_LOVELY, Gallery, cross
 from deadpan.models.training.detector import Example
 from deadpan.models.training.feeds import FeedPost, Sarcasm
 from deadpan.models.training.recipes import Round
+from deadpan.models.training.set_phrases import set_phrases
 
 _LABELS = {"no": 0.0, "unsure": 0.6, "sure": 1.0}
 _RICH_IN_SARCASM = 1.0
 """The bias of MMSD and of the tagged posts, which were collected for their sarcasm."""
 _PICTURE_SHARE = 0.2
-_PARENT_SHARE = 0.5
 _NO_NAME = {
     "the",
     "a",
@@ -60,11 +60,13 @@ class FeedMixture:
             for post in [p for p in posts if (p.feed, p.sarcasm) == (feed, sarcasm)][:count]
         ]
         self._seen |= {post.text for post in drawn}
+        phrases = round_.invented_posts
         research = self._chance.sample(mmsd, min(len(mmsd), round_.mmsd_posts))
         return [
             *map(self._example, drawn),
             *self._research_examples(research),
             *crossed_examples(self._network, self._gallery, round_.crossed_posts, self._chance),
+            *(set_phrases(self._network, phrases, self._chance) if phrases else ()),
         ]
 
     def _most_telling_first(self, posts: list[FeedPost]) -> list[FeedPost]:
@@ -85,8 +87,7 @@ class FeedMixture:
         return [posts[index] for index in sorted(range(len(posts)), key=keys.__getitem__)]
 
     def _example(self, post: FeedPost) -> Example:
-        parent = post.parent if self._chance.random() < _PARENT_SHARE else None
-        passage = self._network.reader(post.text, parent).passages[0]
+        passage = self._network.reader(post.text).passages[0]
         example = Example(
             passage.tokens,
             None,

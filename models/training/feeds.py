@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 from deadpan.models.training.corpus import Corpus
 
@@ -25,7 +25,6 @@ class FeedPost:
     sentiment: str | None = None
     target: str | None = None
     meaning: str | None = None
-    parent: str | None = None
     round: int = 0
     """The round of labelling that added it. The data folder's own labels are round 0."""
 
@@ -49,7 +48,9 @@ class Feeds:
                 feed,
                 row["text"],
                 "unsure" if row.get("unsure") else "sure" if row["label"] else "no",
-                *map(row.get, ("sentiment", "target", "meaning", "context")),
+                row.get("sentiment"),
+                row.get("target"),
+                row.get("meaning"),
             )
             for feed in FEEDS
             if self._corpus.has(name := f"feeds/{feed}_{split}.jsonl")
@@ -70,10 +71,17 @@ class Feeds:
         return dict(line.split(" ", 1) for line in lines)
 
     def _ours(self, split: str) -> list[FeedPost]:
+        """Each line is a key, a round, a label and perhaps a sentiment."""
         rows = [line.split() for line in (LABELS / f"{split}.txt").read_text().splitlines()]
         return [
-            replace(post, sarcasm=sarcasm, sentiment=(sentiment or [None])[0], round=int(round_))
-            for key, round_, sarcasm, *sentiment in rows
+            FeedPost(
+                post.feed,
+                post.text,
+                cast(Sarcasm, label),
+                next(iter(felt), None),
+                round=int(number),
+            )
+            for key, number, label, *felt in rows
             if (post := self._unlabelled.get(key))
         ]
 

@@ -92,7 +92,7 @@ def fine_tune(
     shutil.rmtree(state.parent)
     return {
         "AUC": (_auc(*before), _auc(*after)),
-        f"Sarcasm found at {FALSE_ALARM_RATE:.0%} false alarms": (_found(*before), _found(*after)),
+        f"Sarcasm found at {FALSE_ALARM_RATE:.1%} false alarms": (_found(*before), _found(*after)),
     }
 
 

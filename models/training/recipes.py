@@ -60,6 +60,7 @@ class Round(Record):
     ordinary: dict[str, int]
     mmsd_posts: int
     crossed_posts: int
+    invented_posts: int = 0
     schedule: Schedule
 
     def limited(self, most: int) -> Self:
@@ -72,6 +73,7 @@ class Round(Record):
                 },
                 "mmsd_posts": min(self.mmsd_posts, most),
                 "crossed_posts": min(self.crossed_posts, most),
+                "invented_posts": min(self.invented_posts, most),
             }
         )
 
@@ -216,6 +218,16 @@ _FEEDS = FeedStage(
             crossed_posts=800,
             schedule=_ROUND.model_copy(update={"warm_up": 0.02}),
         ),
+        Round(
+            labels=2,
+            sarcastic={"airline": 50, "support": 50, "everyday": 30, "tagged": 60},
+            unsure={},
+            ordinary={"airline": 420, "support": 130, "everyday": 60},
+            mmsd_posts=120,
+            crossed_posts=150,
+            invented_posts=800,
+            schedule=_ROUND.model_copy(update={"backbone_rate": 2e-4, "head_rate": 1e-4}),
+        ),
     ),
     meanings=None,
     calibration_posts=None,
@@ -289,7 +301,7 @@ QUICK = DEFAULT.changed(
         "detector_schedule.backbone_rate=0.001",
         "detector_schedule.head_rate=0.0004",
         "explainer_schedule.epochs=1",
-        *(f"feeds.rounds.{number}.schedule.backbone_rate=0.001" for number in (0, 1)),
+        *(f"feeds.rounds.{number}.schedule.backbone_rate=0.001" for number in range(3)),
     ]
 )
 

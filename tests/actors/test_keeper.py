@@ -115,7 +115,7 @@ def test_the_tally_outlives_its_consumers_and_more_detectors_widen_them(keep):
 
 
 def test_pending_posts_are_counted_while_the_explainer_is_dead_and_then_explained(keep, tmp_path):
-    pending = {"status": "explanation_pending", "target": "@acme", "reply_to_text": "Sorry"}
+    pending = {"status": "explanation_pending", "target": "@acme"}
     store(tmp_path, [{"key": str(n), "text": f"sure {n}"} | pending for n in range(40)])
     models = Recorder()
     models.explainer_is_up.clear()
@@ -127,4 +127,4 @@ def test_pending_posts_are_counted_while_the_explainer_is_dead_and_then_explaine
 
     keep(story, models)
     assert stored(tmp_path, "explanation") == [f"not sure {n}" for n in range(40)]
-    assert {(q.target, q.reply_to_text) for q in models.explained} == {("@acme", "Sorry")}
+    assert {query.target for query in models.explained} == {"@acme"}

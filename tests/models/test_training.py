@@ -135,7 +135,7 @@ def workshop(tmp_path_factory):
         changes += [f"{part}.pictures.backbone={folder / 'picture'}", f"{part}.pictures.width=16"]
     changes += ["feeds.pixels=48", "feeds.more_pairs=40"]
     for number in range(len(DEFAULT.feeds.rounds)):
-        changes += [f"feeds.rounds.{number}.crossed_posts=9"]
+        changes += [f"feeds.rounds.{number}.{kind}_posts=9" for kind in ("crossed", "invented")]
         changes += [
             f"feeds.rounds.{number}.schedule.{rate}_rate=0.01" for rate in ("backbone", "head")
         ]
@@ -151,7 +151,7 @@ def test_trained_models_load_and_have_learned_the_data(workshop):
     )
     assert report.figures["Sarcasm found on brands' feeds"] > 0.9
     assert (loved.sentiment, seen.sentiment, report.left_out) == ("negative", "neutral", None)
-    assert loved.score > 0.5 > seen.score
+    assert (loved.sarcastic, seen.sarcastic) == (True, False)
     assert loved.explanation.startswith("Hate")
 
 

@@ -25,6 +25,12 @@ def shown(models):
     return [list(query.pictures) for query in models.detected]
 
 
+def test_the_detectors_sentiment_and_target_reach_the_result():
+    _, [result] = score([Post(text="sure")])
+
+    assert (result.sentiment, result.target) == ("negative", "@acme")
+
+
 def test_only_flagged_posts_reach_the_explainer_and_every_post_gets_its_own_result():
     texts = ["sure a", "b", "poison", "sure c", "d"]
     models, results = score([Post(text=text) for text in texts])
@@ -32,13 +38,6 @@ def test_only_flagged_posts_reach_the_explainer_and_every_post_gets_its_own_resu
     assert [query.text for query in models.explained] == ["sure a", "sure c"]
     assert results.pop(2) == Blamed("it died")
     assert [result.explanation for result in results] == ["not sure a", None, "not sure c", None]
-
-
-def test_the_parents_text_reaches_the_detector_and_its_sentiment_and_target_the_result():
-    models, [result] = score([Post(text="sure", reply_to_text="We are sorry")])
-
-    assert models.detected[0].reply_to_text == "We are sorry"
-    assert (result.sentiment, result.target) == ("negative", "@acme")
 
 
 def test_many_posts_go_to_the_models_a_few_at_a_time():
@@ -79,13 +78,13 @@ def test_a_verdict_does_not_wait_for_a_late_explanation():
 
 
 def test_a_stored_post_is_explained_from_all_that_was_stored():
-    models, post = Recorder(), Post(text="sure", reply_to_text="Sorry")
+    models, post = Recorder(), Post(text="sure")
     pending = Result(target="@acme", image_text="thing", status="explanation_pending")
 
     [result] = asyncio.run(Scorer(models, None).explain_stored([(post, pending)]))
 
     [query] = models.explained
-    assert (query.target, query.reply_to_text) == ("@acme", "Sorry")
+    assert query.target == "@acme"
     assert (result.explanation, result.status) == ("not sure thing", None)
 
 

@@ -24,9 +24,6 @@ def analyze(
         list[Path] | None,
         Option(metavar="FILE", exists=True, dir_okay=False, help="Its picture. May be repeated."),
     ] = None,
-    reply_to_text: Annotated[
-        str | None, Option(metavar="TEXT", help="The post that this one answers.")
-    ] = None,
     ocr: options.Ocr = None,
     plot: Annotated[
         Path | None,
@@ -49,7 +46,7 @@ def analyze(
     checkpoint = prepare_models(chosen.models)
     analyzer = Analyzer.from_settings(chosen.models)
     explain: Explain = "sarcastic" if chosen.models.explain else "none"
-    [result] = analyzer.analyze([text], [image], explain, reply_to_text=[reply_to_text])
+    [result] = analyzer.analyze([text], [image], explain)
     typer.echo(json.dumps(dataclasses.asdict(result)) if as_json else in_words(result))
     if plot:
         from deadpan.models.evaluation.attention_plot import plot_post

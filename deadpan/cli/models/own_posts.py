@@ -4,7 +4,7 @@ import asyncio
 import random
 from collections.abc import Iterator
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from deadpan.analytics import feedback
@@ -127,8 +127,7 @@ async def _as_queries(
                     data = one.pictures.get(image) or await fetcher.fetch(image)
                 if isinstance(data, bytes):
                     decoded.append(look(data, one.post.text))
-        asked = looking.query(one.post.text, decoded, one.post.lang, "none")
-        return replace(asked, reply_to_text=one.post.reply_to_text)
+        return looking.query(one.post.text, decoded, one.post.lang, "none")
 
     async with aclosing(PictureFetcher(settings)) as fetcher:
         return await asyncio.gather(*(query(one, fetcher) for one in found))

@@ -5,7 +5,6 @@ import { post } from "./common.js";
 const LARGEST_PICTURE_MB = 10;
 const form = document.getElementById("trial");
 const part = (name) => document.getElementById(`trial-${name}`);
-const ECHO = "explanation_repeats_post";
 let busy = false;
 
 export function offerTrial() {
@@ -34,8 +33,6 @@ function show(note, result = {}) {
   part("verdict").classList.toggle("flagged", Boolean(result.sarcastic));
   part("note").textContent = note;
   part("explanation").textContent = result.explanation ?? "";
-  part("explanation").previousElementSibling.textContent =
-    result.status === ECHO ? "Generated explanation (only repeats the post)" : "Generated explanation";
   part("explanation").parentElement.hidden = !result.explanation;
 }
 
@@ -45,7 +42,7 @@ function remarks({ score, sentiment, target, threshold, marker, status, image_st
     sentiment && `meant as ${sentiment}`,
     target && `aimed at ${target}`,
     marker ? "marked as sarcasm by its author" : threshold && `flagged from ${threshold.toFixed(2)}`,
-    status !== ECHO && status?.replaceAll("_", " "),
+    status?.replaceAll("_", " "),
     picture && `picture not used: ${picture.replaceAll("_", " ")}`,
   ].filter(Boolean).join(" · ");
 }
