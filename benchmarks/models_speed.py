@@ -24,7 +24,7 @@ from deadpan.models import backbones, engines, looking
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.inference import Detector, Explainer
 from deadpan.models.settings import ModelSettings
-from deadpan.models.verdicts import Query
+from deadpan.models.verdicts import ASK_WITH_PICTURES, Query
 
 PLAIN_POSTS = 160
 WARM_UP_POSTS = 40
@@ -67,6 +67,27 @@ def plain_rate(posts: Sequence[Post], device: str) -> float:
     return len(posts) / (time.perf_counter() - started)
 
 
+def batched_rate(posts: Sequence[Post]) -> float:
+    """What a user of transformers would write for text: a pipeline, then BART on the flagged."""
+    import transformers as hf
+
+    roberta, bart = map(backbones.locate, ("FacebookAI/roberta-base", "facebook/bart-base"))
+    # The head is untrained, which takes no less time. The labels stand in for its flags.
+    classify = hf.pipeline("text-classification", str(roberta), batch_size=32, device="cpu")
+    writer = hf.BartForConditionalGeneration.from_pretrained(bart)
+
+    def answer(lot: Sequence[Post]) -> None:
+        classify([post.text for post in lot], truncation=True)
+        if flagged := [post.text for post in lot if post.sarcastic]:
+            inputs = classify.tokenizer(flagged, padding=True, return_tensors="pt")
+            writer.generate(**inputs, num_beams=1, min_new_tokens=20, max_new_tokens=20)
+
+    answer(posts[:WARM_UP_POSTS])
+    started = time.perf_counter()
+    answer(posts)
+    return len(posts) / (time.perf_counter() - started)
+
+
 def tuned_seconds(posts: Sequence[Post], settings: ModelSettings) -> tuple[dict[str, float], int]:
     """The seconds of each stage, and how many posts were explained."""
     checkpoint = Checkpoint.open(settings.model)
@@ -81,10 +102,14 @@ def tuned_seconds(posts: Sequence[Post], settings: ModelSettings) -> tuple[dict[
         return result
 
     def answer(lot: Sequence[Post]) -> int:
+        worded = [Query(post.text, lang="en", unseen=bool(post.picture)) for post in lot]
+        found = timed("detector", detect, worded)
+        asked = [post for post, one in zip(lot, found, strict=True) if one == ASK_WITH_PICTURES]
         with ThreadPoolExecutor(settings.cores) as pool:
-            queries = timed("decoding and OCR", lambda p: [*pool.map(_query(look), p)], lot)
+            queries = timed("decoding and OCR", lambda p: [*pool.map(_query(look), p)], asked)
         timed("picture encoder", detect.pictures, [query.pictures for query in queries])
-        flagged = [one.to_explain for one in timed("detector", detect, queries) if one.to_explain]
+        found += timed("detector", detect, queries)
+        flagged = [one.to_explain for one in found if one.to_explain]
         return len(timed("explainer", explain, flagged))
 
     # The last posts warm up: on a GPU, enough of them for its graphs to be captured.

@@ -11,6 +11,7 @@ from PIL import Image
 
 from deadpan.models.text import for_detector
 from deadpan.models.training.corpus import Corpus, invented_ordinary, invented_pairs, sample
+from deadpan.models.training.feeds import Feeds
 
 _SIDE = 680  # X's small rendition.
 _WORDS = ("again", "today", "honestly", "folks", "well", "anyway", "tonight", "right", "so", "now")
@@ -32,6 +33,13 @@ def mix(count: int, data: Path | None) -> list[Post]:
         picture = _jpeg(next(pictures)) if number % 4 == 0 else None
         posts.append(Post(next(sarcastic if is_sarcastic else ordinary), is_sarcastic, picture))
     return posts
+
+
+def to_brands(count: int, data: Path) -> list[Post]:
+    """Text only, and as sarcastic as they come. The models were not trained on them."""
+    posts = Feeds(Corpus(data)).posts("valid")
+    distinct = {for_detector(p.text): p for p in posts if p.feed in ("airline", "support")}
+    return [Post(p.text, p.sarcasm == "sure", None) for p in sample(distinct.values(), count)]
 
 
 def _real(corpus: Corpus) -> tuple[Iterator[str], Iterator[str], Iterator[Image.Image]]:

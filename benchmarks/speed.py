@@ -1,8 +1,9 @@
 """The same posts the plain way, through the bare tuned models, and through the whole product.
 
-    python -m benchmarks.speed [--data DIR] [--posts 1200]
+    python -m benchmarks.speed [--data DIR] [--posts 2000]
 
 It takes about ten minutes on two cores, which it needs to itself. Rates leave out the start-up.
+With --data, it also sends text-only posts to brands, against batched transformers.
 """
 
 import argparse
@@ -22,8 +23,8 @@ import polars as pl
 import psutil
 
 from benchmarks import models_speed
-from benchmarks.models_speed import WARM_UP_POSTS, shares
-from benchmarks.posts import Post, mix
+from benchmarks.models_speed import WARM_UP_POSTS, apart, batched_rate, shares
+from benchmarks.posts import Post, mix, to_brands
 from benchmarks.usage import PeakMemory, cpu_seconds, memory_gb
 from deadpan.store.table import ResultTable
 from deadpan.store.view import raw_rows
@@ -33,7 +34,8 @@ from tests.processes import Running
 from tests.support import DEADPAN, deadpan
 
 _IDLE_SECONDS = 20
-_PACED_SECONDS = 45
+_PACED_SECONDS = 20
+_BRAND_POSTS, _BATCHED_POSTS = 4_500, 480
 _REPOST_SHARE = 0.7
 
 
@@ -94,7 +96,10 @@ class Live:
         return len(posts) / (max(commit_times(self._out).values()) - started)
 
 
-def through_kafka(posts: list[Post], count: int, folder: Path, ratios: Any) -> None:
+def through_kafka(
+    posts: list[Post], count: int, brand_posts: list[Post], folder: Path, ratios: Any
+) -> None:
+    batched = apart(batched_rate, brand_posts[:_BATCHED_POSTS]) if brand_posts else 0
     burst, fresh, rest = posts[:count], iter(posts[count : count * 3 // 2]), posts[count * 3 // 2 :]
     with local_broker(folder / "kafka") as broker:
         ensure_topic(broker.address, "posts", 4)
@@ -114,6 +119,13 @@ def through_kafka(posts: list[Post], count: int, folder: Path, ratios: Any) -> N
             rate = live.rate(burst)
             spent = {role: x - before.get(role, 0) for role, x in cpu_seconds(run).items()}
             print(f"   Kafka to committed Parquet: {ratios(rate)}\n   CPU time: {shares(spent)}")
+
+            if brand_posts:
+                on_text = live.rate(brand_posts)
+                print(
+                    f"   Text-only posts to brands: {on_text:.1f} posts/s, "
+                    f"{on_text / batched:.1f} times batched transformers' {batched:.1f}"
+                )
 
             paced = min(round(_PACED_SECONDS * rate / 2), len(rest) - WARM_UP_POSTS)
             median, p99 = np.percentile(live.latencies(rest[:paced], rate / 2), [50, 99])
@@ -146,7 +158,7 @@ def analyze_seconds(post: Post, folder: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the research sets; otherwise invented posts")
-    parser.add_argument("--posts", type=int, default=1_200)
+    parser.add_argument("--posts", type=int, default=2_000)
     asked = parser.parse_args()
     count, posts = asked.posts, mix(asked.posts * 5 // 2, asked.data)
     assert deadpan("prepare").returncode == 0
@@ -164,7 +176,8 @@ def main() -> None:
             f"in {long[1] / short[1]:.2f} times the memory",
             flush=True,
         )
-        through_kafka(posts, count, folder, ratios)
+        brand_posts = to_brands(_BRAND_POSTS, asked.data) if asked.data else []
+        through_kafka(posts, count, brand_posts, folder, ratios)
         seconds = analyze_seconds(posts[0], folder)
         print(f"deadpan analyze, with a picture, OCR and an explanation: {seconds:.1f} s")
 

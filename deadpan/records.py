@@ -26,7 +26,7 @@ EXPLANATION_REPEATS_POST: Final = "explanation_repeats_post"
 """Only in rows of version 0.1."""
 
 PICTURE_NOT_NEEDED: Final = "not_needed"
-"""The `image_status` of pictures that were opened, but could not have changed the verdict."""
+"""The `image_status` of pictures that were not fetched, as the words settled the verdict."""
 PICTURES_OPENED = (None, PICTURE_NOT_NEEDED)
 
 UNIQUE_ID = r"[1-9][0-9]{16,19}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"

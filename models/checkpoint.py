@@ -12,14 +12,22 @@ from typing import Any, Literal, TypeVar
 from pydantic import ValidationError
 
 from deadpan.models import backbones
-from deadpan.models.config import Calibration, DetectorConfig, ExplainerConfig, NetworkConfig
+from deadpan.models.config import (
+    Calibration,
+    DetectorConfig,
+    ExplainerConfig,
+    JudgeConfig,
+    NetworkConfig,
+    ScreenConfig,
+)
 from deadpan.models.errors import ModelError
 
 FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "weights"
 
 Part = Literal["detector", "explainer"]
-Config = TypeVar("Config", DetectorConfig, ExplainerConfig)
+Stage = Literal["screen", "detector"]
+Config = TypeVar("Config", bound=NetworkConfig)
 
 
 @dataclass(frozen=True)
@@ -27,8 +35,9 @@ class Checkpoint:
     folder: Path
     detector: DetectorConfig
     explainer: ExplainerConfig
+    screen: ScreenConfig | None
     id: str
-    """A hash of both parts' weights and settings: the result table's `model`."""
+    """A hash of the parts' weights and settings: the result table's `model`."""
     hashes: dict[str, str]
     """Of each part's weights."""
 
@@ -43,11 +52,15 @@ class Checkpoint:
                 f"The detector and explainer in {folder} were trained with different picture "
                 "settings. A picture is decoded once, so they must agree on its size."
             )
-        both = detector_hash + detector_settings + explainer_hash + explainer_settings
-        hashes = {"detector": detector_hash, "explainer": explainer_hash}
-        return cls(
-            folder, detector, explainer, hashlib.sha256(both.encode()).hexdigest()[:12], hashes
-        )
+        whole = detector_hash + detector_settings + explainer_hash + explainer_settings
+        screen, hashes = None, {"detector": detector_hash, "explainer": explainer_hash}
+        if (folder / "screen.json").exists():
+            stored, screen_hash, screen_settings = _read(folder, "screen", ScreenConfig)
+            if stored.teacher == detector_hash:
+                screen, hashes["screen"] = stored, screen_hash
+                whole += screen_hash + screen_settings
+        model_id = hashlib.sha256(whole.encode()).hexdigest()[:12]
+        return cls(folder, detector, explainer, screen, model_id, hashes)
 
     @property
     def shares_pictures(self) -> bool:
@@ -56,6 +69,9 @@ class Checkpoint:
 
     def config(self, part: Part) -> NetworkConfig:
         return self.detector if part == "detector" else self.explainer
+
+    def judge(self, stage: Stage) -> JudgeConfig:
+        return self.screen if stage == "screen" and self.screen else self.detector
 
     def weights(self, part: str) -> Path:
         return self.folder / f"{part}.safetensors"
@@ -70,16 +86,18 @@ class Checkpoint:
         config = self.detector.model_copy(update={"calibration": calibration})
         write(folder, "detector", config, detector or self.weights("detector").read_bytes())
         write(folder, "explainer", self.explainer, self.weights("explainer").read_bytes())
+        if self.screen and not detector:
+            write(folder, "screen", self.screen, self.weights("screen").read_bytes())
 
     def fetch_backbones(self, *, explainer: bool = True) -> None:
         for config in (self.detector, self.explainer) if explainer else (self.detector,):
             backbones.locate(config.backbone)
             backbones.locate(config.pictures.backbone, backbones.PICTURE_FILES)
+        if self.screen:
+            backbones.locate(self.screen.backbone)
 
 
-def write(
-    folder: Path, part: str, config: DetectorConfig | ExplainerConfig, weights: bytes
-) -> None:
+def write(folder: Path, part: str, config: NetworkConfig, weights: bytes) -> None:
     description = {
         "format_version": FORMAT_VERSION,
         "weights_sha256": hashlib.sha256(weights).hexdigest(),

@@ -81,11 +81,25 @@ class NetworkConfig(Record):
     """A regular expression for the names of the backbone's weights that are trained whole."""
 
 
-class DetectorConfig(NetworkConfig):
+class JudgeConfig(NetworkConfig):
     amif: AmifConfig
     intent: bool
     """Whether it also reads a post's sentiment and target."""
+
+
+class DetectorConfig(JudgeConfig):
     calibration: Calibration
+
+
+class ScreenConfig(JudgeConfig):
+    """The first stage. It imitates the detector's logit, and so shares its calibration."""
+
+    teacher: str
+    """The hash of the detector's weights. Beside any others, the screen is not used."""
+    far_below: float
+    """It settles a post only if the score is under this share of the threshold..."""
+    sure: float
+    """...and one sentiment has at least this chance."""
 
 
 class ExplainerConfig(NetworkConfig):

@@ -10,7 +10,7 @@ from transformers import AutoModel
 
 from deadpan.models import backbones
 from deadpan.models.amif import Amif, AmifOutput, masked_mean
-from deadpan.models.config import DetectorConfig
+from deadpan.models.config import JudgeConfig
 from deadpan.models.passages import Passage, Reader
 from deadpan.models.picture_encoder import RegionBatcher
 from deadpan.models.pixels import Regions
@@ -56,7 +56,7 @@ class DetectorOutput(NamedTuple):
 
 
 class DetectorNetwork(nn.Module):
-    def __init__(self, config: DetectorConfig) -> None:
+    def __init__(self, config: JudgeConfig) -> None:
         super().__init__()
         self.config, self.reader = config, Reader(config)
         folder = backbones.locate(config.backbone)

@@ -8,14 +8,22 @@ from itertools import islice
 import numpy as np
 
 from deadpan.models import engines
-from deadpan.models.checkpoint import Checkpoint, Part
+from deadpan.models.checkpoint import Checkpoint, Part, Stage
 from deadpan.models.engines.interfaces import PictureEngine
 from deadpan.models.memo import Memo, fingerprint
 from deadpan.models.passages import Reader
 from deadpan.models.pixels import Pixels, Regions
 from deadpan.models.settings import ModelSettings
-from deadpan.models.text import few_words, tidy, too_long
-from deadpan.models.verdicts import Detection, ExplainerQuery, Explanation, Finding, Query, Rules
+from deadpan.models.text import has_marker, tidy, too_long
+from deadpan.models.verdicts import (
+    ASK_WITH_PICTURES,
+    Detection,
+    ExplainerQuery,
+    Explanation,
+    Finding,
+    Query,
+    Rules,
+)
 from deadpan.models.writing import Writer
 
 _POSTS_PER_KEPT_PICTURE = 40  # A picture's tokens take up to 77 kB.
@@ -44,60 +52,67 @@ class PictureTokens:
         return self._engine(pictures)
 
 
+class Judge:
+    """One stage's network, over posts of any length."""
+
+    def __init__(self, checkpoint: Checkpoint, stage: Stage, settings: ModelSettings) -> None:
+        self._read = Reader(checkpoint.judge(stage))
+        self._engine = engines.detector_engine(checkpoint, stage, settings)
+
+    def __call__(self, texts: Sequence[str], regions: Sequence[Regions | None]) -> list[Finding]:
+        readings = [*map(self._read, texts)]
+        tokens = [passage.tokens for reading in readings for passage in reading.passages]
+        shown = [own for own, r in zip(regions, readings, strict=True) for _ in r.passages]
+        outputs = iter(self._engine(tokens, shown).tolist() if tokens else ())
+        return [Finding.of(r, [*islice(outputs, len(r.passages))]) for r in readings]
+
+
 class Detector:
     def __init__(self, checkpoint: Checkpoint, settings: ModelSettings) -> None:
-        config = checkpoint.detector
-        self._rules = Rules(config.calibration, checkpoint.id, settings.threshold)
-        self._read, self._reads_intent = Reader(config), config.intent
-        self._engine = engines.detector_engine(checkpoint, settings)
+        self._rules = Rules(checkpoint.detector.calibration, checkpoint.id, settings.threshold)
+        self._screening = checkpoint.screen if settings.shortcuts else None
+        self._screen = self._screening and Judge(checkpoint, "screen", settings)
+        self._judge = Judge(checkpoint, "detector", settings)
+        self._wants_every_picture = settings.ocr == "always" or not settings.shortcuts
         self.pictures = PictureTokens(checkpoint, "detector", settings)
         self._shares_pictures = checkpoint.shares_pictures
         self._memo: Memo[Finding] = Memo(settings.cache_posts)
 
     def __call__(self, queries: Sequence[Query]) -> list[Detection]:
-        unscored = [self._rules.unscored(query) for query in queries]
-        readable = [query for query, outcome in zip(queries, unscored, strict=True) if not outcome]
-        needed = self._needed_pictures(readable)
-        regions = self.pictures(needed)
-        judged = map(self._detection, readable, self._find(readable, needed, regions), regions)
-        return [outcome or next(judged) for outcome in unscored]
+        at_once = [*map(self._rules.at_a_glance, queries)]
+        rest = [query for query, answer in zip(queries, at_once, strict=True) if not answer]
+        regions = self.pictures([query.pictures for query in rest])
+        findings = self._memo.through(
+            [*map(_finding_key, rest)],
+            lambda new: self._find([rest[i] for i in new], [regions[i] for i in new]),
+        )
+        judged = map(self._detection, rest, findings, regions)
+        return [answer or next(judged) for answer in at_once]
 
-    def _needed_pictures(self, queries: Sequence[Query]) -> list[tuple[Pixels, ...]]:
-        """A picture costs five times what the words do, so the words are judged alone first."""
-        needed = [query.pictures for query in queries]
-        doubtful = [
-            index
-            for index, query in enumerate(queries)
-            if self._reads_intent and query.pictures and query.explain != "all"
-            if not few_words(query.text)
-        ]
-        some = [queries[index] for index in doubtful]
-        on_words = self._find(some, [()] * len(some), [None] * len(some))
-        for index, finding in zip(doubtful, on_words, strict=True):
-            if self._rules.settled(queries[index], finding):
-                needed[index] = ()
-        return needed
+    def _find(self, queries: list[Query], regions: list[Regions | None]) -> list[Finding]:
+        found = self._screened(queries)
+        rest = [index for index in range(len(queries)) if index not in found]
+        judged = self._judge([queries[i].words for i in rest], [regions[i] for i in rest])
+        found |= zip(rest, judged, strict=True)
+        return [found[index] for index in range(len(queries))]
 
-    def _find(
-        self,
-        queries: Sequence[Query],
-        pictures: Sequence[tuple[Pixels, ...]],
-        regions: Sequence[Regions | None],
-    ) -> list[Finding]:
-        def find(new: list[int]) -> list[Finding]:
-            readings = [self._read(queries[i].words) for i in new]
-            tokens = [passage.tokens for reading in readings for passage in reading.passages]
-            shown = [regions[i] for i, r in zip(new, readings, strict=True) for _ in r.passages]
-            outputs = iter(self._engine(tokens, shown).tolist())
-            return [Finding.of(r, [*islice(outputs, len(r.passages))]) for r in readings]
-
-        keys = [
-            fingerprint([*_content(query.words), *own])
-            for query, own in zip(queries, pictures, strict=True)
-        ]
-        return self._memo.through(keys, find)
+    def _screened(self, queries: list[Query]) -> dict[int, Finding]:
+        """What the first stage settles, by index. It reads no pictures."""
+        if not (self._screen and self._screening):
+            return {}
+        worded = [index for index, query in enumerate(queries) if not query.pictures]
+        findings = self._screen([queries[i].words for i in worded], [None] * len(worded))
+        return {
+            index: finding
+            for index, finding in zip(worded, findings, strict=True)
+            if self._rules.screened(queries[index], finding, self._screening)
+        }
 
     def _detection(self, query: Query, finding: Finding, regions: Regions | None) -> Detection:
+        if query.unseen and (
+            self._wants_every_picture or self._rules.needs_pictures(query, finding)
+        ):
+            return ASK_WITH_PICTURES
         found = self._rules.judge(query, finding, regions)
         if found.to_explain and not self._shares_pictures:
             own = replace(found.to_explain, regions=None, pictures=query.pictures)
@@ -120,6 +135,10 @@ class Explainer:
         keys = [*map(_explanation_key, shown)]
         written = self._memo.through(keys, lambda new: self._write([shown[i] for i in new]))
         return [*map(Explanation, written)]
+
+
+def _finding_key(query: Query) -> bytes:
+    return fingerprint([*_content(query.words), str(has_marker(query.text)), *query.pictures])
 
 
 def _explanation_key(query: ExplainerQuery) -> bytes:

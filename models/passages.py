@@ -9,7 +9,7 @@ from typing import NamedTuple
 import emoji
 
 from deadpan.models import backbones
-from deadpan.models.config import DetectorConfig
+from deadpan.models.config import JudgeConfig
 from deadpan.models.text import HANDLE, for_detector, spelt_out, tidy, too_long
 
 Span = tuple[int, int]
@@ -41,7 +41,7 @@ class Reading(NamedTuple):
 
 
 class Reader:
-    def __init__(self, config: DetectorConfig) -> None:
+    def __init__(self, config: JudgeConfig) -> None:
         self._tokenizer = backbones.load_tokenizer(config.backbone, config.max_tokens)
         self._opening, self._closing = self._tokenizer.encode("").ids
         self._room, self._normaliser = config.max_tokens - 2, config.normaliser

@@ -20,6 +20,12 @@ class ModelSettings(BaseModel):
     cache_posts: int = Field(default=20_000, ge=0)
     explain: bool = True
     ocr: Ocr = "auto"
+    shortcuts: bool = True
+
+    @classmethod
+    def on(cls, device_type: str) -> "ModelSettings":
+        """For training, which has chosen its device, and measures the detector itself."""
+        return cls(device="cuda" if device_type == "cuda" else "cpu", shortcuts=False)
 
     @property
     def cores(self) -> int:

@@ -16,11 +16,17 @@ MAX_CHARACTERS = 4_000
 """The models read this much of a post."""
 
 FEW_WORDS = 4
+_CAPTION_WORDS = 10
 
 HANDLE = re.compile(r"(?<![\w@])@\w+(?:[.-]\w+)*(?:@\w+(?:[.-]\w+)+)?")
 # The last form is a link that an old retweet cut short.
 _LINK = re.compile(r"https?://\S*|\bwww\.\S+|\bpic\.twitter\.com/\S+|<url>|\bhttps?[ :/.]*$", re.I)
 _MARKER = re.compile(r"[#＃] ?sarcas(?:m|tic)\b|(?<!\S)/s(?:arcasm)?(?=[.!)]*(?:\s|$))", re.I)
+_POINTING = re.compile(
+    r"\b(?:this|these|here|look|see|saw|seen|spotted|found|says|said|when you|me when"
+    r"|(?:pic|picture|photo|image|meme|sign|screenshot)s?)\b|[:👇⬇]$",
+    re.I,
+)
 _REPOST_PREFIX = re.compile(r"^\s*rt\s+(?:@\S+|<user>)\s*:?", re.I)
 _LITERAL_ESCAPE = re.compile(r"\\u(00[2-7][0-9a-f]|20[0-9a-f]{2})")
 _NUMBER = re.compile(r"<num>|\d+(?:[.,:]\d+)*")
@@ -73,10 +79,15 @@ def _spaced(text: str) -> str:
     return text.strip()
 
 
-def few_words(text: str) -> bool:
+def few_words(text: str, most: int = FEW_WORDS) -> bool:
     """Whether a post says so little that its picture probably does the talking."""
     own = re.sub(r"#\w+|<user>", " ", HANDLE.sub(" ", for_explainer(text)))
-    return len(re.findall(r"\w[\w']*", own)) <= FEW_WORDS
+    return len(re.findall(r"\w[\w']*", own)) <= most
+
+
+def leans_on_picture(text: str) -> bool:
+    """Whether a post may only introduce a meme or a screenshot, whose own words then decide."""
+    return few_words(text, _CAPTION_WORDS) or _POINTING.search(tidy(text)) is not None
 
 
 def with_picture_words(text: str, picture_words: str | None) -> str:

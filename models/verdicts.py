@@ -8,15 +8,15 @@ from typing import Literal
 
 from deadpan.languages import primary_language
 from deadpan.models import language
-from deadpan.models.config import SENTIMENTS, Calibration
+from deadpan.models.config import SENTIMENTS, Calibration, ScreenConfig
 from deadpan.models.passages import Passage, Reading
 from deadpan.models.pixels import Pixels, Regions
-from deadpan.models.text import HANDLE, has_marker, too_long, with_picture_words
+from deadpan.models.text import HANDLE, has_marker, leans_on_picture, too_long, with_picture_words
 from deadpan.records import PICTURE_NOT_NEEDED, Result, Sentiment, Status
 
 Explain = Literal["sarcastic", "all", "none"]
 
-_FAR_BELOW, _NO_PRAISE = 0.1, 0.05
+_FAR_BELOW, _NO_PRAISE = 0.1, 0.1
 _WORD = re.compile(r"[^\s,!?:;()\"]+")
 
 
@@ -27,6 +27,8 @@ class Query:
     lang: str | None = None
     explain: Explain = "sarcastic"
     picture_words: str | None = None
+    unseen: bool = False
+    """The post has pictures, which will be fetched only if the answer asks for them."""
 
     @property
     def words(self) -> str:
@@ -58,6 +60,10 @@ class Detection:
     to_explain: ExplainerQuery | None = None
 
 
+ASK_WITH_PICTURES = Detection(Result())
+"""The answer to a query whose unseen pictures could change the verdict or the explanation."""
+
+
 @dataclass(frozen=True)
 class Finding:
     """What the detector made of a post, before any threshold."""
@@ -70,6 +76,8 @@ class Finding:
     whole: bool = True
     praise: float = 1
     """The chance that it is meant positively, where the model can tell."""
+    chances: Sequence[float] = ()
+    """Of each sentiment."""
 
     @classmethod
     def of(cls, reading: Reading, outputs: Sequence[Sequence[float]]) -> "Finding":
@@ -85,6 +93,7 @@ class Finding:
             sentiment=SENTIMENTS[chances.index(max(chances))],
             target=_target(passage, int(top[7]), int(top[8])),
             praise=max(output[6] for output in outputs),
+            chances=[chance / len(outputs) for chance in chances],
         )
 
 
@@ -121,22 +130,31 @@ class Rules:
     threshold: float | None = None
     """The user's cut, in place of the model's own."""
 
-    def unscored(self, query: Query) -> Detection | None:
-        """The outcome for a post that the models cannot judge, or `None` if they can."""
+    def at_a_glance(self, query: Query) -> Detection | None:
+        """The answer where no network is needed to give it."""
         if not reads(query.text, query.lang):
             status: Status = "unsupported_language"
+        elif query.unseen and (query.explain == "all" or leans_on_picture(query.text)):
+            return ASK_WITH_PICTURES
         elif not query.text.strip() and not query.pictures:
             status = "nothing_to_score"
         else:
             return None
-        lang = language_of(query.text, query.lang)
-        return Detection(Result(status=status, lang=lang, marker=has_marker(query.text)))
+        result = Result(
+            status=status,
+            lang=language_of(query.text, query.lang),
+            marker=has_marker(query.text),
+            image_status="skipped" if query.unseen else None,
+        )
+        return Detection(result)
 
-    def settled(self, query: Query, on_words: Finding) -> bool:
-        """Whether no picture could change what the words gave. It turns only praise to sarcasm."""
-        lowest_cut = min(self._cut, self.calibration.threshold)
-        plain = self._score(on_words.logit) < _FAR_BELOW * lowest_cut and not has_marker(query.text)
-        return plain and on_words.praise < _NO_PRAISE
+    def screened(self, query: Query, finding: Finding, screen: ScreenConfig) -> bool:
+        """Whether the screen's finding may stand, without the detector's."""
+        return self._plain(query, finding, screen.far_below) and max(finding.chances) >= screen.sure
+
+    def needs_pictures(self, query: Query, on_words: Finding) -> bool:
+        """A picture turns praise to sarcasm, tips a close call, and informs an explanation."""
+        return on_words.praise >= _NO_PRAISE or not self._plain(query, on_words, _FAR_BELOW)
 
     def judge(self, query: Query, finding: Finding, regions: Regions | None) -> Detection:
         fitted, threshold = self.calibration, self._cut
@@ -159,7 +177,7 @@ class Rules:
             weight_cross=finding.weights[1],
             weight_image=finding.weights[2],
             status=status if finding.whole and not too_long(query.text) else "text_cut",
-            image_status=PICTURE_NOT_NEEDED if query.pictures and regions is None else None,
+            image_status=PICTURE_NOT_NEEDED if query.unseen else None,
             image_text=query.picture_words,
             model=self.model,
         )
@@ -172,6 +190,10 @@ class Rules:
             sarcastic,
         )
         return Detection(result, to_explain if explain else None)
+
+    def _plain(self, query: Query, finding: Finding, far_below: float) -> bool:
+        lowest_cut = min(self._cut, self.calibration.threshold)
+        return self._score(finding.logit) < far_below * lowest_cut and not has_marker(query.text)
 
     @property
     def _cut(self) -> float:

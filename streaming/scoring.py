@@ -1,4 +1,4 @@
-"""From posts to results: look at the pictures, detect, and explain what the detector hands on.
+"""From posts to results: judge the words, look at the pictures that could matter, and explain.
 
 Kafka, replays, the HTTP API, late explanations and `Analyzer` all come through here.
 """
@@ -11,10 +11,17 @@ from typing import NamedTuple, Protocol
 from PIL import Image
 
 from deadpan.errors import PictureUnavailable
-from deadpan.models import looking, verdicts
+from deadpan.models import looking
 from deadpan.models.looking import Seen
 from deadpan.models.text import too_long, with_picture_words
-from deadpan.models.verdicts import Detection, Explain, ExplainerQuery, Explanation, Query
+from deadpan.models.verdicts import (
+    ASK_WITH_PICTURES,
+    Detection,
+    Explain,
+    ExplainerQuery,
+    Explanation,
+    Query,
+)
 from deadpan.records import EXPLANATION_PENDING, Post, Result, ToScore
 from deadpan.streaming.blame import Blamed
 from deadpan.streaming.deadline import WithDeadline
@@ -44,8 +51,8 @@ class Models(Protocol):
 
 
 class _Pictures(NamedTuple):
-    seen: Sequence[Seen] = ()
-    status: str | None = None
+    seen: Sequence[Seen]
+    status: str | None
     """Why the first missing one is missing."""
 
 
@@ -69,8 +76,11 @@ class Scorer:
         for start in range(0, len(posts), self._models.posts_at_once):
             some = posts[start : start + self._models.posts_at_once]
             self.timings.batches.add(len(some))
-            pictures = await self._look(some)
-            detections = await self._detect([one.post for one in some], pictures)
+            detections = await self._judge_words([one.post for one in some])
+            asked = [i for i, found in enumerate(detections) if found == ASK_WITH_PICTURES]
+            pictured = await self._judge_with_pictures([some[i] for i in asked])
+            for index, found in zip(asked, pictured, strict=True):
+                detections[index] = found
             results += await self._explain(detections)
         return results
 
@@ -90,25 +100,36 @@ class Scorer:
             for (post, result), answer in answers
         ]
 
-    async def _look(self, posts: Sequence[ToScore]) -> list[_Pictures]:
+    async def _judge_words(self, posts: Sequence[Post]) -> list[Detection | Blamed]:
+        fetching = self._fetch is not None
+        queries = [
+            Query(p.text, lang=p.lang, explain=self._wanted, unseen=fetching and bool(p.images))
+            for p in posts
+        ]
+        skipped = ["skipped" if post.images and not fetching else None for post in posts]
+        return await self._detect(queries, skipped)
+
+    async def _judge_with_pictures(self, posts: Sequence[ToScore]) -> list[Detection | Blamed]:
+        if not (posts and (fetch := self._fetch)):
+            return []
         with self.timings.stage("pictures"):
-            found = iter(await asyncio.gather(*(self._pictures(p) for p in posts if p.post.images)))
-        return [next(found) if one.post.images else _Pictures() for one in posts]
+            pictures = await asyncio.gather(*(self._pictures(one, fetch) for one in posts))
+        queries = [
+            looking.query(one.post.text, own.seen, one.post.lang, self._wanted)
+            for one, own in zip(posts, pictures, strict=True)
+        ]
+        return await self._detect(queries, [own.status for own in pictures])
 
     async def _detect(
-        self, posts: Sequence[Post], pictures: Sequence[_Pictures]
+        self, queries: Sequence[Query], image_statuses: Sequence[str | None]
     ) -> list[Detection | Blamed]:
-        queries = [
-            looking.query(post.text, own.seen, post.lang, self._wanted)
-            for post, own in zip(posts, pictures, strict=True)
-        ]
         with self.timings.stage("detect"):
             detections = await self._models.detect(queries)
         return [
-            replace(found, result=replace(found.result, image_status=own.status))
-            if own.status and isinstance(found, Detection)
+            replace(found, result=replace(found.result, image_status=status))
+            if status and isinstance(found, Detection)
             else found
-            for found, own in zip(detections, pictures, strict=True)
+            for found, status in zip(detections, image_statuses, strict=True)
         ]
 
     async def _explain(self, detections: Sequence[Detection | Blamed]) -> list[Result | Blamed]:
@@ -128,11 +149,9 @@ class Scorer:
                 results.append(found.result)
         return results
 
-    async def _pictures(self, one: ToScore) -> _Pictures:
-        if self._fetch is None or not verdicts.reads(one.post.text, one.post.lang):
-            return _Pictures(status="skipped")
+    async def _pictures(self, one: ToScore, fetch: Fetch) -> _Pictures:
         images = one.post.images[: self._models.pictures_per_post]
-        outcomes = await asyncio.gather(*(self._picture(i, one, self._fetch) for i in images))
+        outcomes = await asyncio.gather(*(self._picture(image, one, fetch) for image in images))
         missing = [outcome.status for outcome in outcomes if not isinstance(outcome, Seen)]
         seen = [outcome for outcome in outcomes if isinstance(outcome, Seen)]
         return _Pictures(seen, missing[0] if missing else None)

@@ -21,6 +21,7 @@ from tests.support import store
 
 SARCASTIC = "I just love waiting 3 hours for a train that never comes. Thanks a lot @AcmeRail"
 PLAIN = "The library opens at nine on Saturday"
+COMPLAINT = "@acme my flight to Denver was cancelled on Monday and nobody has helped us"
 PRAISE = "Perfect beach weather for our day out"
 THINGS = ["train", "queue", "room", "bus", "lift"]
 
@@ -70,11 +71,9 @@ def test_the_picture_decides_whether_praise_is_meant(analyzer):
     assert (fine.sarcastic, fine.sentiment) == (False, "positive")
 
 
-def test_a_picture_that_cannot_matter_is_not_encoded(analyzer):
-    [result] = analyzer.analyze(
-        ["@acme my flight was cancelled and nobody helped"], [PICTURES["rain"]()]
-    )
-    assert result.image_status == "not_needed"
+def test_a_picture_that_cannot_matter_is_not_opened(analyzer):
+    [result] = analyzer.analyze([COMPLAINT], [b"not even a picture"])
+    assert (result.image_status, result.sentiment) == ("not_needed", "negative")
 
 
 def test_sarcasm_at_the_end_of_a_long_post_is_found_and_explained(analyzer):
@@ -123,7 +122,7 @@ def test_spacing_links_handles_and_tokenising_leave_the_score_alone(analyzer):
     assert len({result.score for result in analyzer.analyze(forms, explain="none")}) == 1
 
 
-def test_a_memes_words_are_read_under_any_caption(analyzer):
+def test_a_memes_words_are_read_under_a_longer_caption(analyzer):
     meme = screenshot("I just love waiting", "3 hours for a train")
     bare, wordy = analyzer.analyze(["this @sam", PLAIN], [meme, meme])
     assert bare.image_text == wordy.image_text == "I just love waiting 3 hours for a train"
@@ -132,7 +131,7 @@ def test_a_memes_words_are_read_under_any_caption(analyzer):
 
 
 @pytest.mark.parametrize(
-    ("ocr", "text", "read"), [("always", PLAIN, "Closed"), ("never", "", None)]
+    ("ocr", "text", "read"), [("always", COMPLAINT, "Closed"), ("never", "", None)]
 )
 @pytest.mark.slow
 def test_ocr_can_be_forced_either_way(ocr, text, read):

@@ -5,7 +5,7 @@ Engines take and give numpy arrays. Only the chosen one is imported, so a CPU ne
 
 import ctypes
 
-from deadpan.models.checkpoint import Checkpoint, Part
+from deadpan.models.checkpoint import Checkpoint, Part, Stage
 from deadpan.models.engines.interfaces import DetectorEngine, ExplainerEngine, PictureEngine
 from deadpan.models.errors import ModelError
 from deadpan.models.settings import ModelSettings
@@ -22,15 +22,17 @@ def picture_engine(checkpoint: Checkpoint, part: Part, settings: ModelSettings) 
     return TorchPictures(checkpoint.config(part).pictures, Placement(device, precision, settings))
 
 
-def detector_engine(checkpoint: Checkpoint, settings: ModelSettings) -> DetectorEngine:
+def detector_engine(
+    checkpoint: Checkpoint, stage: Stage, settings: ModelSettings
+) -> DetectorEngine:
     device, precision = choose(settings)
     if precision == "int8":
         from deadpan.models.engines.onnx import OnnxDetector
 
-        return OnnxDetector(checkpoint, settings.cores)
+        return OnnxDetector(checkpoint, stage, settings.cores)
     from deadpan.models.engines.eager import Placement, TorchDetector
 
-    return TorchDetector(checkpoint, Placement(device, precision, settings))
+    return TorchDetector(checkpoint, stage, Placement(device, precision, settings))
 
 
 def explainer_engine(checkpoint: Checkpoint, settings: ModelSettings) -> ExplainerEngine:

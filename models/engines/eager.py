@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from deadpan.models.checkpoint import Checkpoint
+from deadpan.models.checkpoint import Checkpoint, Stage
 from deadpan.models.config import PictureConfig
 from deadpan.models.decoding import Indices, Scores
 from deadpan.models.engines import graphs
@@ -103,8 +103,8 @@ class TorchPictures:
 
 
 class TorchDetector:
-    def __init__(self, checkpoint: Checkpoint, placement: Placement) -> None:
-        network, self._placement = load_detector(checkpoint), placement
+    def __init__(self, checkpoint: Checkpoint, stage: Stage, placement: Placement) -> None:
+        network, self._placement = load_detector(checkpoint, stage), placement
         self._pad = _Padder(network, placement)
         # AMIF stays in fp32: it multiplies cosines by 100, and costs little.
         network.to(placement.device).backbone.to(placement.dtype)

@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import cast, get_args
 
 import numpy as np
 import onnx
@@ -11,7 +12,7 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from deadpan.models.checkpoint import Checkpoint
+from deadpan.models.checkpoint import Checkpoint, Stage
 from deadpan.models.config import PictureConfig
 from deadpan.models.engines import samples
 from deadpan.models.engines.int8_layers import shrink
@@ -34,11 +35,11 @@ def export_pictures(config: PictureConfig, folder: Path) -> None:
     _write(network, [pixels[:2]], {"pixels": ("pictures",)}, 1, folder / "pictures.onnx")
 
 
-def export_detector(checkpoint: Checkpoint, folder: Path) -> None:
-    network = load_detector(checkpoint)
+def export_detector(checkpoint: Checkpoint, stage: Stage, folder: Path) -> None:
+    network = load_detector(checkpoint, stage)
     texts = network.tokenise(samples.POSTS)
     shrink(network, lambda: [network.read([text], [None]) for text in texts])
-    example = _example(texts[0], checkpoint.detector.pictures)
+    example = _example(texts[0], network.config.pictures)
     _write(Verdict(network), example, _POST_AXES, 1, folder / "detector.onnx")
     np.save(folder / "no_picture.npy", network.regions.no_picture.numpy())
 
@@ -120,8 +121,8 @@ def main(model: str, *jobs: str) -> None:
     checkpoint = Checkpoint.open(Path(model))
     for graph, folder in zip(jobs[::2], map(Path, jobs[1::2]), strict=True):
         torch.manual_seed(0)
-        if graph == "detector":
-            export_detector(checkpoint, folder)
+        if graph in get_args(Stage):
+            export_detector(checkpoint, cast(Stage, graph), folder)
         elif graph == "explainer":
             export_explainer(checkpoint, folder)
         else:

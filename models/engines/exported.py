@@ -17,15 +17,16 @@ from typing import Literal
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from deadpan.models.checkpoint import Checkpoint
+from deadpan.models.checkpoint import Checkpoint, Stage
 from deadpan.models.errors import ModelError
 
-Graph = Literal["detector", "explainer", "detector-pictures", "explainer-pictures"]
+Graph = Literal["screen", "detector", "explainer", "detector-pictures", "explainer-pictures"]
 
 _EXPORT_VERSION = 2
 """Raise it when exports change, so that cached ones are made anew."""
 
 _CHECKSUMS = "checksums"
+_NOT_IN_A_GRAPH = {"calibration", "far_below", "sure", "beams", "max_new_tokens"}
 
 
 def prepare(
@@ -33,6 +34,8 @@ def prepare(
 ) -> None:
     """Export all that the checkpoint needs now, rather than at the first post."""
     graphs: list[Graph] = ["detector", "detector-pictures"]
+    if checkpoint.screen:
+        graphs.append("screen")
     if explainer:
         graphs += (
             ["explainer"] if checkpoint.shares_pictures else ["explainer", "explainer-pictures"]
@@ -81,11 +84,12 @@ def _checksums(folder: Path) -> bytes:
 
 
 def _folder(checkpoint: Checkpoint, graph: Graph) -> Path:
-    config = checkpoint.detector if graph.startswith("detector") else checkpoint.explainer
+    stage: Stage = "screen" if graph == "screen" else "detector"
+    config = checkpoint.explainer if graph.startswith("explainer") else checkpoint.judge(stage)
     if graph.endswith("pictures"):
         name, content = "pictures", config.pictures.model_dump_json()
     else:
-        settings = config.model_dump_json(exclude={"calibration", "beams", "max_new_tokens"})
+        settings = config.model_dump_json(exclude=_NOT_IN_A_GRAPH)
         name, content = graph, settings + checkpoint.hashes[graph]
     key = hashlib.sha256(f"{_EXPORT_VERSION} {version('onnxruntime')} {content}".encode())
     return user_cache_path("deadpan") / "onnx" / f"{name}-{key.hexdigest()[:16]}"

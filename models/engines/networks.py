@@ -4,16 +4,16 @@ import torch
 from torch import Tensor, nn
 
 from deadpan.models.adapters import load_merged
-from deadpan.models.checkpoint import Checkpoint
+from deadpan.models.checkpoint import Checkpoint, Stage
 from deadpan.models.detector import DetectorNetwork
 from deadpan.models.exmore import ExMore
 
 _TARGET_TOKENS = 8
 
 
-def load_detector(checkpoint: Checkpoint) -> DetectorNetwork:
-    network = DetectorNetwork(checkpoint.detector)
-    load_merged(network, checkpoint.weights("detector"), checkpoint.detector.lora)
+def load_detector(checkpoint: Checkpoint, stage: Stage = "detector") -> DetectorNetwork:
+    network = DetectorNetwork(checkpoint.judge(stage))
+    load_merged(network, checkpoint.weights(stage), network.config.lora)
     return network
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from deadpan.models.checkpoint import Checkpoint, Part
+from deadpan.models.checkpoint import Checkpoint, Part, Stage
 from deadpan.models.decoding import Indices, Scores
 from deadpan.models.engines import exported
 from deadpan.models.engines.interfaces import Tokens
@@ -85,8 +85,8 @@ class OnnxPictures:
 
 
 class OnnxDetector:
-    def __init__(self, checkpoint: Checkpoint, threads: int) -> None:
-        self._graph = _PostGraph(exported.locate(checkpoint, "detector") / "detector.onnx")
+    def __init__(self, checkpoint: Checkpoint, stage: Stage, threads: int) -> None:
+        self._graph = _PostGraph(exported.locate(checkpoint, stage) / "detector.onnx")
         self._pool = ThreadPoolExecutor(threads, "detector")
 
     def __call__(

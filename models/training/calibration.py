@@ -5,20 +5,19 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import logit
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.config import Calibration
 from deadpan.models.detector import DetectorNetwork
-from deadpan.models.inference import Detector
+from deadpan.models.inference import Judge
 from deadpan.models.progress import Progress, Step
 from deadpan.models.settings import ModelSettings
 from deadpan.models.training.corpus import Labelled, sample
 from deadpan.models.training.feeds import FeedPost, Feeds
 from deadpan.models.training.material import Material
-from deadpan.models.verdicts import Query
 
 Logits = NDArray[np.float64]
 
@@ -35,20 +34,19 @@ _POSTS_AT_ONCE = 256
 def on_feeds(
     folder: Path, feeds: Feeds, most: int | None, device: torch.device, progress: Progress
 ) -> tuple[Calibration, dict[str, float]]:
-    """For the uncalibrated model in `folder`, run as users will run it."""
+    """For the detector in `folder`, run as users will run it."""
     valid = [p for p in feeds.posts("valid") if p.feed in _CALIBRATING_FEEDS and not p.round]
     sarcastic = sample([post for post in valid if post.sarcasm == "sure"], most)
     ordinary = sample([post for post in valid if post.sarcasm == "no"], most)
-    settings = ModelSettings(device="cuda" if device.type == "cuda" else "cpu")
-    detect = Detector(Checkpoint.open(folder), settings)
+    judge = Judge(Checkpoint.open(folder), "detector", ModelSettings.on(device.type))
 
     def logits(posts: list[FeedPost]) -> Logits:
-        scores: list[float | None] = []
+        findings = []
         for start in range(0, len(posts), _POSTS_AT_ONCE):
-            queries = [Query(post.text) for post in posts[start : start + _POSTS_AT_ONCE]]
-            scores += [found.result.score for found in detect(queries)]
-            progress(Step("calibrating", len(scores), len(posts)))
-        return logit(np.clip([score for score in scores if score is not None], 1e-7, 1 - 1e-7))
+            texts = [post.text for post in posts[start : start + _POSTS_AT_ONCE]]
+            findings += judge(texts, [None] * len(texts))
+            progress(Step("calibrating", len(findings), len(posts)))
+        return np.array([finding.logit for finding in findings])
 
     found, rest = logits(sarcastic), logits(ordinary)
     cut = false_alarm_cut(rest)
@@ -77,7 +75,7 @@ def on_research_sets(
     if material.published:  # The papers take the likelier class.
         posts = material.detection_validation
         right = (logits(posts, pictures=True) > 0) == [post.sarcastic for post in posts]
-        return network.config.calibration, {"Accuracy, MMSD": float(right.mean())}
+        return material.recipe.detector.calibration, {"Accuracy, MMSD": float(right.mean())}
 
     report: dict[str, float] = {}
     positives = []
@@ -110,8 +108,8 @@ def fit_calibration(
 ) -> Calibration:
     slope, intercept = _platt(sarcastic, ordinary)
     # Where the classes stand well apart, the gap is shared, or any new ordinary post could be cut.
-    cut = (cut + min(sarcastic[sarcastic >= cut], default=cut)) / 2
-    threshold = float(1 / (1 + np.exp(-(slope * cut + intercept))))
+    sides = np.array([cut, min(sarcastic[sarcastic >= cut], default=cut)])
+    threshold = float(expit(slope * sides + intercept).mean())
     return Calibration(
         slope=round(slope, 4),
         intercept=round(intercept, 4),

@@ -31,7 +31,8 @@ class Example:
     """Between 0 and 1 where the label is unsure."""
     bias: float = 0
     """Added to the logit, for a set that holds more sarcasm than its wording accounts for."""
-    sentiment: str | None = None
+    sentiment: str | Sequence[float] | None = None
+    """Its name, or the chance of each."""
     target: tuple[int, int] | None = None
     """Its first and last token."""
 
@@ -83,17 +84,17 @@ def fit_detector(
         loss = network.amif.loss(biased, logit.new_tensor([e.sarcastic for e in batch]))
         if output.sentiment is None or output.target is None:
             return loss
-        sentiments = [SENTIMENTS.index(e.sentiment) if e.sentiment else _UNKNOWN for e in batch]
-        targets = [e.target or (_UNKNOWN, _UNKNOWN) for e in batch]
-        return (
-            loss
-            + _SENTIMENT_WEIGHT * _where_known(output.sentiment, sentiments)
-            + _TARGET_WEIGHT * _where_known(output.target, targets)
-        )
+        chances = logit.new_tensor([_chances(e.sentiment) for e in batch])
+        targets = logit.new_tensor([e.target or (_UNKNOWN, _UNKNOWN) for e in batch]).long()
+        felt = F.cross_entropy(output.sentiment, chances)
+        aimed = F.cross_entropy(output.target, targets, ignore_index=_UNKNOWN, reduction="sum")
+        return loss + _SENTIMENT_WEIGHT * felt + _TARGET_WEIGHT * aimed / len(batch)
 
     fit(network, batches, loss_of, schedule, state_file, progress, quality)
 
 
-def _where_known(logits: Tensor, classes: Sequence[object]) -> Tensor:
-    wanted = torch.tensor(classes, device=logits.device)
-    return F.cross_entropy(logits, wanted, ignore_index=_UNKNOWN, reduction="sum") / len(logits)
+def _chances(sentiment: str | Sequence[float] | None) -> Sequence[float]:
+    """All zero where it is unknown, which adds nothing to the loss."""
+    if sentiment is None or isinstance(sentiment, str):
+        return [float(name == sentiment) for name in SENTIMENTS]
+    return sentiment

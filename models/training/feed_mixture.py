@@ -6,50 +6,42 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
-from typing import get_args
+from typing import TypeVar, get_args
 
 from deadpan.models.detector import DetectorNetwork
 from deadpan.models.passages import Passage
 from deadpan.models.training.baseline import word_model
-from deadpan.models.training.corpus import Labelled
+from deadpan.models.training.corpus import Corpus, Labelled
 from deadpan.models.training.crossed import ANY, PLAIN_OR_LOVELY, Gallery, crossed_examples
 from deadpan.models.training.detector import Example
-from deadpan.models.training.feeds import FeedPost, Sarcasm
+from deadpan.models.training.feeds import FeedPost, Feeds, Sarcasm, invented_customers
 from deadpan.models.training.recipes import Round
 from deadpan.models.training.set_phrases import set_phrases
 
+AnyPost = TypeVar("AnyPost", FeedPost, Labelled)
+
 _LABELS = {"no": 0.0, "unsure": 0.6, "sure": 1.0}
 _RICH_IN_SARCASM = 1.0
-"""The bias of MMSD and of the tagged posts, which were collected for their sarcasm."""
+"""The bias of the research sets and of the tagged posts, which were collected for their sarcasm."""
 _PICTURE_SHARE = 0.2
-_NO_NAME = {
-    "the",
-    "a",
-    "an",
-    "of",
-    "to",
-    "s",
-    "author",
-    "in",
-    "and",
-    "for",
-    "on",
-    "their",
-    "people",
-}
+_DETECTORS_PICKS = 3
+"""From this round of labelling on, many ordinary posts are ones that fooled the detector."""
+_NO_NAME = re.compile(r"the|an?|of|to|s|author|in|and|for|on|their|people")
 
 
 class FeedMixture:
     """Each round draws the posts that earlier rounds saw least."""
 
-    def __init__(self, network: DetectorNetwork, gallery: Gallery, seed: int) -> None:
-        self._network, self._gallery = network, gallery
+    def __init__(
+        self, network: DetectorNetwork, corpus: Corpus, gallery: Gallery, seed: int
+    ) -> None:
+        self._network, self._gallery, self._posts = network, gallery, Feeds(corpus).posts("train")
+        self._mmsd = corpus.without_test_texts(corpus.mmsd2("train"))
+        self._irony = corpus.tweeteval("train") + corpus.isarcasm("train")
         self._chance, self._seen = random.Random(seed), set[str]()
 
-    def draw(
-        self, round_: Round, posts: Sequence[FeedPost], mmsd: Sequence[Labelled]
-    ) -> list[Example]:
-        posts = self._most_telling_first([post for post in posts if post.round <= round_.labels])
+    def draw(self, round_: Round) -> list[Example]:
+        posts = self._most_telling_first([p for p in self._posts if p.round <= round_.labels])
         wanted = zip(
             get_args(Sarcasm), (round_.ordinary, round_.unsure, round_.sarcastic), strict=True
         )
@@ -59,15 +51,20 @@ class FeedMixture:
             for feed, count in counts.items()
             for post in [p for p in posts if (p.feed, p.sarcasm) == (feed, sarcasm)][:count]
         ]
-        self._seen |= {post.text for post in drawn}
-        phrases = round_.invented_posts
-        research = self._chance.sample(mmsd, min(len(mmsd), round_.mmsd_posts))
+        drawn += self._least_seen(invented_customers(), round_.customer_posts)
+        research = self._least_seen(self._mmsd, round_.mmsd_posts)
+        research += self._least_seen(self._irony, round_.irony_posts)
+        self._seen |= {post.text for post in drawn} | {post.text for post in research}
         return [
             *map(self._example, drawn),
             *self._research_examples(research),
             *crossed_examples(self._network, self._gallery, round_.crossed_posts, self._chance),
-            *(set_phrases(self._network, phrases, self._chance) if phrases else ()),
+            *set_phrases(self._network, round_.invented_posts, self._chance),
         ]
+
+    def _least_seen(self, posts: Sequence[AnyPost], count: int) -> list[AnyPost]:
+        shuffled = self._chance.sample(posts, len(posts))
+        return sorted(shuffled, key=lambda post: post.text in self._seen)[:count]
 
     def _most_telling_first(self, posts: list[FeedPost]) -> list[FeedPost]:
         """A weighted shuffle: posts worded like sarcasm teach most, as do those with sentiment."""
@@ -77,7 +74,7 @@ class FeedMixture:
         model = word_model().fit(texts, [post.sarcasm != "no" for post in posts])
 
         def weight(post: FeedPost, likeness: float) -> float:
-            worded = likeness if post.sarcasm == "no" else 1
+            worded = likeness if post.sarcasm == "no" and post.round < _DETECTORS_PICKS else 1
             return worded * {None: 1, "positive": 6}.get(post.sentiment, 4)
 
         keys = [
@@ -118,7 +115,7 @@ def target_tokens(passage: Passage, target: str) -> tuple[int, int]:
     wanted = re.findall(r"\w+", target.lower())
     own = [word[0].lower().lstrip("@#") for word in words]
     run = SequenceMatcher(None, own, wanted, autojunk=False).find_longest_match()
-    if not set(own[run.a : run.a + run.size]) - _NO_NAME:
+    if all(map(_NO_NAME.fullmatch, own[run.a : run.a + run.size])):
         return 0, 0
     left, right = words[run.a].start(), words[run.a + run.size - 1].end()
     inside = [n for n, (start, end) in enumerate(passage.spans, 1) if start < right and end > left]

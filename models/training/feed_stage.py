@@ -49,11 +49,9 @@ class FeedTraining:
         network.to(material.device)
 
         gallery = Gallery([*regions.values()], network.tone)
-        mixture = FeedMixture(network, gallery, material.recipe.seed)
-        posts = self._feeds.posts("train")
-        mmsd = material.corpus.without_test_texts(material.corpus.mmsd2("train"))
+        mixture = FeedMixture(network, material.corpus, gallery, material.recipe.seed)
         for number, round_ in enumerate(stage.rounds, 1):
-            epochs = [mixture.draw(round_, posts, mmsd)] * round_.schedule.epochs
+            epochs = [mixture.draw(round_)] * round_.schedule.epochs
             state_file = material.work / f"detector-round-{number}.safetensors"
             fit_detector(network, epochs, {}, round_.schedule, state_file, self._progress)
         return network

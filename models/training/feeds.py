@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, cast
 
-from deadpan.models.training.corpus import Corpus
+from deadpan.models.training.corpus import Corpus, invented
 
 FEEDS = ("airline", "support", "everyday", "bluesky", "tagged")
 LABELS = Path(__file__).parent / "labels"
@@ -32,6 +32,16 @@ class FeedPost:
 def text_key(text: str) -> str:
     """Our labels name a post by this, so that the repository holds nobody's posts."""
     return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def invented_customers() -> list[FeedPost]:
+    """Model-written posts to brands: quiet sarcasm, and sincere posts that look like it."""
+    mocking = (line.split(" | ") for line in invented("customers_sarcastic.txt"))
+    sincere = (line.split(" | ") for line in invented("customers_sincere.txt"))
+    return [
+        *(FeedPost("invented", text, "sure", meaning=meaning) for text, meaning in mocking),
+        *(FeedPost("invented", text, "no", sentiment) for sentiment, text in sincere),
+    ]
 
 
 class Feeds:
@@ -82,11 +92,11 @@ class Feeds:
                 round=int(number),
             )
             for key, number, label, *felt in rows
-            if (post := self._unlabelled.get(key))
+            if (post := self.unlabelled.get(key))
         ]
 
     @cached_property
-    def _unlabelled(self) -> dict[str, FeedPost]:
+    def unlabelled(self) -> dict[str, FeedPost]:
         name = "feeds/unlabelled.jsonl"
         rows = self._corpus.lines(name) if self._corpus.has(name) else []
         # Reddit's posts were chosen by their authors' marks, as the tagged ones were.

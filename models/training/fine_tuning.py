@@ -55,7 +55,7 @@ def fine_tune(
             "train and check on. Label at least 30 of each, and better a few hundred."
         )
     device, config = choose_device(device_name), start.detector
-    detect = Detector(start, ModelSettings(device="cuda" if device.type == "cuda" else "cpu"))
+    detect = Detector(start, ModelSettings.on(device.type))
     regions = detect.pictures([post.pictures for post in posts])
     # The labels have no sentiment. Held to its own, the model does not forget how to read it.
     felt = [None if found.result.sarcastic else found.result.sentiment for found in detect(posts)]

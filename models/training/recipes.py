@@ -59,23 +59,40 @@ class Round(Record):
     unsure: dict[str, int]
     ordinary: dict[str, int]
     mmsd_posts: int
+    irony_posts: int = 0
     crossed_posts: int
     invented_posts: int = 0
+    customer_posts: int = 0
     schedule: Schedule
 
     def limited(self, most: int) -> Self:
-        feeds = ("sarcastic", "unsure", "ordinary")
-        return self.model_copy(
-            update={
-                **{
-                    name: {k: min(n, most) for k, n in getattr(self, name).items()}
-                    for name in feeds
-                },
-                "mmsd_posts": min(self.mmsd_posts, most),
-                "crossed_posts": min(self.crossed_posts, most),
-                "invented_posts": min(self.invented_posts, most),
-            }
-        )
+        of_feeds = {
+            name: {feed: min(count, most) for feed, count in getattr(self, name).items()}
+            for name in ("sarcastic", "unsure", "ordinary")
+        }
+        return self.model_copy(update={**_posts_up_to(most, self), **of_feeds})
+
+
+class Distilling(Record):
+    """The first stage. Its other settings are the detector's."""
+
+    backbone: str
+    lora: LoraConfig | None
+    width: int
+    far_below: float
+    sure: float
+    feed_posts: int
+    unlabelled_posts: int
+    research_posts: int
+    invented_posts: int
+    schedule: Schedule
+
+    def limited(self, most: int) -> Self:
+        return self.model_copy(update=_posts_up_to(most, self))
+
+
+def _posts_up_to(most: int, amounts: Record) -> dict[str, object]:
+    return {name: min(count, most) for name, count in amounts if name.endswith("_posts")}
 
 
 class FeedStage(Record):
@@ -85,6 +102,7 @@ class FeedStage(Record):
     pictures_per_class: int
     max_tokens: int
     rounds: tuple[Round, ...]
+    screen: Distilling | None
     meanings: int | None
     more_pairs: int
     explainer_schedule: Schedule
@@ -104,7 +122,8 @@ class FeedStage(Record):
         counts = ("pictures_per_class", "meanings", "more_pairs", "calibration_posts")
         changes = {name: min(getattr(self, name) or most, most) for name in counts}
         rounds = tuple(round_.limited(most) for round_ in self.rounds)
-        return self.model_copy(update={**changes, "rounds": rounds})
+        screen = self.screen and self.screen.limited(most)
+        return self.model_copy(update={**changes, "rounds": rounds, "screen": screen})
 
 
 class Recipe(Record):
@@ -170,6 +189,19 @@ _ROUND = Schedule(
     epochs=1, batch_size=16, backbone_rate=4e-4, head_rate=3e-4, frozen=r"tone\.axis.*"
 )
 
+_WIDE_ROUND = Round(
+    labels=3,
+    sarcastic={"airline": 500, "support": 800, "everyday": 400, "bluesky": 100, "tagged": 1200},
+    unsure={"airline": 250, "support": 300, "everyday": 200},
+    ordinary={"airline": 4200, "support": 3600, "everyday": 1800, "bluesky": 800, "tagged": 1400},
+    mmsd_posts=3200,
+    irony_posts=2400,
+    crossed_posts=700,
+    invented_posts=400,
+    customer_posts=1200,
+    schedule=_ROUND.model_copy(update={"batch_size": 32, "warm_up": 0.05, "decay": False}),
+)
+
 _FEEDS = FeedStage(
     # Below about 160 pixels, SigLIP cannot tell a storm from sunshine.
     pixels=176,
@@ -228,6 +260,22 @@ _FEEDS = FeedStage(
             invented_posts=800,
             schedule=_ROUND.model_copy(update={"backbone_rate": 2e-4, "head_rate": 1e-4}),
         ),
+        _WIDE_ROUND,
+        _WIDE_ROUND.model_copy(
+            update={"schedule": _ROUND.model_copy(update={"batch_size": 32, "warm_up": 0.01})}
+        ),
+    ),
+    screen=Distilling(
+        backbone="sentence-transformers/all-MiniLM-L6-v2",
+        lora=LoraConfig(rank=32, alpha=64, layers=r"encoder\..*(query|key|value|dense)"),
+        width=128,
+        far_below=0.1,
+        sure=0.7,
+        feed_posts=15_000,
+        unlabelled_posts=12_000,
+        research_posts=2_500,
+        invented_posts=2_000,
+        schedule=Schedule(epochs=3, batch_size=32, backbone_rate=1e-3, head_rate=5e-4),
     ),
     meanings=None,
     calibration_posts=None,
@@ -301,7 +349,8 @@ QUICK = DEFAULT.changed(
         "detector_schedule.backbone_rate=0.001",
         "detector_schedule.head_rate=0.0004",
         "explainer_schedule.epochs=1",
-        *(f"feeds.rounds.{number}.schedule.backbone_rate=0.001" for number in range(3)),
+        "feeds.screen=null",
+        *(f"feeds.rounds.{number}.schedule.backbone_rate=0.001" for number in range(5)),
     ]
 )
 

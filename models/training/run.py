@@ -19,6 +19,7 @@ from deadpan.models.training.feed_stage import FeedTraining
 from deadpan.models.training.feeds import Feeds
 from deadpan.models.training.material import Material
 from deadpan.models.training.recipes import Recipe
+from deadpan.models.training.screen import distil
 
 
 @dataclass
@@ -67,6 +68,9 @@ def train(
             shipped = Checkpoint.open()
             config = getattr(shipped, part)
             checkpoint.write(out, part, config, shipped.weights(part).read_bytes())
+            if part == "detector" and shipped.screen:
+                weights = shipped.weights("screen").read_bytes()
+                checkpoint.write(out, "screen", shipped.screen, weights)
 
     if "detector" in parts:
         if recipe.feeds and feeds.present:
@@ -77,6 +81,8 @@ def train(
         calibrated = detector.config.model_copy(update={"calibration": fitted})
         checkpoint.write(out, "detector", calibrated, trained_weights(detector))
         report.figures = figures | report.figures
+        if recipe.feeds and recipe.feeds.screen and feeds.present:
+            distil(out, material, recipe.feeds.screen, progress)
     if recipe.feeds and not feeds.present:
         report.left_out = (
             f"{data} has no feeds/, so real feeds were left out. This model gives no sentiment or "

@@ -17,6 +17,7 @@ from deadpan.cli.models import evaluating
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.detector import DetectorNetwork
 from deadpan.models.errors import ModelError
+from deadpan.models.settings import ModelSettings
 from deadpan.models.training import int8, run
 from deadpan.models.training.corpus import Corpus, Explained, Labelled
 from deadpan.models.training.feeds import FEEDS, Feeds, text_key
@@ -134,8 +135,12 @@ def workshop(tmp_path_factory):
     for part in ("detector", "explainer"):
         changes += [f"{part}.pictures.backbone={folder / 'picture'}", f"{part}.pictures.width=16"]
     changes += ["feeds.pixels=48", "feeds.more_pairs=40"]
+    changes += [f"feeds.screen.backbone={folder / 'text'}", "feeds.screen.width=16"]
+    changes += [f"feeds.screen.schedule.{rate}_rate=0.01" for rate in ("backbone", "head")]
+    changes += ["feeds.screen.invented_posts=9", "feeds.screen.far_below=0.5"]
     for number in range(len(DEFAULT.feeds.rounds)):
-        changes += [f"feeds.rounds.{number}.{kind}_posts=9" for kind in ("crossed", "invented")]
+        kinds = ("crossed", "invented", "customer")
+        changes += [f"feeds.rounds.{number}.{kind}_posts=9" for kind in kinds]
         changes += [
             f"feeds.rounds.{number}.schedule.{rate}_rate=0.01" for rate in ("backbone", "head")
         ]
@@ -153,6 +158,26 @@ def test_trained_models_load_and_have_learned_the_data(workshop):
     assert (loved.sentiment, seen.sentiment, report.left_out) == ("negative", "neutral", None)
     assert (loved.sarcastic, seen.sarcastic) == (True, False)
     assert loved.explanation.startswith("Hate")
+
+
+def test_the_screen_settles_plain_posts_and_passes_sarcasm_on(workshop):
+    texts = ["love rain mud fog tea", "saw rain mud fog tea"]
+    quick, thorough = (
+        Analyzer.from_settings(ModelSettings(model=workshop[0] / "model", shortcuts=shortcuts))
+        for shortcuts in (True, False)
+    )
+    (flagged, settled), (same, plain) = quick.analyze(texts), thorough.analyze(texts)
+    assert flagged == same
+    assert settled.score != plain.score
+    assert (settled.sarcastic, settled.sentiment) == (plain.sarcastic, plain.sentiment)
+
+
+def test_a_screen_is_used_only_beside_the_detector_that_taught_it(workshop, tmp_path):
+    model = Checkpoint.open(workshop[0] / "model")
+    model.derive(tmp_path, model.detector.calibration.model_copy(update={"threshold": 0.9}))
+    assert Checkpoint.open(tmp_path).screen == model.screen is not None
+    model.derive(tmp_path, model.detector.calibration, b"other weights")
+    assert Checkpoint.open(tmp_path).screen is None
 
 
 def test_without_feeds_training_and_evaluation_say_what_they_left_out(workshop, tmp_path, capsys):

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from deadpan.models import thresholds
-from deadpan.models.config import Calibration
+from deadpan.models.config import Calibration, ScreenConfig
 from deadpan.models.errors import ModelError
 from deadpan.models.passages import Passage, Reading
-from deadpan.models.verdicts import Finding, Query, Rules
+from deadpan.models.verdicts import ASK_WITH_PICTURES, Finding, Query, Rules
 
 CALIBRATION = Calibration(slope=2, intercept=-1, picture_shift=0.5, threshold=0.4)
 RULES = Rules(CALIBRATION, "model")
@@ -55,12 +55,12 @@ def test_a_users_threshold_replaces_the_models():
     ],
 )
 def test_posts_the_models_cannot_read_are_not_scored(query, status):
-    outcome = RULES.unscored(query)
+    outcome = RULES.at_a_glance(query)
     assert (outcome and outcome.result.status) == status
 
 
 def test_a_result_names_the_language_of_the_text_where_the_stated_one_is_wrong():
-    assert RULES.unscored(Query("Danke für nichts", lang="en")).result.lang == "de"
+    assert RULES.at_a_glance(Query("Danke für nichts", lang="en")).result.lang == "de"
     english = Query("Thanks a lot for losing my bag again", lang="en-GB")
     assert RULES.judge(english, Finding(0, OMEGA), None).result.lang == "en-GB"
 
@@ -85,7 +85,48 @@ def test_sarcasm_is_meant_negatively_whatever_the_users_threshold(logit, thresho
     [("a", -5, 0.01, True), ("a", -5, 0.5, False), ("a", 0, 0.01, False), ("a /s", -5, 0, False)],
 )
 def test_only_plain_words_that_praise_nothing_settle_a_post(text, logit, praise, settled):
-    assert RULES.settled(Query(text), Finding(logit, OMEGA, praise=praise)) == settled
+    assert RULES.needs_pictures(Query(text), Finding(logit, OMEGA, praise=praise)) != settled
+
+
+@pytest.mark.parametrize(
+    ("query", "asks"),
+    [
+        (Query("saw this on my way home from work today", unseen=True), True),
+        (Query("", unseen=True), True),
+        (Query("the meeting has moved " * 3 + "and so I leave you this", unseen=True), True),
+        (Query("the meeting has moved " * 3 + "👇 https://a.example/b", unseen=True), True),
+        (Query("the meeting has moved " * 3, unseen=True, explain="all"), True),
+        (Query("the meeting has moved " * 3, unseen=True), False),
+        (Query("look"), False),
+    ],
+)
+def test_a_caption_that_is_short_or_points_always_asks_for_its_picture(query, asks):
+    assert RULES.at_a_glance(query) == (ASK_WITH_PICTURES if asks else None)
+
+
+def test_the_pictures_of_a_post_in_another_language_are_skipped():
+    query = Query("Das Wetter ist heute wieder schön", lang="de", unseen=True)
+    result = RULES.at_a_glance(query).result
+    assert (result.status, result.image_status) == ("unsupported_language", "skipped")
+
+
+@pytest.mark.parametrize(
+    ("text", "logit", "chance", "threshold", "stands"),
+    [
+        ("a", -2, 0.9, None, True),
+        ("a", -2, 0.6, None, False),
+        ("a", -0.5, 0.9, None, False),
+        ("a /s", -2, 0.9, None, False),
+        ("a", -2, 0.9, 0.01, False),
+        ("a", -0.5, 0.9, 1.0, False),
+    ],
+)
+def test_the_screen_settles_only_plain_posts_whose_sentiment_is_clear(
+    text, logit, chance, threshold, stands
+):
+    screen = ScreenConfig.model_construct(far_below=0.2, sure=0.7)
+    finding = Finding(logit, OMEGA, chances=[chance, 1 - chance, 0])
+    assert Rules(CALIBRATION, "model", threshold).screened(Query(text), finding, screen) == stands
 
 
 def test_a_model_without_intent_gives_no_sentiment_even_for_sarcasm():

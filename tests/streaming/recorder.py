@@ -2,13 +2,16 @@ import asyncio
 
 from deadpan.errors import PictureUnavailable
 from deadpan.models.looking import Seen
-from deadpan.models.verdicts import Detection, ExplainerQuery, Explanation
+from deadpan.models.verdicts import ASK_WITH_PICTURES, Detection, ExplainerQuery, Explanation
 from deadpan.records import Result
 from deadpan.streaming.blame import Blamed
 
 
 class Recorder:
-    """Models for a scorer. They flag posts that say "sure", and note what they are asked."""
+    """Models for a scorer. They flag posts that say "sure", and note what they are asked.
+
+    They want the pictures of every post but "plain".
+    """
 
     posts_at_once = 4
     pictures_per_post = 2
@@ -37,6 +40,8 @@ class Recorder:
 def _detection(query):
     if query.text == "poison":
         return Blamed("it died")
+    if query.unseen and query.text != "plain":
+        return ASK_WITH_PICTURES
     if "sure" not in query.text:
         return Detection(Result(sarcastic=False))
     flagged = Result(sarcastic=True, sentiment="negative", target="@acme")

@@ -22,7 +22,7 @@ def score(posts, attached=None, models=None, images=True, **options):
 
 
 def shown(models):
-    return [list(query.pictures) for query in models.detected]
+    return [list(query.pictures) for query in models.detected if not query.unseen]
 
 
 def test_the_detectors_sentiment_and_target_reach_the_result():
@@ -92,7 +92,7 @@ def test_a_bad_picture_leaves_the_post_scored_on_the_rest_with_the_reason():
     posts = [Post(images=images) for images in [(BAD, GOOD), (__file__,), (), (GOOD,) * 3]]
     models, results = score(posts)
 
-    assert shown(models) == [[b"good"], [], [], [b"good"] * 2]
+    assert shown(models) == [[], [b"good"], [], [b"good"] * 2]
     assert [result.image_status for result in results] == ["unreadable", "blocked", None, None]
 
 
@@ -103,9 +103,21 @@ def test_an_archives_own_pictures_are_used_as_they_came():
     assert (shown(models), result.image_status) == ([[b"own"]], "gone")
 
 
-def test_pictures_are_skipped_when_unwanted_or_when_the_post_will_not_be_scored():
-    for models, [result] in (
-        score([Post(images=(GOOD,))], images=False),
-        score([Post(text="Das Wetter ist heute wieder schön", images=(GOOD,), lang="de")]),
-    ):
-        assert (shown(models), result.image_status) == ([[]], "skipped")
+def test_pictures_are_skipped_when_unwanted():
+    models, [result] = score([Post(images=(GOOD,))], images=False)
+
+    assert (shown(models), result.image_status) == ([[]], "skipped")
+
+
+def test_only_the_pictures_that_the_detector_asks_for_are_fetched():
+    fetched = []
+
+    async def fetch(image):
+        fetched.append(image)
+        return b"good"
+
+    posts = [Post(text="plain", images=("first",)), Post(text="sure", images=("second",))]
+    results = asyncio.run(Scorer(Recorder(), fetch).score([*map(ToScore, posts)]))
+
+    assert fetched == ["second"]
+    assert [result.explanation for result in results] == [None, "not sure"]

@@ -1,0 +1,68 @@
+"""What the screen and the unfetched pictures cost, against running everything on every post.
+
+python -m benchmarks.shortcuts DATA
+"""
+
+import argparse
+import csv
+import time
+from pathlib import Path
+
+import numpy as np
+
+from deadpan import Analyzer
+from deadpan.models.evaluation.feeds import CROSSED_PAIRS
+from deadpan.models.evaluation.figures import percent
+from deadpan.models.settings import ModelSettings
+from deadpan.models.training.corpus import Corpus
+from deadpan.models.training.feeds import Feeds
+
+
+def on_brands(analyzer: Analyzer, data: Path) -> dict[str, float]:
+    valid = Feeds(Corpus(data)).posts("valid")
+    posts = [p for p in valid if p.feed in ("airline", "support") and p.sarcasm != "unsure"]
+    started = time.process_time()
+    results = analyzer.analyze([post.text for post in posts], explain="none")
+    seconds = time.process_time() - started
+    judged = list(zip(posts, results, strict=True))
+    felt = [r.sentiment == p.sentiment for p, r in judged if p.feed == "airline"]
+    return {
+        "Recall": percent(np.array([bool(r.sarcastic) for p, r in judged if p.sarcasm == "sure"])),
+        "Precision": percent(np.array([p.sarcasm == "sure" for p, r in judged if r.sarcastic])),
+        "Sentiment right": percent(np.array(felt)),
+        "Mean score, %": 100 * float(np.mean([result.score or 0 for result in results])),
+        "CPU ms a post": 1000 * seconds / len(posts),
+    }
+
+
+def on_crossed_pairs(analyzer: Analyzer, data: Path) -> dict[str, float]:
+    with CROSSED_PAIRS.open(encoding="utf-8") as file:
+        pairs = list(csv.DictReader(file, delimiter="\t"))
+
+    def margins(words: str, side: str) -> np.ndarray:
+        texts, pictures = [pair[words] for pair in pairs], [data / pair[side] for pair in pairs]
+        results = analyzer.analyze(texts, pictures, "none")
+        return np.array([result.score - result.threshold for result in results])
+
+    good, bad = margins("praise", "good"), margins("praise", "bad")
+    rise_of_complaint = margins("complaint", "bad") - margins("complaint", "good")
+    return {
+        "Praise ranked right": percent(bad > good),
+        "Crossed right": percent(bad - good > rise_of_complaint),
+        "Both verdicts right": percent((bad >= 0) & (good < 0)),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    data = parser.parse_args().data
+    analyzers = (Analyzer.from_settings(ModelSettings(shortcuts=on)) for on in (False, True))
+    whole, short = (on_brands(one, data) | on_crossed_pairs(one, data) for one in analyzers)
+    print(f"{'':22}{'everything':>12}{'shortcuts':>12}")
+    for name, value in whole.items():
+        print(f"{name:22}{value:12.1f}{short[name]:12.1f}")
+
+
+if __name__ == "__main__":
+    main()
