@@ -108,7 +108,7 @@ class Consumer:
     async def __del__(self) -> None:
         await self.stop()
         self._reader.close()
-        await self._models.aclose()
+        self._models.close()
 
     def _status(self) -> ConsumerStatus:
         waiting, pipeline = dict(self._not_joined), self._pipeline

@@ -1,32 +1,36 @@
 """The Detector and Explainer deployments. Each merges its callers' batches into larger ones."""
 
 import asyncio
-import faulthandler
 from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Generic, TypeVar
 
+import numpy as np
 import ray
 from ray import serve
 
 from deadpan.actors.load import Load, Occupancy
 from deadpan.actors.ray_internals import bind_to_node_address
+from deadpan.actors.remote import HARMLESS_EXPLAINER_QUERY, HARMLESS_QUERY
 from deadpan.models import engines
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.errors import ModelError
 from deadpan.models.settings import ModelSettings
+from deadpan.models.text import MAX_CHARACTERS
 from deadpan.models.verdicts import Detection, ExplainerQuery, Explanation, Query
 from deadpan.streaming.blame import STARTED_SECONDS, Answer
+from deadpan.streaming.workers import dying_after
 
 Asked = TypeVar("Asked", Query, ExplainerQuery)
 
 _CPU_BATCH = 128
 _GPU_BATCH = 1024
-_HUNG_SECONDS = 60
-_HUNG_SECONDS_PER_PART = 1.0  # More, for each post and picture in the batch.
-_FIRST_PICTURE_SECONDS = 600  # It loads the picture encoder, and may have to convert it.
+_HUNG_SECONDS = 10
+_HUNG_SECONDS_PER_PART = 0.25
+"""More, for each part of the batch. A post is one, and one more for each 250 characters."""
+_PARTS_PER_PICTURE = 4
 _MOST_REQUESTS = 1000  # Beyond what consumers keep in flight, so that a `note` does not queue.
-_STANDARD_ERROR = 2
 
 
 def _posts_in(requests: Sequence[Sequence[object]]) -> int:
@@ -45,6 +49,8 @@ def device_of(settings: ModelSettings, reserved_gpus: Sequence[object]) -> str:
 
 
 class _ModelReplica(Generic[Asked, Answer]):
+    harmless: Asked
+
     def __init__(self, settings: ModelSettings, model_id: str, load: Load) -> None:
         bind_to_node_address()
         checkpoint = Checkpoint.open(settings.model)
@@ -52,15 +58,14 @@ class _ModelReplica(Generic[Asked, Answer]):
             raise ModelError(f"This node's {checkpoint.folder} is not the model that was launched.")
         if device_of(settings, ray.get_gpu_ids()) == "cuda":
             self.together.set_max_batch_size(_GPU_BATCH)  # type: ignore[attr-defined]
-        self._model: Callable[[list[Asked]], list[Answer]] = self._open(checkpoint, settings)
+        from deadpan.models import inference  # Only these replicas pay for it.
+
+        model = getattr(inference, serve.get_replica_context().deployment)
+        self._model: Callable[[list[Asked]], list[Answer]] = model(checkpoint, settings)
+        self._model([self.harmless])  # A first answer is slow, and must not look hung.
         self._turn = asyncio.Lock()
         self._load, self._occupancy = load, Occupancy()
         self._has_seen_a_picture = False
-
-    def _open(
-        self, checkpoint: Checkpoint, settings: ModelSettings
-    ) -> Callable[[list[Asked]], list[Answer]]:
-        raise NotImplementedError
 
     @serve.batch(max_batch_size=_CPU_BATCH, batch_wait_timeout_s=0.02, batch_size_fn=_posts_in)
     async def together(self, requests: list[list[Asked]]) -> list[list[Answer]]:
@@ -87,34 +92,21 @@ class _ModelReplica(Generic[Asked, Answer]):
             return await asyncio.to_thread(self._answer_or_die, queries)
 
     def _answer_or_die(self, queries: list[Asked]) -> list[Answer]:
-        """The watchdog is a C thread, so it also ends code that never lets go of the GIL."""
-        pictures = sum(len(query.pictures) for query in queries)
-        seconds = _HUNG_SECONDS + _HUNG_SECONDS_PER_PART * (len(queries) + pictures)
-        if pictures and not self._has_seen_a_picture:
+        pictures = [picture for query in queries for picture in query.pictures]
+        if pictures and not self._has_seen_a_picture:  # Load the encoder, which may take minutes.
+            self._model([replace(self.harmless, pictures=(np.zeros_like(pictures[0]),))])
             self._has_seen_a_picture = True
-            seconds += _FIRST_PICTURE_SECONDS
-        faulthandler.dump_traceback_later(seconds, file=_STANDARD_ERROR, exit=True)
-        try:
+        parts = sum(1 + min(len(query.text), MAX_CHARACTERS) / 250 for query in queries)
+        parts += _PARTS_PER_PICTURE * len(pictures)
+        with dying_after(_HUNG_SECONDS + _HUNG_SECONDS_PER_PART * parts):
             return self._model(queries)
-        finally:
-            faulthandler.cancel_dump_traceback_later()
 
 
 @serve.deployment(max_ongoing_requests=_MOST_REQUESTS)
 class Detector(_ModelReplica[Query, Detection]):
-    def _open(
-        self, checkpoint: Checkpoint, settings: ModelSettings
-    ) -> Callable[[list[Query]], list[Detection]]:
-        from deadpan.models import inference  # Only these replicas pay for it.
-
-        return inference.Detector(checkpoint, settings)
+    harmless = HARMLESS_QUERY
 
 
 @serve.deployment(max_ongoing_requests=_MOST_REQUESTS)
 class Explainer(_ModelReplica[ExplainerQuery, Explanation]):
-    def _open(
-        self, checkpoint: Checkpoint, settings: ModelSettings
-    ) -> Callable[[list[ExplainerQuery]], list[Explanation]]:
-        from deadpan.models import inference
-
-        return inference.Explainer(checkpoint, settings)
+    harmless = HARMLESS_EXPLAINER_QUERY

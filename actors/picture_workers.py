@@ -1,7 +1,5 @@
 """Pictures are decoded and read in small processes, so that no picture can kill a replica."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from PIL import Image
@@ -19,11 +17,9 @@ _PICTURE_SECONDS = 120  # Far beyond any honest picture, even on a busy machine.
 class PictureWorkers:
     def __init__(self, config: PictureConfig, ocr: Ocr, count: int) -> None:
         self._workers = Workers("pictures", partial(_Looking, config, ocr), count)
-        self._threads = ThreadPoolExecutor(count, "pictures")
 
     async def look(self, picture: bytes | Image.Image, post_text: str) -> Seen:
-        work = self._threads.submit(self._workers.do, (picture, post_text), _PICTURE_SECONDS)
-        outcome = await asyncio.wrap_future(work)
+        outcome = await self._workers.ask((picture, post_text), _PICTURE_SECONDS)
         if isinstance(outcome, Broke):
             raise PictureUnavailable("unreadable", f"it broke the decoder: {outcome.reason}")
         if isinstance(outcome, PictureUnavailable):

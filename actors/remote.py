@@ -1,6 +1,5 @@
 """Calling the deployments through their handles."""
 
-import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -18,12 +17,15 @@ from deadpan.models.looking import Seen
 from deadpan.models.verdicts import Detection, ExplainerQuery, Explanation, Query
 from deadpan.streaming import blame
 from deadpan.streaming.blame import Answer, Blamed, Question
-from deadpan.streaming.pictures.fetcher import PictureFetcher
+from deadpan.streaming.pictures.isolated import IsolatedFetcher
 from deadpan.streaming.pictures.turns import InTurn
 from deadpan.streaming.pipeline import POSTS_AT_ONCE
 from deadpan.streaming.scoring import Fetch, Picture, Scorer
 
 Handle = DeploymentHandle[object]
+
+HARMLESS_QUERY = Query("Good morning", lang="en", explain="none")
+HARMLESS_EXPLAINER_QUERY = ExplainerQuery("great", None)
 
 _log = logging.getLogger("ray.serve")
 
@@ -97,14 +99,12 @@ class RemoteModels:
         picture_workers: int,
     ) -> None:
         self.pictures_per_post = pictures.max_per_post
-        self.detector = Deployment[Query, Detection](
-            detector, Query("Good morning", lang="en", explain="none")
-        )
+        self.detector = Deployment[Query, Detection](detector, HARMLESS_QUERY)
         self._explainer = explainer and Deployment[ExplainerQuery, Explanation](
-            explainer, ExplainerQuery("great", None)
+            explainer, HARMLESS_EXPLAINER_QUERY
         )
         self._workers = PictureWorkers(pictures, settings.models.ocr, picture_workers)
-        self._settings, self._fetcher = settings, PictureFetcher(settings.pictures)
+        self._settings, self._fetcher = settings, IsolatedFetcher(settings.pictures)
 
     def scorer(self, *, patient: bool) -> Scorer:
         """A patient one works through a backlog, and gives up nothing to keep verdicts coming."""
@@ -126,6 +126,6 @@ class RemoteModels:
         assert self._explainer, "without an explainer, the detector hands nothing on"
         return await self._explainer(queries)
 
-    async def aclose(self) -> None:
-        await self._fetcher.aclose()
-        await asyncio.to_thread(self._workers.close)
+    def close(self) -> None:
+        self._fetcher.close()
+        self._workers.close()

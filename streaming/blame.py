@@ -5,6 +5,7 @@ is running there, and a control request then succeeds.
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ STARTED_SECONDS = 0.05
 
 _FAILURES_BEFORE_SUSPICION = 2
 _FAILURES_BEFORE_BLAME = 2
+_LOOKS_HUNG_SECONDS = 10  # Such a failure is enough alone: another would hold everyone up again.
 _LONGEST_PAUSE_SECONDS = 2.0
 
 
@@ -53,10 +55,14 @@ async def answers(
 ) -> Sequence[Answer | Blamed]:
     failures = 0
     while failures < _FAILURES_BEFORE_SUSPICION:
+        asked_at = time.monotonic()
         try:
             return await replicas.together(items)
-        except (Failed, Unanswered) as error:
-            failures += isinstance(error, Failed)
+        except Failed:
+            looks_hung = time.monotonic() - asked_at >= _LOOKS_HUNG_SECONDS
+            failures += _FAILURES_BEFORE_SUSPICION if looks_hung else 1
+        except Unanswered:
+            pass
         await until_working(replicas)
     return [await _tried_alone(replicas, item) for item in items]
 

@@ -1,12 +1,15 @@
 """Small processes for work on strangers' bytes, which may kill or hang whatever reads them."""
 
+import asyncio
 import logging
 import os
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from queue import LifoQueue
@@ -17,7 +20,6 @@ from deadpan.backoff import Backoff
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
-_ATTEMPTS = 2
 _CLOCK_SECONDS_PER_CPU_SECOND = 6  # A busy machine must not make a job look hung.
 
 _log = logging.getLogger(__name__)
@@ -38,9 +40,15 @@ class Workers(Generic[Job, Answer]):
     """
 
     def __init__(
-        self, name: str, prepare: Callable[[], Callable[[Job], Answer]], count: int
+        self,
+        name: str,
+        prepare: Callable[[], Callable[[Job], Answer]],
+        count: int,
+        attempts: int = 2,
     ) -> None:
         self._name, self._prepare, self._closed = name, prepare, threading.Event()
+        self._attempts, self.threads = attempts, ThreadPoolExecutor(count, name)
+        """One for each process, to wait for it."""
         self._idle: LifoQueue[_Process | None] = LifoQueue()
         self._started: set[_Process] = set()
         for _ in range(count):
@@ -50,7 +58,7 @@ class Workers(Generic[Job, Answer]):
         """The job gets `seconds` of processor time. Blocks. Safe from any thread."""
         worker = self._idle.get()
         try:
-            for _ in range(_ATTEMPTS):
+            for _ in range(self._attempts):
                 worker = worker or self._start()
                 answer: Answer | Broke = worker.ask((job, seconds))
                 if not isinstance(answer, Broke):
@@ -61,8 +69,12 @@ class Workers(Generic[Job, Answer]):
         finally:
             self._idle.put(worker)
 
+    async def ask(self, job: Job, seconds: float) -> Answer | Broke:
+        return await asyncio.wrap_future(self.threads.submit(self.do, job, seconds))
+
     def close(self) -> None:
         self._closed.set()
+        self.threads.shutdown(wait=False, cancel_futures=True)
         for worker in list(self._started):
             self._end(worker)
 
@@ -119,19 +131,24 @@ def work(descriptor: int) -> None:
         pipe.send(None)
         while True:
             job, seconds = pipe.recv()
-            _end_after(seconds)
             try:
-                answer = do(job)
+                with dying_after(seconds):
+                    answer = do(job)
             except Exception as error:
                 answer = Broke(f"it raised {error!r:.200}")
-            _end_after(0)
             pipe.send(answer)
             del job, answer
     except (EOFError, ConnectionError):
         return
 
 
-def _end_after(seconds: float) -> None:
-    """By the kernel's hand, so whatever the job is doing. 0 is never."""
+@contextmanager
+def dying_after(seconds: float) -> Iterator[None]:
+    """Of processor time. The kernel ends this process, so whatever the block is doing."""
     signal.setitimer(signal.ITIMER_PROF, seconds)
     signal.setitimer(signal.ITIMER_REAL, seconds * _CLOCK_SECONDS_PER_CPU_SECOND)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.setitimer(signal.ITIMER_REAL, 0)

@@ -7,7 +7,7 @@ number. It has no setting for either, so this replaces two private parts of it.
 import gzip
 import io
 from collections.abc import Iterator
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import lz4.frame
 import zstandard
@@ -25,6 +25,7 @@ BYTES_PER_POLL = 4 << 20
 
 _KEPT_BYTES = MAX_RECORD_BYTES + 1  # Enough of a record to tell that it is too large.
 _SKIPPED_AT_ONCE = 1 << 20
+_SNAPPY_BLOCKS = b"\x82SNAPPY\0"  # And eight bytes of versions.
 
 _Records = dict[TopicPartition, list[ConsumerRecord]]
 
@@ -85,9 +86,26 @@ class _StreamedBatch(DefaultRecordBatch):  # type: ignore[misc]
             case self.CODEC_ZSTD:
                 reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
                 return io.BufferedReader(cast(io.RawIOBase, reader))
-            case self.CODEC_SNAPPY:  # It packs no tighter than about twenty to one.
+            case self.CODEC_SNAPPY if packed.read(16).startswith(_SNAPPY_BLOCKS):
+                return io.BufferedReader(_SnappyBlocks(packed))
+            case self.CODEC_SNAPPY:  # One block, as librdkafka writes. It packs 21 to 1 at most.
                 return io.BytesIO(snappy_decode(packed.getvalue()))
         return packed
+
+
+class _SnappyBlocks(io.RawIOBase):
+    """As Java's and Python's producers write them, each after its length."""
+
+    def __init__(self, packed: BinaryIO) -> None:
+        self._packed, self._block = packed, io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not (size := self._block.readinto(buffer)) and (length := self._packed.read(4)):
+            self._block = io.BytesIO(snappy_decode(self._packed.read(int.from_bytes(length))))
+        return size
 
 
 class _Fields:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import partial
 from typing import NamedTuple
 
@@ -42,7 +42,6 @@ Kept = dict[int, Item]
 class Reader:
     def __init__(self, inputs: InputSettings, selector: Selector) -> None:
         self._workers = Workers("reading", partial(_Reading, inputs, selector), _MOST_WORKERS)
-        self._threads = ThreadPoolExecutor(_MOST_WORKERS, "reading")
         self._closed = threading.Event()
         self._waiting: dict[int, str] = {}
 
@@ -52,11 +51,10 @@ class Reader:
         return next(iter(self._waiting.copy().values()), None)
 
     def read(self, messages: Sequence[Message]) -> Future[list[Kept]]:
-        return self._threads.submit(self._read, messages)
+        return self._workers.threads.submit(self._read, messages)
 
     def close(self) -> None:
         self._closed.set()
-        self._threads.shutdown(wait=False, cancel_futures=True)
         self._workers.close()
 
     def _read(self, messages: Sequence[Message]) -> list[Kept]:

@@ -76,6 +76,7 @@ class Rig(ExitStack):
     def start_run(self, consumers):
         settings = {"DEADPAN_CONSUMERS": str(consumers), "DEADPAN_EXPLAIN_TIMEOUT": "4"}
         flags = ["--brokers", self.brokers, "--topic", TOPIC, "--out", self.out, "--http-port", 0]
+        settings["DEADPAN_IMAGE_TIMEOUT"] = "2"
         flags += ["--watch", "all=-unwanted"]
         environment = with_hooks(self.switches) | settings
         log = self.folder / f"run{next(self._runs)}.log"
@@ -83,13 +84,13 @@ class Rig(ExitStack):
         run.prints("Ctrl-C stops")
         return run
 
-    def send(self, texts, producer=None, damage=lambda message: message):
+    def send(self, texts, producer=None, damage=lambda message: message, **fields):
         """Returns the ids that Kafka confirmed."""
         with self._sending:
             sent, confirmed = {}, set()
             for text in texts:
                 name = str(next(self._numbers))
-                post = {"id": name, "text": f"No. {name}: {text}", "lang": "en"}
+                post = {"id": name, "text": f"No. {name}: {text}", "lang": "en"} | fields
                 message = damage(json.dumps(post, ensure_ascii=False).encode())
                 with suppress(KafkaError):
                     sent[name] = (producer or self._producer).send(TOPIC, message, name.encode())
@@ -226,6 +227,12 @@ class Rig(ExitStack):
     def hang_reader(self):
         self.poisoned |= self.send([hooks.HANGS_READER])
 
+    def poison_fetcher(self):
+        self._send_unfetchable(hooks.KILLS_FETCHER)
+
+    def hang_fetcher(self):
+        self._send_unfetchable(hooks.HANGS_FETCHER)
+
     def send_garbage(self):
         self.poisoned |= self.send(["cut short"], damage=lambda message: message[:-9])
         self.poisoned |= self.send(["deep"], damage=lambda message: b"[" * 5_000 + message)
@@ -294,6 +301,14 @@ class Rig(ExitStack):
         second.until(lambda: self.send(TEXTS[:8]) and self._has_stored(second))
         assert second.interrupt() == 0, second.output
 
+    def _send_unfetchable(self, image):
+        """The post is scored on its text, and no consumer is the worse for it."""
+        consumers = self.run.replicas("Consumer")
+        [name] = self.send(["look"], images=[image])
+        self.catch_up()
+        row = raw_rows(self.out).filter(kind="post", id=name).select("image_status").collect()
+        assert (row.item(), self.run.replicas("Consumer")) == ("unreachable", consumers)
+
     def _has_stored(self, run):
         time.sleep(1)
         return self._get(run, "v1/status").json()["stored"]
@@ -344,6 +359,8 @@ QUICK_FAULTS = [
     Rig.unmount_store,
     Rig.poison_reader,
     Rig.hang_reader,
+    Rig.poison_fetcher,
+    Rig.hang_fetcher,
     Rig.send_garbage,
     Rig.send_hostile_unicode,
     Rig.send_compressed_bulk,

@@ -57,6 +57,18 @@ def test_one_death_while_alone_is_not_enough():
     assert asyncio.run(blame.answers(Unlucky(accidents), ["a"])) == ["A"]
 
 
+def test_a_batch_that_hung_a_replica_is_not_given_the_chance_again(monkeypatch):
+    class Counting(Replicas):
+        async def together(self, items):
+            asked.append(items)
+            return await super().together(items)
+
+    asked = []
+    monkeypatch.setattr(blame, "_LOOKS_HUNG_SECONDS", 0)
+    assert asyncio.run(blame.answers(Counting(), ["a", "poison"])) == ["A", blame.Blamed("died")]
+    assert asked.count(["a", "poison"]) == 1
+
+
 def test_an_item_that_raises_here_is_blamed_unless_everything_does():
     async def invert(numbers):
         return [1 / number for number in numbers]

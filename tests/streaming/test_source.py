@@ -99,7 +99,7 @@ def test_a_record_that_hangs_its_reader_holds_up_only_its_own_partition(
     assert stored(tmp_path, "error")[1].endswith("it hung")
 
 
-@pytest.mark.parametrize("codec", ["gzip", slow("lz4"), slow("zstd")])
+@pytest.mark.parametrize("codec", ["gzip", slow("lz4"), slow("snappy"), slow("zstd")])
 def test_well_compressed_records_are_inflated_a_few_at_a_time(
     member, send, tmp_path, monkeypatch, codec
 ):

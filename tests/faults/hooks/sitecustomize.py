@@ -17,6 +17,8 @@ KILLS_DETECTOR = "this post kills a detector"
 HANGS_DETECTOR = "this post hangs a detector"
 KILLS_READER = "this post kills a reader"
 HANGS_READER = "this post hangs a reader"
+KILLS_FETCHER = "data:,this picture kills a fetcher"
+HANGS_FETCHER = "data:,this picture hangs a fetcher"
 
 
 def stand_in_score(text):
@@ -53,6 +55,8 @@ def _stand_in_for_models(module):
     from deadpan.records import Result
 
     def detection(query):
+        if getattr(query, "unseen", False):
+            return Detection(Result())  # Asks for its pictures.
         score = stand_in_score(query.text)
         sarcastic = score > 0.9 or query.text.endswith("/s")
         to_explain = ExplainerQuery(query.text, None) if sarcastic else None
@@ -98,6 +102,10 @@ def _patch_selector(module):
     _before(module.Selector, "keep", poison)
 
 
+def _patch_fetcher(module):
+    _before(module.PictureFetcher, "fetch", lambda uri: _obey(uri, KILLS_FETCHER, HANGS_FETCHER))
+
+
 def _patch_table(module):
     def with_files_written(_):
         with suppress(FileNotFoundError):
@@ -119,6 +127,8 @@ def _with_stand_ins(**values):
 _PATCHES = {
     "deadpan.models.inference": _patch_models,
     "deadpan.streaming.selection.selector": _patch_selector,
+    "deadpan.streaming.pictures.fetcher": _patch_fetcher,
+    "deadpan.streaming.pictures.isolated": _with_stand_ins(_HUNG_SECONDS=2),
     "deadpan.store.table": _patch_table,
     "deadpan.preparing": _with_stand_ins(prepare_models=lambda settings: None),
     "deadpan.streaming.kafka.source": _with_stand_ins(SESSION_SECONDS=6),
