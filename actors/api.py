@@ -8,10 +8,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.security import HTTPBearer
+from prometheus_client import generate_latest
 from pydantic import BaseModel
 
-from deadpan.actors import metrics
 from deadpan.actors.admission import RateLimit, check_token
+from deadpan.actors.metrics import Metrics
 from deadpan.actors.requests import MAX_POSTS, Message, Messages, read_json, read_upload
 from deadpan.actors.settings import ApiSettings
 from deadpan.actors.status import RunStatus
@@ -104,7 +105,7 @@ def create_api(settings: ApiSettings, scorer: Scorer, status: Callable[[], RunSt
     @watching.get("/metrics", response_class=Response)
     async def prometheus() -> Response:
         """The same and more, for Prometheus."""
-        text = metrics.exposition(status(), requests)
+        text = generate_latest(Metrics(status(), requests))
         return Response(text, media_type="text/plain; version=0.0.4")
 
     @api.get("/healthz")

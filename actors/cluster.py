@@ -8,7 +8,7 @@ import os
 import secrets
 import signal
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -68,16 +68,16 @@ def _session(doing: str, address: str, **options: Any) -> Iterator[None]:
 
     keep_logs_off_the_terminal()
     on_sigterm = signal.getsignal(signal.SIGTERM)
-    with _no_process_left() as note_processes:
+    earlier = set(psutil.Process().children(recursive=True))
+    try:
         try:
-            try:
-                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
-            except Exception as error:  # Ray raises plain `Exception` too.
-                raise StreamError(f"Cannot {doing}: {error}") from None
-            signal.signal(signal.SIGTERM, on_sigterm)  # Ray puts its own in place.
-            yield
-        finally:
-            note_processes()
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+        except Exception as error:  # Ray raises plain `Exception` too.
+            raise StreamError(f"Cannot {doing}: {error}") from None
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray puts its own in place.
+        yield
+    finally:
+        with _killing(set(psutil.Process().children(recursive=True)) - earlier):
             ray.shutdown()
 
 
@@ -92,15 +92,12 @@ def _private_environment() -> Iterator[None]:
 
 
 @contextmanager
-def _no_process_left() -> Iterator[Callable[[], None]]:
-    """Ray's shutdown does not wait for its workers. Call the result first, to note who they are."""
-    this = psutil.Process()
-    earlier = set(this.children(recursive=True))
-    started: set[psutil.Process] = set()
+def _killing(processes: set[psutil.Process]) -> Iterator[None]:
+    """Once the block ends. Ray's shutdown does not wait for its workers."""
     try:
-        yield lambda: started.update(set(this.children(recursive=True)) - earlier)
+        yield
     finally:
-        for process in started:
+        for process in processes:
             with suppress(psutil.Error):
                 process.kill()
-        psutil.wait_procs(started, timeout=2)
+        psutil.wait_procs(processes, timeout=2)

@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 from typing import Protocol
 
 from deadpan.actors.feed import Feed, cause_of
-from deadpan.actors.load import BACKLOG, HOLD, Load, Throughput, load_of
-from deadpan.actors.stalls import STALL_SECONDS, Stalls
+from deadpan.actors.load import BACKLOG, HOLD, Load, load_of
 from deadpan.actors.status import ConsumerStatus, RunStatus, Waiting
+from deadpan.actors.trend import STALL_SECONDS, Trend
 from deadpan.errors import StreamError
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.table import ResultTable
@@ -45,7 +45,7 @@ class Keeper:
         self._feed, self._fleet, self._api_url = feed, fleet, api_url
         self._measuring: tuple[LagMeter, ResultTable] | None = None
         self._measured_at = time.monotonic()
-        self._throughput, self._stalls, self._load = Throughput(), Stalls(), Load()
+        self._trend, self._load = Trend(), Load()
         self._late = explaining.LateExplanations(feed.folder, scorer)
         self._upkeep = HourlyUpkeep(feed.folder)
         self._tallies: dict[str, Counter[str]] = {}
@@ -79,7 +79,7 @@ class Keeper:
             self._waiting = self._measure_lag()
         except StreamError as error:
             self._waiting = {cause_of(error): str(error)}
-            status.lag, status.rate, self._load, self._stalls = None, 0.0, HOLD, Stalls()
+            status.lag, status.rate, self._load, self._trend = None, 0.0, HOLD, Trend()
         self._measured_at, status.upkeep_failure = time.monotonic(), self._upkeep.failure
         beat = Heartbeat(
             api_url=self._api_url,
@@ -97,12 +97,12 @@ class Keeper:
             self._measuring = LagMeter(self._feed.subscription, table), table
         (meter, table), status = self._measuring, self.status
         status.lag = lag = meter.measure()
-        arriving, status.rate = self._throughput.rates(lag, time.monotonic())
+        self._trend.add(lag, time.monotonic())
+        arriving, status.rate = self._trend.rates()
         self._load = replace(load_of(lag.total, arriving, status.rate), useful=len(lag.ends))
         if committed := table.last_commit_at:
             status.commit_age = (datetime.now(UTC) - committed).total_seconds()
-        stall = self._stalls.in_words(lag, time.monotonic())
-        return {"feed": stall} if stall else {}
+        return {"feed": stall} if (stall := self._trend.stall()) else {}
 
     async def _tell_replicas(self) -> None:
         names = self._fleet.deployments

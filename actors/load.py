@@ -1,12 +1,10 @@
 """What the autoscaling policy is told: the run's load, and how busy each replica is."""
 
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from deadpan.streaming.kafka.lag import Lag, advance
 from deadpan.streaming.timings import Timings
 
 BEHIND_SECONDS = 10
@@ -15,7 +13,6 @@ BEHIND_SECONDS = 10
 CATCH_UP_SECONDS = 120
 """Replicas are added to keep up with the feed, and to clear the lag in this time."""
 
-_WINDOW_SECONDS = 15
 _NEGLIGIBLE_LAG = 50
 
 
@@ -48,24 +45,6 @@ def load_of(lag: int, arriving: float, stored: float) -> Load:
         return Load(behind=lag > _NEGLIGIBLE_LAG)
     behind = lag > max(_NEGLIGIBLE_LAG, BEHIND_SECONDS * stored)
     return Load(behind, (arriving + lag / CATCH_UP_SECONDS) / stored)
-
-
-class Throughput:
-    """Records a second, over the last few measurements of lag."""
-
-    def __init__(self) -> None:
-        self._seen: deque[tuple[float, Lag]] = deque()
-
-    def rates(self, lag: Lag, now: float) -> tuple[float, float]:
-        """Arriving, and stored."""
-        self._seen.append((now, lag))
-        while len(self._seen) > 2 and now - self._seen[1][0] >= _WINDOW_SECONDS:
-            self._seen.popleft()
-        then, earlier = self._seen[0]
-        seconds = max(now - then, 1.0)
-        return advance(earlier.ends, lag.ends) / seconds, advance(
-            earlier.stored, lag.stored
-        ) / seconds
 
 
 class Occupancy:

@@ -1,90 +1,75 @@
 """A run's status in Prometheus's terms. docs/operate/deploy.md says what each metric means."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import accumulate
-from types import SimpleNamespace
 from typing import Any, get_args
 
-from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
 from deadpan.actors.status import Cause, RunStatus
 from deadpan.streaming.timings import Histogram
 
-_GAUGES = {
-    "deadpan_lag_records": "Records in Kafka that are not stored yet.",
-    "deadpan_commit_age_seconds": "Time since the last commit.",
-    "deadpan_explanations_pending": "Flagged posts stored without their explanation.",
-    "deadpan_waiting": "1 while the feed stands still, by what it waits for.",
-    "deadpan_delivery_failures": "Hand-offs and alert senders that cannot deliver just now.",
-    "deadpan_upkeep_failed": "1 from a failed upkeep until the next that succeeds.",
-    "deadpan_replicas": "Replicas that answer.",
-}
-_COUNTERS = {
-    "deadpan_records_total": "Rows stored.",
-    "deadpan_sarcastic_total": "Posts flagged.",
-    "deadpan_picture_failures_total": "Posts scored without one of their pictures.",
-    "deadpan_offset_gaps_total": "Times that retention removed unread records.",
-    "deadpan_http_requests_total": "Requests to analyze posts.",
-}
-_HISTOGRAMS = {
-    "deadpan_stage_seconds": "Time that a batch spends in each stage, queueing included.",
-    "deadpan_batch_posts": "Posts in a batch.",
-}
-NAMES = (*_GAUGES, *_COUNTERS, *_HISTOGRAMS)
-
-Samples = dict[Any, Any]
-"""By a tuple of label values."""
+_TALLIED = (
+    ("sarcastic", "sarcastic", "Posts flagged."),
+    ("picture_failures", "picture_failed", "Posts scored without one of their pictures."),
+    ("offset_gaps", "gaps", "Times that retention removed unread records."),
+)
 
 
-def exposition(status: RunStatus, requests: Counter[int]) -> bytes:
-    families: Any = SimpleNamespace(collect=lambda: _families(status, requests))
-    return generate_latest(families)
+class Metrics:
+    def __init__(self, status: RunStatus, requests: Counter[int]) -> None:
+        self._status, self._requests = status, requests
+
+    def collect(self) -> Iterator[Any]:
+        status, consumers = self._status, self._status.consumers
+        lag = status.lag.by_topic if status.lag else {}
+        waiting = {cause: cause in status.waiting for cause in get_args(Cause)}
+        yield _gauge("lag_records", "Records in Kafka that are not stored yet.", lag, "topic")
+        yield _gauge("waiting", "1 while the feed stands still, by its cause.", waiting, "on")
+        yield _gauge("replicas", "Replicas that answer.", status.replicas, "deployment")
+        for name, meaning, value in (
+            ("commit_age_seconds", "Time since the last commit.", status.commit_age),
+            ("explanations_pending", "Flagged posts still to be explained.", status.pending),
+            ("delivery_failures", "Senders that cannot deliver.", len(status.delivery_failures)),
+            ("upkeep_failed", "1 while the last upkeep has failed.", bool(status.upkeep_failure)),
+        ):
+            yield GaugeMetricFamily(f"deadpan_{name}", meaning, value)
+
+        requests = {(str(code),): count for code, count in self._requests.items()}
+        yield _counter("http_requests", "Requests to analyze posts.", requests, "code")
+        kinds = ("post", "delete", "rejected")
+        stored = {(one.replica, kind): one.tally[kind] for one in consumers for kind in kinds}
+        yield _counter("records", "Rows stored.", stored, "replica", "kind")
+        for name, key, meaning in _TALLIED:
+            counts = {(one.replica,): one.tally[key] for one in consumers}
+            yield _counter(name, meaning, counts, "replica")
+
+        times = {(c.replica, n): spent for c in consumers for n, spent in c.timings.stages.items()}
+        yield _histogram("stage_seconds", "A batch's time in a stage.", times, "replica", "stage")
+        sizes = {(one.replica,): one.timings.batches for one in consumers}
+        yield _histogram("batch_posts", "Posts in a batch.", sizes, "replica")
 
 
-def _families(status: RunStatus, requests: Counter[int]) -> Iterator[Any]:
-    lag = status.lag.by_topic if status.lag else {}
-    yield _family("lag_records", ["topic"], {(topic,): count for topic, count in lag.items()})
-    yield _family("commit_age_seconds", [], {(): status.commit_age})
-    yield _family("explanations_pending", [], {(): status.pending})
-    yield _family("waiting", ["on"], {(on,): on in status.waiting for on in get_args(Cause)})
-    yield _family("delivery_failures", [], {(): len(status.delivery_failures)})
-    yield _family("upkeep_failed", [], {(): bool(status.upkeep_failure)})
-    yield _family("replicas", ["deployment"], {(k,): n for k, n in status.replicas.items()})
-    yield _family("http_requests_total", ["code"], {(str(k),): n for k, n in requests.items()})
-
-    consumers, kinds = status.consumers, ("post", "delete", "rejected")
-    stored = {(one.replica, kind): one.tally[kind] for one in consumers for kind in kinds}
-    yield _family("records_total", ["replica", "kind"], stored)
-    for name, tallied in (
-        ("sarcastic_total", "sarcastic"),
-        ("picture_failures_total", "picture_failed"),
-        ("offset_gaps_total", "gaps"),
-    ):
-        yield _family(name, ["replica"], {(one.replica,): one.tally[tallied] for one in consumers})
-    stages = {
-        (one.replica, k): spent for one in consumers for k, spent in one.timings.stages.items()
-    }
-    yield _family("stage_seconds", ["replica", "stage"], stages)
-    yield _family("batch_posts", ["replica"], {(c.replica,): c.timings.batches for c in consumers})
-
-
-def _family(suffix: str, labels: list[str], samples: Samples) -> Any:
-    name = f"deadpan_{suffix}"
-    if name in _HISTOGRAMS:
-        histograms = HistogramMetricFamily(name, _HISTOGRAMS[name], labels=labels)
-        for values, histogram in samples.items():
-            histograms.add_metric(values, _buckets(histogram), histogram.total)
-        return histograms
-    kind = GaugeMetricFamily if name in _GAUGES else CounterMetricFamily
-    family = kind(name, (_GAUGES | _COUNTERS)[name], labels=labels)
-    for values, sample in samples.items():
-        if sample is not None:
-            family.add_metric(values, float(sample))
+def _gauge(name: str, meaning: str, samples: Mapping[str, float], label: str) -> Any:
+    family = GaugeMetricFamily(f"deadpan_{name}", meaning, labels=[label])
+    for value, sample in samples.items():
+        family.add_metric([value], sample)
     return family
 
 
-def _buckets(histogram: Histogram) -> list[tuple[str, float]]:
-    bounds = [*(str(float(bound)) for bound in histogram.bounds), "+Inf"]
-    return list(zip(bounds, accumulate(histogram.counts), strict=True))
+def _counter(name: str, meaning: str, samples: Mapping[Any, int], *labels: str) -> Any:
+    family = CounterMetricFamily(f"deadpan_{name}", meaning, labels=labels)
+    for values, sample in samples.items():
+        family.add_metric(values, sample)
+    return family
+
+
+def _histogram(name: str, meaning: str, samples: Mapping[Any, Histogram], *labels: str) -> Any:
+    family = HistogramMetricFamily(f"deadpan_{name}", meaning, labels=labels)
+    for values, sample in samples.items():
+        bounds = [*(str(float(bound)) for bound in sample.bounds), "+Inf"]
+        family.add_metric(
+            values, [*zip(bounds, accumulate(sample.counts), strict=True)], sample.total
+        )
+    return family

@@ -50,6 +50,7 @@ def device_of(settings: ModelSettings, reserved_gpus: Sequence[object]) -> str:
 
 class _ModelReplica(Generic[Asked, Answer]):
     harmless: Asked
+    slowness = 1
 
     def __init__(self, settings: ModelSettings, model_id: str, load: Load) -> None:
         bind_to_node_address()
@@ -98,7 +99,7 @@ class _ModelReplica(Generic[Asked, Answer]):
             self._has_seen_a_picture = True
         parts = sum(1 + min(len(query.text), MAX_CHARACTERS) / 250 for query in queries)
         parts += _PARTS_PER_PICTURE * len(pictures)
-        with dying_after(_HUNG_SECONDS + _HUNG_SECONDS_PER_PART * parts):
+        with dying_after(_HUNG_SECONDS + _HUNG_SECONDS_PER_PART * self.slowness * parts):
             return self._model(queries)
 
 
@@ -110,3 +111,4 @@ class Detector(_ModelReplica[Query, Detection]):
 @serve.deployment(max_ongoing_requests=_MOST_REQUESTS)
 class Explainer(_ModelReplica[ExplainerQuery, Explanation]):
     harmless = HARMLESS_EXPLAINER_QUERY
+    slowness = 4

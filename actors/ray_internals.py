@@ -3,8 +3,9 @@
 One that goes missing stops the run, since the first of them keeps a port off the network.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
 
 import ray
 from ray import serve  # noqa: F401  Loads the modules that are looked into below.
@@ -12,15 +13,14 @@ from ray import serve  # noqa: F401  Loads the modules that are looked into belo
 from deadpan.errors import StreamError
 
 
-def _check(*paths: str) -> None:
-    for path in paths:
-        found: object = ray
-        for name in path.split("."):
-            if (found := getattr(found, name, None)) is None:
-                raise StreamError(
-                    f"deadpan cannot run on Ray {ray.__version__}, which has no ray.{path}. "
-                    "Install the Ray that deadpan asks for."
-                )
+def _private(path: str) -> Any:
+    try:
+        return attrgetter(path)(ray)
+    except AttributeError:
+        raise StreamError(
+            f"deadpan cannot run on Ray {ray.__version__}, which has no ray.{path}. "
+            "Install the Ray that deadpan asks for."
+        ) from None
 
 
 def bind_to_node_address() -> None:
@@ -29,9 +29,7 @@ def bind_to_node_address() -> None:
     Each replica runs a gRPC server on every interface, and Serve has no setting for that. Callers
     use the node's address, which in a private cluster is loopback, so that one is enough.
     """
-    _check("serve._private.replica.add_port_to_grpc_server")
-    replica = ray.serve._private.replica
-    add_port: Callable[[object, str], int] = vars(replica)["add_port_to_grpc_server"]
+    add_port = _private("serve._private.replica.add_port_to_grpc_server")
     node = ray.util.get_node_ip_address()
     host = f"[{node}]" if ":" in node else node
 
@@ -40,18 +38,18 @@ def bind_to_node_address() -> None:
             raise StreamError(f"Ray {ray.__version__} would listen on {address}, unguarded.")
         return add_port(server, address.replace("[::]", host))
 
-    vars(replica)["add_port_to_grpc_server"] = on_node_address
+    vars(ray.serve._private.replica)["add_port_to_grpc_server"] = on_node_address
 
 
 def keep_logs_off_the_terminal() -> None:
     """`log_to_driver` leaves the raylet's own messages there. They stay in Ray's files."""
-    _check("_private.worker._worker_logs_enabled")
+    _private("_private.worker._worker_logs_enabled")
     ray._private.worker._worker_logs_enabled = False
 
 
-def serve_is_up() -> bool:
-    _check("serve.context._get_global_client")
-    return ray.serve.context._get_global_client(raise_if_no_controller_running=False) is not None
+def serve_client() -> Any:
+    """`None` unless Serve is up."""
+    return _private("serve.context._get_global_client")(raise_if_no_controller_running=False)
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,7 @@ class Proxy:
 
     @classmethod
     def current(cls) -> "Proxy | None":
-        client = ray.serve.context._get_global_client() if serve_is_up() else None
-        details = client.get_serve_details() if client else None
+        details = (client := serve_client()) and client.get_serve_details()
         if not details or not details["proxies"]:
             return None
         return cls(details["http_options"]["host"], details["http_options"]["port"])

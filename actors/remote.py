@@ -23,6 +23,7 @@ from deadpan.streaming.pipeline import POSTS_AT_ONCE
 from deadpan.streaming.scoring import Fetch, Picture, Scorer
 
 Handle = DeploymentHandle[object]
+NO_ANSWER = (RayError, RayServeException, TimeoutError)
 
 HARMLESS_QUERY = Query("Good morning", lang="en", explain="none")
 HARMLESS_EXPLAINER_QUERY = ExplainerQuery("great", None)

@@ -10,14 +10,15 @@ from dataclasses import dataclass
 
 import ray
 from ray import serve
-from ray.exceptions import RayError
-from ray.serve.exceptions import RayServeException
 
-from deadpan.actors.application import for_replicas, logging_config
-from deadpan.actors.ray_internals import Proxy, serve_is_up
-from deadpan.actors.remote import Deployment, Handle
+from deadpan.actors.application import build, for_replicas, logging_config
+from deadpan.actors.feed import Feed
+from deadpan.actors.ray_internals import Proxy, serve_client
+from deadpan.actors.remote import NO_ANSWER, Deployment, Handle
 from deadpan.actors.settings import PipelineSettings
+from deadpan.actors.status import RunStatus
 from deadpan.errors import StreamError
+from deadpan.models.checkpoint import Checkpoint
 from deadpan.records import Post, Result, ToScore
 from deadpan.streaming.blame import Blamed
 from deadpan.streaming.pipeline import Score
@@ -43,38 +44,49 @@ class Deployed:
         finally:
             loop.call_soon_threadsafe(loop.stop)
 
+    def ask(self, method: str, seconds: float) -> RunStatus | None:
+        """The Gateway's answer, or `None` while it is being replaced."""
+        asked = getattr(self.ingress, method).remote()
+        try:
+            status: RunStatus = asked.result(timeout_s=seconds)
+        except NO_ANSWER:
+            asked.cancel()
+            return None
+        for consumer in status.consumers:
+            if consumer.failure:
+                raise StreamError(consumer.failure)
+        return status
+
     def replicas(self) -> dict[str, int]:
         """Those that are running, by deployment."""
         application = serve.status().applications.get(self.ingress.app_name)
         if application is None:
             raise StreamError("The application was removed from the Ray cluster.")
         return {
-            name: sum(
-                count for state, count in overview.replica_states.items() if state == "RUNNING"
-            )
+            name: sum(n for state, n in overview.replica_states.items() if state == "RUNNING")
             for name, overview in application.deployments.items()
         }
 
 
 @contextmanager
 def deployed(
-    application: serve.Application, name: str, settings: PipelineSettings, http_port: int | None
+    settings: PipelineSettings, model: Checkpoint, name: str, feed: Feed | None, port: int | None
 ) -> Iterator[Deployed]:
     """Entered once every replica is up. Without a port, no HTTP is served."""
     logging.getLogger("ray.serve").disabled = True
-    serve_was_up = serve_is_up()
+    application, serve_was_up = build(settings, model, feed), serve_client() is not None
     try:
         try:
-            proxy = _start_serve(settings, http_port)
+            proxy = _start_serve(settings, port)
             route, logs = "/" if proxy else None, logging_config(settings)
             ingress = serve.run(application, name=name, route_prefix=route, logging_config=logs)
-        except (RuntimeError, TimeoutError, RayError, RayServeException) as error:
+        except (RuntimeError, *NO_ANSWER) as error:
             raise StreamError(f"The deployments did not start: {_cause(name, error)}") from None
         limits = for_replicas(settings, ray.cluster_resources()).stream
         yield Deployed(ingress, proxy.url if proxy else None, limits)
     finally:
         if settings.serving.ray:  # A private cluster is about to end as a whole, which is quicker.
-            with suppress(RayServeException):
+            with suppress(*NO_ANSWER):
                 serve.delete(name)
                 if not serve_was_up and not serve.status().applications:
                     serve.shutdown()  # Or our HTTP options would bind whoever comes next.
@@ -83,7 +95,7 @@ def deployed(
 def _cause(name: str, error: Exception) -> str:
     """Serve's error only names the deployment. Its status ends with what a replica raised."""
     report = str(error)
-    with suppress(RayError, RayServeException, KeyError):
+    with suppress(KeyError, *NO_ANSWER):
         for deployment in serve.status().applications[name].deployments.values():
             if deployment.status == "DEPLOY_FAILED":
                 report = deployment.message

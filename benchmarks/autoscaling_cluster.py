@@ -18,7 +18,8 @@ import yaml
 from benchmarks.posts import mix
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.view import raw_rows
-from deadpan.streaming.kafka.broker import free_port, local_broker
+from deadpan.streaming.hosts import free_port
+from deadpan.streaming.kafka.broker import local_broker
 from deadpan.streaming.kafka.client import ensure_topic, open_producer
 from tests.clusters import Cluster, ray_cluster
 from tests.processes import Running

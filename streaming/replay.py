@@ -84,7 +84,6 @@ class ReplaySource:
         self._selector, self._table, self._pictures_per_post = selector, table, pictures_per_post
         self._salt = f"{scoring}|{selector.fingerprint}|".encode()
         self._chunks = self._cut(records)
-        self._held: _Chunk | None = None
         self._lane: str | None = None
         self._position: int | None = None
         self._stored_before = pl.Series(dtype=pl.Int64)
@@ -105,15 +104,9 @@ class ReplaySource:
         if self._waiting:
             batches, self._waiting = self._waiting, []
             return batches
-        try:
-            chunk = self._held or next(self._chunks)
-        except StopIteration:
-            self.exhausted = True
+        if (chunk := next(self._chunks, None)) is None:
             return []
-        if chunk is None:
-            return []
-        self._held = chunk  # Until the store has answered.
-        lane, self._held = self._lane or self._begin(chunk.id), None
+        lane = self._lane or self._begin(chunk.id)
         if self._is_done(chunk.id):
             self.counts["already"] += len(chunk.entries)
             return []
@@ -169,6 +162,7 @@ class ReplaySource:
             raise
         if chunk.entries:
             yield chunk
+        self.exhausted = True
 
     def _entries(self, record: Record, opening: bytes) -> list[Entry]:
         # Posts with no id are known by their place and content, under any file name. The

@@ -32,3 +32,11 @@ def store(folder, rows):
     table = ResultTable.create(folder)
     table.append([{"kind": "post"} | row for row in rows])
     return table
+
+
+def metric_names():
+    from deadpan.actors.metrics import Metrics
+    from deadpan.actors.status import RunStatus
+
+    families = Metrics(RunStatus(), {}).collect()
+    return {family.name + "_total" * (family.type == "counter") for family in families}

@@ -1,7 +1,7 @@
 """The `deadpan` command.
 
 Only the module of the command that was typed is imported, so `--help` answers at once. A command
-whose work needs Ray or torch imports that work when it runs, so that its own `--help` does too.
+imports Ray or torch only when it runs, so that its own `--help` is quick too.
 """
 
 import os
@@ -24,52 +24,25 @@ COMMANDS = {
     "monitor": ("monitor.command", "Watch Bluesky live, with Kafka, alerts and the dashboard."),
     "analyze": ("analyze.command", "Score and explain one post, with no cluster."),
     "annotate": ("annotate", "Copy your own file, with verdicts beside its rows. No cluster."),
-    "run": ("run.command", "Monitor Kafka topics, and serve the HTTP API."),
-    "replay": ("replay.command", "Score archives, or an earlier results folder. Resumes."),
-    "check": (
-        "check.command",
-        "Test Kafka, the store, the models and the cluster, and say what to fix.",
-    ),
-    "status": (
-        "status.command",
-        "Show a run's lag, replicas and last commit. Exits with 1 unless all is well.",
-    ),
-    "prepare": (
-        "models.prepare",
-        "Download the backbones and convert them for the CPU, ahead of first use.",
-    ),
+    "run": ("run", "Monitor Kafka topics, and serve the HTTP API."),
+    "replay": ("replay", "Score archives, or an earlier results folder. Resumes."),
+    "check": ("check", "Test Kafka, the store, the models and the cluster, and say what to fix."),
+    "status": ("status", "Show lag, replicas and last commit. Exits with 1 unless all is well."),
+    "prepare": ("models.prepare", "Download and convert the backbones, ahead of first use."),
     "inspect": ("inspect", "Show what is understood in files, without models or downloads."),
     "publish": ("publish", "Send archives into Kafka, with their local pictures."),
     "broker": ("broker", "Run a single-node Apache Kafka on loopback until interrupted."),
     "bridge": ("bridge", "Carry a platform's live stream into Kafka until interrupted."),
-    "report": (
-        "report",
-        "Summarise results: totals, the rate over time, hashtags and the strongest posts.",
-    ),
-    "dashboard": (
-        "dashboard",
-        "Serve a live page of charts, posts and pipeline health, until interrupted.",
-    ),
+    "report": ("report", "Summarise results: totals, trends, hashtags and the strongest posts."),
+    "dashboard": ("dashboard", "Serve a live page of charts, posts and health until interrupted."),
     "alerts": ("alerts", "Say when complaints or sarcasm spike, or the feed goes silent."),
-    "handoff": (
-        "handoff",
-        "Send flagged posts to a Kafka topic or a webhook, going on from last time.",
-    ),
+    "handoff": ("handoff", "Send flagged posts to a Kafka topic or a webhook. Resumes."),
     "export": ("export", "Write posts to a file for a spreadsheet or a script."),
-    "forget": (
-        "forget",
-        "Erase posts, by author or by id, with their reposts. This cannot be undone.",
-    ),
+    "forget": ("forget", "Erase posts and their reposts, by author or id. This cannot be undone."),
     "compact": ("compact", "Merge small files, and erase deleted posts from the disk."),
     "repair": ("repair", "Mend a damaged results folder, and say what was lost."),
-    "train": (
-        "models.train",
-        "Train both models, or fine-tune the detector on your labels. Resumes.",
-    ),
-    "evaluate": (
-        "models.evaluate",
-        "Measure a model beside baselines, on the research sets or on your labels.",
-    ),
+    "train": ("models.train", "Train the models, or fine-tune one on your labels. Resumes."),
+    "evaluate": ("models.evaluate", "Measure a model and baselines on research sets or your own."),
     "calibrate": ("models.calibrate", "Choose the threshold for your own feed."),
 }
 """Each command's module in this folder, which defines it under its own name, and its summary."""

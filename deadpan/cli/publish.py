@@ -49,7 +49,6 @@ def publish(
 
 
 def describe_sent(sent: Counter[type[Item]]) -> str:
-
     others = ((Deletion, "deletion"), (Rejected, "unreadable record"))
     parts = [counted(sent[kind], noun) for kind, noun in others if sent[kind]]
     return ", ".join([counted(sent[Post], "post"), *parts])

@@ -1,12 +1,10 @@
 """A real single-node Apache Kafka on loopback, in KRaft mode."""
 
-import base64
-import socket
+import secrets
 import subprocess
 import time
-import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +14,7 @@ from kafka.errors import KafkaError
 from platformdirs import user_state_path
 
 from deadpan.errors import StreamError
+from deadpan.streaming.hosts import free_port
 from deadpan.streaming.kafka import jars
 from deadpan.streaming.kafka.client import MAX_MESSAGE_BYTES, connect
 
@@ -25,8 +24,8 @@ _STOP_SECONDS = 30
 _PROPERTIES = """\
 node.id=1
 process.roles=broker,controller
-listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}{listening}
-advertised.listeners=PLAINTEXT://127.0.0.1:{port}{advertised}
+listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}
+advertised.listeners=PLAINTEXT://127.0.0.1:{port}
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@127.0.0.1:{controller_port}
 log.dirs=log
@@ -34,7 +33,7 @@ log.dirs=log
 log.flush.interval.messages=1
 # Only whole segments expire. At the default, a quiet topic would keep posts for 14 days, not 7.
 log.roll.hours=1
-message.max.bytes={max_message_bytes}
+message.max.bytes={largest}
 offsets.topic.num.partitions=1
 offsets.topic.replication.factor=1
 transaction.state.log.num.partitions=1
@@ -62,17 +61,10 @@ class Broker:
     log: Path
 
     def failure(self) -> StreamError:
-        lines = [
-            line for line in self.log.read_text(errors="replace").splitlines() if line[:1].strip()
-        ]
-        last_words = " | ".join(lines[-3:]) or "it logged nothing"
+        lines = self.log.read_text(errors="replace").splitlines()
+        messages = [line for line in lines if line[:1].strip()]  # A stack's lines are indented.
+        last_words = " | ".join(messages[-3:]) or "it logged nothing"
         return StreamError(f"Kafka ended with status {self.process.returncode}: {last_words}")
-
-
-def free_port(wanted: int = 0) -> int:
-    """`wanted` if nothing listens there on loopback, or any free port for 0. Raises `OSError`."""
-    with socket.create_server(("127.0.0.1", wanted)) as probe:
-        return probe.getsockname()[1]
 
 
 def default_folder(name: str) -> Path:
@@ -82,18 +74,9 @@ def default_folder(name: str) -> Path:
 
 @contextmanager
 def local_broker(
-    folder: Path,
-    port: int = 0,
-    say: Callable[[str], None] = lambda _: None,
-    *,
-    listeners: Sequence[tuple[str, str]] = (),
-    properties: str = "",
+    folder: Path, port: int = 0, say: Callable[[str], None] = lambda _: None, properties: str = ""
 ) -> Iterator[Broker]:
-    """Run Kafka until the block ends. Its topics stay in `folder` for the next start.
-
-    `listeners` are further ones, each a name and the HOST:PORT to advertise; they too listen on
-    127.0.0.1. `properties` are added to the broker's, and say how those are secured.
-    """
+    """Run Kafka until the block ends. Its topics stay in `folder`, and `properties` beat ours."""
     try:
         port = free_port(port)
     except OSError as error:
@@ -101,13 +84,7 @@ def local_broker(
     # The quick compiler alone starts sooner and leaves the cores to the models.
     java = [jars.java(), "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
     java += ["-Dlog4j2.configurationFile=log4j2.properties", "-cp", str(jars.locate(say) / "*")]
-    server = _PROPERTIES.format(
-        port=port,
-        controller_port=free_port(),
-        max_message_bytes=MAX_MESSAGE_BYTES,
-        listening="".join(f",{name}://127.0.0.1:{at.rpartition(':')[2]}" for name, at in listeners),
-        advertised="".join(f",{name}://{at}" for name, at in listeners),
-    )
+    server = _PROPERTIES.format(port=port, controller_port=free_port(), largest=MAX_MESSAGE_BYTES)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         claim = FileLock(folder / "deadpan.lock").acquire(blocking=False)
@@ -125,13 +102,8 @@ def _running(java: list[str], folder: Path, port: int) -> Iterator[Broker]:
     if not (folder / "log" / "meta.properties").exists():
         _format(java, folder)
     with (folder / "kafka.log").open("wb") as log:
-        process = subprocess.Popen(
-            [*java, "kafka.Kafka", "server.properties"],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-        )
+        command, nothing = [*java, "kafka.Kafka", "server.properties"], subprocess.DEVNULL
+        process = subprocess.Popen(command, cwd=folder, stdin=nothing, stdout=log, stderr=log)
     try:
         broker = Broker(f"127.0.0.1:{port}", process, folder / "kafka.log")
         _wait_until_ready(broker)
@@ -146,13 +118,8 @@ def _running(java: list[str], folder: Path, port: int) -> Iterator[Broker]:
 
 
 def _format(java: list[str], folder: Path) -> None:
-    cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-    tool = [
-        "kafka.tools.StorageTool",
-        "format",
-        f"--cluster-id={cluster}",
-        "--config=server.properties",
-    ]
+    cluster = f"--cluster-id={secrets.token_urlsafe(16)}"
+    tool = ["kafka.tools.StorageTool", "format", cluster, "--config=server.properties"]
     done = subprocess.run([*java, *tool], cwd=folder, capture_output=True, text=True)
     if done.returncode:
         output = " ".join((done.stderr or done.stdout).split())[:400]
@@ -164,11 +131,11 @@ def _wait_until_ready(broker: Broker) -> None:
     while time.monotonic() < deadline:
         if broker.process.poll() is not None:
             raise broker.failure()
-        try:
-            with closing(connect(KafkaAdminClient, broker.address)) as admin:
-                if admin.describe_cluster()["brokers"]:
-                    return
-        except (StreamError, KafkaError):
-            pass
+        with (
+            suppress(StreamError, KafkaError),
+            closing(connect(KafkaAdminClient, broker.address)) as admin,
+        ):
+            if admin.describe_cluster()["brokers"]:
+                return
         time.sleep(0.2)
     raise StreamError(f"Kafka did not answer within {_START_SECONDS} seconds.")

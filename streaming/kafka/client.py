@@ -1,7 +1,7 @@
 """Reaching the brokers, with one clear line when that fails."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +16,7 @@ from kafka.errors import (
     PolicyViolationError,
     SaslAuthenticationFailedError,
     TopicAlreadyExistsError,
+    UnknownTopicOrPartitionError,
     for_code,
 )
 
@@ -94,21 +95,31 @@ def admin(brokers: Brokers | str, doing: str) -> Iterator[KafkaAdminClient]:
             raise StreamError(f"Kafka at {brokers} failed to {doing}: {error}") from None
 
 
+def existing_topics(
+    client: KafkaAdminClient, names: Sequence[str], is_wanted: Callable[[str], bool] = bool
+) -> dict[str, Topic]:
+    """Of `names`, or with none, of all. Raises `KafkaError`."""
+    found = {}
+    for topic in client.describe_topics(list(names) or None):
+        code, name = topic["error_code"], topic["name"]
+        if code != UnknownTopicOrPartitionError.errno and is_wanted(name):
+            if code:
+                raise for_code(code)(name)
+            # Brokers before 2.8 give topics no id.
+            found[name] = Topic(name, str(topic.get("topic_id") or name), len(topic["partitions"]))
+    return found
+
+
 def describe_topic(brokers: Brokers | str, name: str) -> Topic:
     check_topic_name(name)
     with admin(brokers, f"describe the topic {name}") as client:
-        names = sorted(topic for topic in client.list_topics() if not topic.startswith("__"))
-        if name not in names:
-            others = ", ".join(names[:10]) or "none"
-            raise StreamError(
-                f"Kafka at {brokers} has no topic {name} (it has: {others}). "
-                "`deadpan publish` and `deadpan bridge` create it."
-            )
-        [topic] = client.describe_topics([name])
-        if topic["error_code"]:
-            raise for_code(topic["error_code"])()
-    # Brokers before 2.8 give topics no id.
-    return Topic(name, str(topic.get("topic_id") or name), len(topic["partitions"]))
+        if found := existing_topics(client, [name]):
+            return found[name]
+        others = sorted(topic for topic in client.list_topics() if not topic.startswith("__"))
+    raise StreamError(
+        f"Kafka at {brokers} has no topic {name} (it has: {', '.join(others[:10]) or 'none'}). "
+        "`deadpan publish` and `deadpan bridge` create it."
+    )
 
 
 def ensure_topic(brokers: Brokers | str, name: str, partitions: int = 4) -> None:

@@ -28,16 +28,13 @@ class KafkaUnavailable(StreamError):
 def java() -> str:
     home = os.environ.get("JAVA_HOME")
     found = (home and shutil.which("java", path=Path(home) / "bin")) or shutil.which("java")
+    needed = f"A local Kafka needs Java {_OLDEST_JAVA} or later"
     if not found:
-        raise KafkaUnavailable(
-            f"A local Kafka needs Java {_OLDEST_JAVA} or later, and none was found."
-        )
+        raise KafkaUnavailable(f"{needed}, and none was found.")
     banner = subprocess.run([found, "-version"], capture_output=True, text=True).stderr
     version = re.search(r'version "(\d+)', banner)
     if not version or int(version[1]) < _OLDEST_JAVA:
-        raise KafkaUnavailable(
-            f"A local Kafka needs Java {_OLDEST_JAVA} or later, which {found} is not."
-        )
+        raise KafkaUnavailable(f"{needed}, which {found} is not.")
     return found
 
 
@@ -83,9 +80,8 @@ def _resolve(maven: str, parts: dict[str, str], target: Path) -> None:
         command = [maven, "-B", "-q", _COPY, "-DincludeScope=runtime", "-DoutputDirectory=libs"]
         done = subprocess.run(command, cwd=work, capture_output=True, text=True)
         if done.returncode:
-            reason = next(
-                (line for line in done.stdout.splitlines() if "ERROR" in line), done.stderr
-            )
+            errors = (line for line in done.stdout.splitlines() if "ERROR" in line)
+            reason = next(errors, done.stderr)
             raise KafkaUnavailable(f"Maven could not fetch Kafka {KAFKA_VERSION}: {reason[:400]}")
         # One rename, so that an interrupted download is never mistaken for a whole one.
         try:

@@ -3,12 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from kafka import KafkaConsumer, TopicPartition
-from kafka.errors import KafkaError
+from kafka import TopicPartition
+from kafka.admin import OffsetSpec
 
 from deadpan.store.table import ResultTable
-from deadpan.streaming.kafka.client import connect
-from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics, offsets
+from deadpan.streaming.kafka.topics import Subscription, Topics
 
 Offsets = dict[str, int]
 """By lane."""
@@ -42,30 +41,16 @@ def advance(earlier: Offsets, later: Offsets) -> int:
 
 class LagMeter:
     def __init__(self, subscription: Subscription, table: ResultTable) -> None:
-        self._brokers, self._table = subscription.brokers, table
-        self._topics = Topics(subscription)
-        # The consumers' isolation level: an open transaction is not lag.
-        self._consumer = connect(
-            KafkaConsumer,
-            self._brokers,
-            isolation_level="read_committed",
-        )
+        self._topics, self._table = Topics(subscription), table
 
     def measure(self) -> Lag:
         """Raises `KafkaAway` or `StoreUnavailable`."""
-        lanes = {
-            TopicPartition(name, number): topic.lane(number)
-            for name, topic in self._topics.current().items()
-            for number in range(topic.partitions)
-        }
+        lanes = self._topics.lanes()
         self._table.refresh()
         stored = {partition: self._table.position(lane) for partition, lane in lanes.items()}
-        try:
-            unread = [partition for partition, offset in stored.items() if offset is None]
-            stored |= offsets(self._consumer.beginning_offsets, unread)
-            ends = offsets(self._consumer.end_offsets, list(lanes))
-        except KafkaError as error:
-            raise KafkaAway.at(self._brokers, error) from None
+        unread = [partition for partition, offset in stored.items() if offset is None]
+        stored |= self._topics.offsets(unread, OffsetSpec.EARLIEST)
+        ends = self._topics.offsets(lanes, OffsetSpec.LATEST)
         return Lag(
             {lane: stored[partition] or 0 for partition, lane in lanes.items()},
             {lane: ends[partition] for partition, lane in lanes.items()},
@@ -73,5 +58,4 @@ class LagMeter:
         )
 
     def close(self) -> None:
-        self._consumer.close(timeout_ms=1_000)
         self._topics.close()

@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
-from kafka import KafkaConsumer, TopicPartition
-from kafka.errors import KafkaError
+from kafka import KafkaConsumer
+from kafka.admin import OffsetSpec
 
 from deadpan.errors import SettingsError
 from deadpan.inputs import InputSettings, MessageReader, RegistryAway
 from deadpan.records import Item, Rejected
 from deadpan.streaming.kafka.client import connect
-from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics, offsets
+from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics, unless_away
 
 LATEST_MESSAGES = 200
 _MOST_SECONDS = 10
@@ -36,26 +36,21 @@ def preview(subscription: Subscription, inputs: InputSettings, *, is_new: bool) 
 
 def latest_items(subscription: Subscription, reader: MessageReader) -> Iterator[tuple[str, Item]]:
     """Each item with its topic, partition and offset. Raises `KafkaAway` or `RegistryAway`."""
-    with closing(Topics(subscription)) as directory:
-        topics = directory.current().values()
-    partitions = [TopicPartition(t.name, n) for t in topics for n in range(t.partitions)]
+    with closing(Topics(subscription)) as topics:
+        first = topics.offsets(topics.lanes(), OffsetSpec.EARLIEST)
+        last = topics.offsets(first, OffsetSpec.LATEST)
+    if not (ends := {partition: end for partition, end in last.items() if end > first[partition]}):
+        return
     options = {"isolation_level": "read_committed", "max_poll_records": 8, "fetch_max_wait_ms": 100}
     consumer = connect(KafkaConsumer, subscription.brokers, enable_auto_commit=False, **options)
-    with closing(consumer):
-        try:
-            first = offsets(consumer.beginning_offsets, partitions)
-            ends = offsets(consumer.end_offsets, partitions)
-            ends = {partition: end for partition, end in ends.items() if end > first[partition]}
-            if ends:
-                consumer.assign(list(ends))
-            for partition, end in ends.items():
-                share = max(LATEST_MESSAGES // len(ends), 1)
-                consumer.seek(partition, max(first[partition], end - share))
-            deadline = time.monotonic() + _MOST_SECONDS
-            while time.monotonic() < deadline and any(consumer.position(p) < ends[p] for p in ends):
-                for partition, messages in consumer.poll(timeout_ms=200).items():
-                    for message in (m for m in messages if m.offset < ends[partition]):
-                        place = f"{partition.topic}:{partition.partition}:{message.offset}"
-                        yield from ((place, i) for i in reader.read(message.value, message.key))
-        except KafkaError as error:
-            raise KafkaAway.at(subscription.brokers, error) from None
+    with closing(consumer), unless_away(subscription.brokers):
+        consumer.assign(list(ends))
+        share = max(LATEST_MESSAGES // len(ends), 1)
+        for partition, end in ends.items():
+            consumer.seek(partition, max(first[partition], end - share))
+        deadline = time.monotonic() + _MOST_SECONDS
+        while time.monotonic() < deadline and any(consumer.position(p) < ends[p] for p in ends):
+            for partition, messages in consumer.poll(timeout_ms=200).items():
+                for message in (m for m in messages if m.offset < ends[partition]):
+                    place = f"{partition.topic}:{partition.partition}:{message.offset}"
+                    yield from ((place, item) for item in reader.read(message.value, message.key))

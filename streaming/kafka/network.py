@@ -90,9 +90,8 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         connection = super().get_connection(node_id, timeout_ms, **options)
         if connection not in self._seen:
             self._seen.add(connection)
-            self._prepare(
-                connection, timeout_ms or self.socket_connection_setup_timeout_ms(node_id)
-            )
+            timeout_ms = timeout_ms or self.socket_connection_setup_timeout_ms(node_id)
+            self._prepare(connection, timeout_ms)
         return connection
 
     def _prepare(self, connection: Any, timeout_ms: float) -> None:

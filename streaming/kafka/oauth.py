@@ -22,14 +22,7 @@ _REQUEST_SECONDS = 4
 _RETRY_SECONDS = 10
 _TOKEN = re.compile(r"[!-~]+")
 # RFC 6749, 5.2. Nothing else of an answer is shown, because it may quote the secret.
-_REFUSALS = (
-    "invalid_client",
-    "invalid_grant",
-    "invalid_request",
-    "invalid_scope",
-    "unauthorized_client",
-    "unsupported_grant_type",
-)
+_REFUSAL = re.compile("(invalid|unauthorized|unsupported)_(client|grant(_type)?|request|scope)")
 
 
 class Tokens(AbstractTokenProvider):  # type: ignore[misc]
@@ -102,7 +95,7 @@ def _request_token(security: Security) -> tuple[str, float]:
         reason = str(error) if isinstance(error, httpx.ConnectError) else type(error).__name__
         raise StreamError(f"{endpoint} cannot be reached: {reason}.") from None
     if answer.status_code in (400, 401, 403):
-        reason = next((code for code in _REFUSALS if code in answer.text), str(answer.status_code))
+        reason = code[0] if (code := _REFUSAL.search(answer.text)) else str(answer.status_code)
         raise KafkaAccessError(f"{endpoint} refused the client {client}: {reason}.")
     try:
         content = answer.raise_for_status().json()

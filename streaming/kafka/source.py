@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from kafka import AsyncConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka.admin import OffsetSpec
 from kafka.consumer.fetcher import ConsumerRecord
 from kafka.errors import (
     IllegalStateError,
@@ -24,7 +25,7 @@ from deadpan.store.table import ResultTable
 from deadpan.streaming.kafka.bounded import bound
 from deadpan.streaming.kafka.client import Topic, connect
 from deadpan.streaming.kafka.reading import Kept, Message, Reader
-from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics, offsets
+from deadpan.streaming.kafka.topics import KafkaAway, Subscription, Topics
 from deadpan.streaming.pipeline import GAP, Batch, Entry
 
 SESSION_SECONDS = 10
@@ -113,9 +114,8 @@ class KafkaSource:
             raise
         except KafkaError as error:
             if not error.retriable:
-                raise StreamError(
-                    f"Kafka at {self._subscription.brokers} failed: {error}"
-                ) from error
+                brokers = self._subscription.brokers
+                raise StreamError(f"Kafka at {brokers} failed: {error}") from error
         self._read_again()
         time.sleep(0.2)
         return []
@@ -269,9 +269,8 @@ class KafkaSource:
         # For a partition that was just placed, the client speaks of where it stood before.
         moved = self._placed | self._place()
         forks = {p: at.offset for p, at in diverged.items() if at and p not in moved}
-        partitions = list(self._cursors)
-        first = offsets(self._consumer.beginning_offsets, partitions)
-        last = offsets(self._consumer.end_offsets, partitions)
+        first = self._directory.offsets(self._cursors, OffsetSpec.EARLIEST)
+        last = self._directory.offsets(self._cursors, OffsetSpec.LATEST)
         self._check_topics()
         self._read_again()
         batches = []

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from deadpan.actors import keeper, stalls
+from deadpan.actors import keeper, trend
 from deadpan.actors.feed import Feed
 from deadpan.actors.load import HOLD
 from deadpan.actors.status import ConsumerStatus
@@ -69,7 +69,7 @@ def keep(brokers, topic, tmp_path, monkeypatch):
 
 
 def test_a_feed_that_stands_still_shows_with_its_place(keep, brokers, topic, tmp_path, monkeypatch):
-    monkeypatch.setattr(stalls, "STALL_SECONDS", 0.2)
+    monkeypatch.setattr(trend, "STALL_SECONDS", 0.2)
     with closing(open_producer(brokers)) as producer:
         producer.send(topic, b"{}").get(60)
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from deadpan.cli import COMMANDS, main
-from deadpan.streaming.kafka.broker import free_port
+from deadpan.streaming.hosts import free_port
 from deadpan.terminal import log_as_json
 from tests.support import deadpan
 

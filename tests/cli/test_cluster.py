@@ -17,7 +17,7 @@ from deadpan.models.training.corpus import invented_ordinary
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.table import ResultTable
 from deadpan.store.view import raw_rows
-from deadpan.streaming.kafka.broker import free_port
+from deadpan.streaming.hosts import free_port
 from deadpan.streaming.kafka.client import ensure_topic, open_producer
 from tests import support
 from tests.clusters import BIN, ray_cluster

@@ -13,7 +13,6 @@ import pytest
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
-from deadpan.actors.metrics import NAMES
 from deadpan.cli.demo.pictures import PICTURES
 from deadpan.dashboard.routes import create_app
 from deadpan.store.view import raw_rows
@@ -138,7 +137,8 @@ def test_metrics_and_status_tell_how_the_run_stands(live):
     failed = rows.filter(pl.col("image_status") != "skipped")
     assert total("deadpan_picture_failures_total") == len(failed) > 0
     assert total("deadpan_stage_seconds_count", stage="commit") > 0
-    assert all(any(sample.name.startswith(name) for sample in metrics()) for name in NAMES)
+    names = support.metric_names()
+    assert all(any(sample.name.startswith(name) for sample in metrics()) for name in names)
     status = json.loads(support.deadpan("status", live.out, "--json").stdout)
     assert (status["running"], status["replicas"]["Detector"]) == (True, 1)
 

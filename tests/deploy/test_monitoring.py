@@ -2,7 +2,7 @@ import json
 import re
 
 from tests.deploy.files import DEPLOY, read, run
-from tests.support import ROOT
+from tests.support import ROOT, metric_names
 
 RULES = [rule for group in read("prometheus/alerts.yaml")["groups"] for rule in group["rules"]]
 DASHBOARD = (DEPLOY / "grafana/deadpan.json").read_text()
@@ -14,10 +14,8 @@ def metrics_in(text):
 
 
 def test_the_rules_and_the_dashboard_use_the_metrics_that_are_served():
-    from deadpan.actors.metrics import NAMES
-
-    assert metrics_in(" ".join(rule["expr"] for rule in RULES)) <= set(NAMES)
-    assert metrics_in(DASHBOARD) == metrics_in(MANUAL.read_text()) == set(NAMES)
+    assert metrics_in(" ".join(rule["expr"] for rule in RULES)) <= metric_names()
+    assert metrics_in(DASHBOARD) == metrics_in(MANUAL.read_text()) == metric_names()
 
 
 def test_every_alert_is_tested_and_explained():

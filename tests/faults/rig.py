@@ -27,7 +27,8 @@ from deadpan.store.log import entry_name
 from deadpan.store.repair import repair
 from deadpan.store.table import ResultTable
 from deadpan.store.view import raw_rows
-from deadpan.streaming.kafka.broker import free_port, local_broker
+from deadpan.streaming.hosts import free_port
+from deadpan.streaming.kafka.broker import local_broker
 from deadpan.streaming.kafka.client import admin, describe_topic, ensure_topic, open_producer
 from deadpan.streaming.kafka.lag import LagMeter
 from deadpan.streaming.kafka.topics import Subscription

@@ -13,7 +13,8 @@ import trustme
 from cryptography.hazmat.primitives import serialization as pem
 from kafka.admin import UserScramCredentialUpsertion
 
-from deadpan.streaming.kafka.broker import free_port, local_broker
+from deadpan.streaming.hosts import free_port
+from deadpan.streaming.kafka.broker import local_broker
 from deadpan.streaming.kafka.client import admin, describe_topic, ensure_topic
 
 PASSWORD = "s3cret pa+ss:wörd"
@@ -68,13 +69,19 @@ def secured_broker(folder):
     stranger.private_key_and_cert_chain_pem.write_to_path(folder / "stranger.pem")
 
     ports = set()
-    while len(ports) < len(_LISTENERS):
+    while len(ports) < len(_LISTENERS) + 2:
         ports.add(free_port())
+    plain, controller = ports.pop(), ports.pop()
     ports = dict(zip(_LISTENERS, ports, strict=True))
-    listeners = [(name, f"{host}:{ports[name]}") for name, (_, host) in _LISTENERS.items()]
+    listening = ",".join(f"{name}://127.0.0.1:{port}" for name, port in ports.items())
+    advertised = ",".join(f"{name}://{at}:{ports[name]}" for name, (_, at) in _LISTENERS.items())
     protocols = ",".join(f"{name}:{protocol}" for name, (protocol, _) in _LISTENERS.items())
-    properties = _PROPERTIES.format(protocols=protocols)
-    with local_broker(folder, listeners=listeners, properties=properties) as broker:
+    properties = _PROPERTIES.format(protocols=protocols) + (
+        f"listeners=PLAINTEXT://127.0.0.1:{plain},CONTROLLER://127.0.0.1:{controller},{listening}\n"
+        f"advertised.listeners=PLAINTEXT://127.0.0.1:{plain},{advertised}\n"
+        f"controller.quorum.voters=1@127.0.0.1:{controller}\n"
+    )
+    with local_broker(folder, plain, properties=properties) as broker:
         set_password(broker.address, "ada", PASSWORD)
         addresses = {name.lower(): f"127.0.0.1:{port}" for name, port in ports.items()}
         yield SimpleNamespace(folder=folder, plaintext=broker.address, **addresses)

@@ -14,8 +14,8 @@ from pydantic import ValidationError
 
 from deadpan.delivery.handoff.outlets import TopicOutlet
 from deadpan.errors import StreamError
+from deadpan.streaming.hosts import free_port
 from deadpan.streaming.kafka import client, oauth
-from deadpan.streaming.kafka.broker import free_port
 from deadpan.streaming.kafka.client import connect, describe_topic, ensure_topic, open_producer
 from deadpan.streaming.kafka.credentials import KafkaAccessError
 from deadpan.streaming.kafka.diagnosis import diagnose

@@ -11,8 +11,8 @@ from deadpan.analytics.periods import local_zone
 from deadpan.analytics.report import read_report
 from deadpan.analytics.terminal import print_report
 from deadpan.cli.demo.posts import write_archive
-from deadpan.cli.replay.replaying import replay
-from deadpan.cli.run import live
+from deadpan.cli.replay import replay_archives
+from deadpan.cli.run import run_live
 from deadpan.inputs.archives import Archives
 from deadpan.settings import Settings
 from deadpan.store.location import Location
@@ -34,11 +34,11 @@ def run_demo(out: Path) -> bool:
             broker = stack.enter_context(local_broker(scratch / "kafka", say=say))
         except KafkaUnavailable as missing:
             say(f"{missing} Replaying the posts from a file instead.")
-            finished = replay(archives, Settings.of(out=Location(out)))
+            finished = replay_archives(archives, Settings.of(out=Location(out)))
         else:
             Publisher(broker.address, _TOPIC, partitions=2).publish(archives)
             settings = Settings.of(brokers=broker.address, topic=_TOPIC, out=Location(out))
-            finished = live.run(settings, until_caught_up=True)
+            finished = run_live(settings, until_caught_up=True)
     if finished:
         print_report(read_report(out, zone=local_zone()))
         command = (

@@ -43,6 +43,6 @@ def bridge(settings: Settings) -> None:
 
 
 def pipeline(settings: Settings) -> None:
-    from deadpan.cli.run import live
+    from deadpan.cli.run import run_live
 
-    live.run(settings, until_caught_up=False)
+    run_live(settings, until_caught_up=False)

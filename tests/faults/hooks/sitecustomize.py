@@ -135,7 +135,7 @@ _PATCHES = {
     "deadpan.streaming.kafka.reading": _with_stand_ins(_HUNG_SECONDS=2),
     "deadpan.streaming.workers": _with_stand_ins(_CLOCK_SECONDS_PER_CPU_SECOND=1.5),
     "deadpan.actors.model_actors": _with_stand_ins(_HUNG_SECONDS=3, _HUNG_SECONDS_PER_PART=0.01),
-    "deadpan.actors.stalls": _with_stand_ins(STALL_SECONDS=15),
+    "deadpan.actors.trend": _with_stand_ins(STALL_SECONDS=15),
     "deadpan.actors.consumer": _with_stand_ins(_LEAVE_SECONDS=20),
 }
 

@@ -1,24 +1,35 @@
-"""Telling that a feed stands still, from its offsets alone, so that no cause is overlooked."""
+"""How a feed moves, told from its offsets alone, so that no cause of a stall is overlooked."""
 
 from collections import deque
 
 from deadpan.printable import counted
-from deadpan.streaming.kafka.lag import Lag
+from deadpan.streaming.kafka.lag import Lag, advance
 
 STALL_SECONDS = 60
+_RATE_SECONDS = 15
 _MOST_NAMED = 8
 
 
-class Stalls:
+class Trend:
     def __init__(self) -> None:
         self._seen: deque[tuple[float, Lag]] = deque()
 
-    def in_words(self, lag: Lag, now: float) -> str | None:
-        """Which partitions have had records waiting for a while, and stored none."""
+    def add(self, lag: Lag, now: float) -> None:
         self._seen.append((now, lag))
         while len(self._seen) > 1 and now - self._seen[1][0] >= STALL_SECONDS:
             self._seen.popleft()
-        then, earlier = self._seen[0]
+
+    def rates(self) -> tuple[float, float]:
+        """Records a second: arriving, and stored."""
+        now, lag = self._seen[-1]
+        old_enough = (seen for seen in reversed(self._seen) if now - seen[0] >= _RATE_SECONDS)
+        then, earlier = next(old_enough, self._seen[0])
+        arrived, stored = advance(earlier.ends, lag.ends), advance(earlier.stored, lag.stored)
+        return arrived / max(now - then, 1), stored / max(now - then, 1)
+
+    def stall(self) -> str | None:
+        """Which partitions have had records waiting for a while, and stored none."""
+        (then, earlier), (now, lag) = self._seen[0], self._seen[-1]
         if now - then < STALL_SECONDS:
             return None
         stuck = []

@@ -1,48 +1,54 @@
 """`deadpan check`: try all that a launch needs, and say what to fix."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing
-
 import psutil
+import typer
 
 from deadpan.actors import cluster
+from deadpan.cli import options
 from deadpan.errors import SettingsError, StreamError
 from deadpan.launch import subscription
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.errors import ModelError
 from deadpan.preparing import prepare_models
-from deadpan.printable import counted
-from deadpan.settings import Settings
+from deadpan.printable import counted, printable
+from deadpan.settings import Settings, load
 from deadpan.store.checking import check_table
 from deadpan.store.table import ResultTable
-from deadpan.streaming.kafka.topics import Topics
 
 _MEMORY_WANTED = 4 << 30
 _NODE_SECONDS = 60
 
 
-def check_all(settings: Settings) -> Iterator[tuple[str, bool, str]]:
-    """For each part: its name, whether it is in order, and what was found or is to fix."""
-    checks: dict[str, Callable[[Settings], str]] = {
+def check(
+    brokers: options.Brokers = None,
+    topic: options.Topics = None,
+    topic_pattern: options.TopicPattern = None,
+    out: options.Out = None,
+    model: options.Model = None,
+    ray: options.Ray = None,
+    config: options.Config = None,
+) -> None:
+    settings, all_in_order = load(**locals()), True
+    checks = {
         "Kafka": _kafka,
         "Store": _store,
         "Models": _models,
         "API": _api,
         "Cluster": _cluster if settings.serving.ray else _this_machine,
     }
-    for name, check in checks.items():
+    for name, try_part in checks.items():
         try:
-            yield name, True, check(settings)
+            verdict, words = "ok", try_part(settings)
         except (ModelError, SettingsError, StreamError) as error:
-            yield name, False, str(error)
+            verdict, words, all_in_order = "FIX", str(error), False
+        typer.echo(f"{verdict:<5}{name:<9}{printable(words)}")
+    raise typer.Exit(0 if all_in_order else 1)
 
 
 def _kafka(settings: Settings) -> str:
     wanted = subscription(settings)
-    wanted.check()
-    with closing(Topics(wanted)) as topics:
-        found = topics.current()
-    partitions = sum(topic.partitions for topic in found.values())
+    found = {topic.name: topic.partitions for topic in wanted.check()}
+    partitions = sum(found.values())
     if (consumers := settings.serving.consumers) > partitions:
         raise SettingsError(
             f"{consumers} consumers share {counted(partitions, 'partition')}, so some "
@@ -93,6 +99,5 @@ def _cluster(settings: Settings) -> str:
     with cluster.connected(settings.serving.ray):
         from deadpan.actors import nodes
 
-        return nodes.check(
-            settings.pipeline, Checkpoint.open(settings.models.model).id, _NODE_SECONDS
-        )
+        model_id = Checkpoint.open(settings.models.model).id
+        return nodes.check(settings.pipeline, model_id, _NODE_SECONDS)

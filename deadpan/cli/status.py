@@ -1,8 +1,12 @@
 """`deadpan status`: how a results folder and its run stand. It reads only the folder."""
 
+import json
 from datetime import UTC, datetime
 from typing import Any
 
+import typer
+
+from deadpan.cli import options
 from deadpan.printable import counted, printable
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.location import Location
@@ -12,12 +16,16 @@ from deadpan.store.troubles import read_troubles
 from deadpan.terminal import duration
 
 
-def read_status(results: Location) -> dict[str, Any]:
-    table, beat, pending = (
-        ResultTable(results),
-        Heartbeat.read(results),
-        PendingExplanations(results),
-    )
+def status(results: options.Results, as_json: options.Json = False) -> None:
+    found = _read(results)
+    typer.echo(json.dumps(found) if as_json else _in_words(found))
+    is_healthy = found["running"] and not (found["waiting"] or found["delivery_failures"])
+    raise typer.Exit(0 if is_healthy else 1)
+
+
+def _read(results: Location) -> dict[str, Any]:
+    table, beat = ResultTable(results), Heartbeat.read(results)
+    pending = PendingExplanations(results)
     pending.next(1)
     committed = table.last_commit_at
     return {
@@ -34,11 +42,7 @@ def read_status(results: Location) -> dict[str, Any]:
     }
 
 
-def is_healthy(status: dict[str, Any]) -> bool:
-    return status["running"] and not (status["waiting"] or status["delivery_failures"])
-
-
-def in_words(status: dict[str, Any]) -> str:
+def _in_words(status: dict[str, Any]) -> str:
     age, lag = status["commit_age_seconds"], status["lag"]
     state = "up" if status["running"] else "none has been heard of for 30 s"
     lines = {

@@ -5,24 +5,27 @@ import threading
 import uuid
 from collections import Counter
 from concurrent.futures import Future, wait
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
+import typer
 from pydantic_core import to_json
+from typer import Option
 
+from deadpan.cli import options
 from deadpan.errors import StoreUnavailable
 from deadpan.inputs.archives import Archives
-from deadpan.launch import ReplicaNews, launched
+from deadpan.launch import News, launched
 from deadpan.models import language
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.printable import counted
-from deadpan.settings import Settings
+from deadpan.settings import Settings, load
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.table import ResultTable
 from deadpan.store.upkeep import keep_up
 from deadpan.streaming.pipeline import STOP_GRACE_SECONDS, Pipeline
 from deadpan.streaming.replay import ReplaySource
 from deadpan.streaming.selection.selector import Selector
-from deadpan.terminal import Meter, describe, say, say_waiting, stop_request
+from deadpan.terminal import Meter, describe, say, stop_request
 
 if TYPE_CHECKING:
     from deadpan.actors.serving import Deployed
@@ -32,19 +35,50 @@ _CHANGE_THE_RESULT += ["threshold", "explain", "ocr"]
 """In the order that stored chunks were hashed with."""
 
 
-def replay(archives: Archives, settings: Settings) -> bool:
+def replay(
+    paths: options.Paths,
+    out: options.Out = None,
+    watch: options.Watch = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    lang: Annotated[
+        list[str] | None, Option(metavar="CODE", help="Only this language. May be repeated.")
+    ] = None,
+    sample: Annotated[
+        float | None, Option(metavar="SHARE", help="Only this share of the posts, such as 0.01.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="Chooses the sample.")] = None,
+    images: options.Images = None,
+    ocr: options.Ocr = None,
+    explain: options.Explain = None,
+    image_root: options.ImageRoot = None,
+    allow_host: options.AllowHost = None,
+    column: options.Column = None,
+    date_order: options.DateOrder = None,
+    timezone: options.Timezone = None,
+    encoding: options.Encoding = None,
+    schema_registry: options.SchemaRegistry = None,
+    model: options.Model = None,
+    threshold: options.Threshold = None,
+    ray: options.Ray = None,
+    log_format: options.LogFormat = None,
+    config: options.Config = None,
+) -> None:
+    flags = {k: v for k, v in locals().items() if k != "paths"}
+    chosen = load(**flags)
+    archives = Archives(paths, chosen.inputs, image_root=chosen.pictures.image_root)
+    if not replay_archives(archives, chosen):
+        raise typer.Exit(options.INTERRUPTED)
+
+
+def replay_archives(archives: Archives, settings: Settings) -> bool:
     """Returns whether it reached the end, rather than being interrupted."""
     checkpoint = Checkpoint.open(settings.models.model)
     table = ResultTable.create(settings.require("out"))
-    source = ReplaySource(
-        archives,
-        Selector(settings.selection, language.detect),
-        table,
-        scoring=checkpoint.id + to_json({n: settings[n] for n in _CHANGE_THE_RESULT}).decode(),
-        pictures_per_post=checkpoint.detector.pictures.max_per_post
-        if settings.pictures.images
-        else 0,
-    )
+    selector = Selector(settings.selection, language.detect)
+    scoring = checkpoint.id + to_json({n: settings[n] for n in _CHANGE_THE_RESULT}).decode()
+    pictures = checkpoint.detector.pictures.max_per_post if settings.pictures.images else 0
+    source = ReplaySource(archives, selector, table, scoring=scoring, pictures_per_post=pictures)
     finished, tally = True, Counter[str]()
     # Before Ray starts, so that a bad file or a finished replay is answered at once.
     with Meter("Looking for new posts", "records") as meter:
@@ -57,7 +91,7 @@ def replay(archives: Archives, settings: Settings) -> bool:
         if not source.exhausted:
             name = f"deadpan-{table.id}-replay-{uuid.uuid4().hex[:8]}"
             with (
-                launched(settings, checkpoint, name) as running,
+                launched(settings, checkpoint, name, feed=None, http_port=None) as running,
                 running.scoring() as score,
                 Heartbeat.cleared_afterwards(table.folder),
             ):
@@ -71,11 +105,8 @@ def replay(archives: Archives, settings: Settings) -> bool:
         for note in archives.notes[notes_shown:]:
             say(note)
         say(_summary(source, archives))
-        say(
-            f"Stored in {settings.stream.out}: {describe(tally)}."
-            if tally
-            else "Nothing new was stored."
-        )
+        stored = f"Stored in {settings.stream.out}: {describe(tally)}."
+        say(stored if tally else "Nothing new was stored.")
         if not isinstance(sys.exception(), StoreUnavailable):
             _keep_up(table)
     if not finished:
@@ -107,7 +138,7 @@ def _watch(
 
     # A daemon, because it may be waiting on standard input when the user stops.
     threading.Thread(target=work, name="pipeline", daemon=True).start()
-    replica_news, waiting = ReplicaNews(settings), None
+    news = News(settings)
     with stop_request() as stop, Meter("Replaying", "posts") as meter:
         while not wait([outcome], timeout=1).done:
             if stop.is_set():
@@ -116,13 +147,9 @@ def _watch(
                 if wait([outcome], timeout=STOP_GRACE_SECONDS + 10).done:
                     outcome.result()
                 return False
-            replica_news(replicas := running.replicas())
+            replicas, waiting = running.replicas(), pipeline.waiting
+            news(replicas, {"store": waiting} if waiting else {})
             pipeline.widening = max(1, replicas.get("Detector", 1))
-            if bool(pipeline.waiting) != bool(waiting):
-                if waiting := pipeline.waiting:
-                    say_waiting(waiting)
-                else:
-                    say("Results can be stored again.")
             beat = Heartbeat(api_url=None, lag=None, replicas=replicas, waiting=waiting)
             beat.write(settings.require("out"))
             tally = pipeline.tally

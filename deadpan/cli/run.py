@@ -1,39 +1,82 @@
 """`deadpan run`: start the application on its topics, and watch it until it is time to stop."""
 
 import errno
-import socket
 import threading
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from deadpan.actors.feed import Feed
-from deadpan.actors.status import Cause, RunStatus
+import typer
+from typer import Option
+
+from deadpan.actors.status import RunStatus
+from deadpan.cli import options
 from deadpan.delivery.follow import following
-from deadpan.errors import SettingsError, StreamError
-from deadpan.launch import ReplicaNews, launched, prepare_feed
+from deadpan.errors import SettingsError
+from deadpan.launch import News, launched, prepare_feed
 from deadpan.models.checkpoint import Checkpoint
-from deadpan.settings import Settings
+from deadpan.settings import Settings, load
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.pending import PendingExplanations
+from deadpan.streaming.hosts import free_port
 from deadpan.streaming.kafka.lag import Lag, LagMeter, Offsets, advance
 from deadpan.streaming.kafka.latest import preview
 from deadpan.streaming.pipeline import STOP_GRACE_SECONDS
-from deadpan.terminal import Meter, describe, say, say_waiting, stop_request
+from deadpan.terminal import Meter, describe, say, stop_request
 
 if TYPE_CHECKING:
     from deadpan.actors.serving import Deployed
 
 _USUAL_PORT = 8000
 _LOOK_EVERY_SECONDS = 2.0
-_BACK: dict[Cause, str] = {
-    "kafka": "Kafka answers again.",
-    "store": "Results can be stored again.",
-    "registry": "The Schema Registry answers again.",
-    "feed": "The feed moves again.",
-}
 
 
-def run(settings: Settings, *, until_caught_up: bool) -> bool:
+def run(
+    brokers: options.Brokers = None,
+    topic: options.Topics = None,
+    topic_pattern: options.TopicPattern = None,
+    out: options.Out = None,
+    until_caught_up: Annotated[
+        bool, Option("--until-caught-up", help="Stop once what the topic holds now is stored.")
+    ] = False,
+    watch: options.Watch = None,
+    column: options.Column = None,
+    date_order: options.DateOrder = None,
+    timezone: options.Timezone = None,
+    schema_registry: options.SchemaRegistry = None,
+    http_host: Annotated[
+        str | None,
+        Option(metavar="HOST", help="The API's address. Beyond loopback, it needs a token."),
+    ] = None,
+    http_port: Annotated[
+        int | None, Option(metavar="PORT", help="The API's port. [default: 8000, or a free one]")
+    ] = None,
+    images: options.Images = None,
+    ocr: options.Ocr = None,
+    explain: options.Explain = None,
+    image_root: options.ImageRoot = None,
+    allow_host: options.AllowHost = None,
+    alert_webhook: options.AlertWebhook = None,
+    alert_slack: options.AlertSlack = None,
+    handoff_topic: Annotated[
+        str | None, Option(metavar="NAME", help="Send flagged posts to this Kafka topic.")
+    ] = None,
+    handoff_webhook: options.HandoffWebhook = None,
+    handoff_watch: options.HandoffWatch = None,
+    handoff_sentiment: options.HandoffSentiment = None,
+    handoff_min_score: options.HandoffMinScore = None,
+    handoff_complaints: options.HandoffComplaints = None,
+    model: options.Model = None,
+    threshold: options.Threshold = None,
+    ray: options.Ray = None,
+    log_format: options.LogFormat = None,
+    config: options.Config = None,
+) -> None:
+    flags = {name: value for name, value in locals().items() if name != "until_caught_up"}
+    if not run_live(load(**flags), until_caught_up=until_caught_up) and until_caught_up:
+        raise typer.Exit(options.INTERRUPTED)
+
+
+def run_live(settings: Settings, *, until_caught_up: bool) -> bool:
     """Returns whether it ended by catching up, rather than by being interrupted."""
     checkpoint = Checkpoint.open(settings.models.model)
     settings.api.check_exposure(settings.api.http_host)
@@ -46,7 +89,8 @@ def run(settings: Settings, *, until_caught_up: bool) -> bool:
     alerts_and_handoff = following(
         feed.folder, settings.alerts, settings.handoff, brokers=settings.kafka, say=say
     )
-    if until_caught_up and not start.total and not _explanations_wanted(feed, settings):
+    is_done = until_caught_up and not start.total
+    if is_done and not (settings.models.explain and PendingExplanations(feed.folder).next(1)):
         with alerts_and_handoff:
             say(f"{settings.stream.out} already holds all of {feed.subscription}.")
         return True
@@ -65,27 +109,22 @@ def run(settings: Settings, *, until_caught_up: bool) -> bool:
         _watch(settings, running, start, start.ends if until_caught_up else None, stop)
         if stop.is_set():
             say("Stopping: storing what is ready.")
-        status = _ask(running, "stop", STOP_GRACE_SECONDS + 25)
+        status = running.ask("stop", STOP_GRACE_SECONDS + 25)
     say(f"Stored in {settings.stream.out}: {describe(status.tally)}." if status else "Stopped.")
     return not stop.is_set()
-
-
-def _explanations_wanted(feed: Feed, settings: Settings) -> bool:
-    return settings.models.explain and bool(PendingExplanations(feed.folder).next(1))
 
 
 def _watch(
     settings: Settings, running: "Deployed", start: Lag, goal: Offsets | None, stop: threading.Event
 ) -> None:
-    earlier, replica_news = RunStatus(), ReplicaNews(settings)
-    done, stored = 0, start.stored
+    earlier, news, done, stored = RunStatus(), News(settings), 0, start.stored
     with Meter("Reading", "records") as meter:
         while not stop.wait(_LOOK_EVERY_SECONDS):
-            if (status := _ask(running, "status", 5)) is None:
+            if (status := running.ask("status", 5)) is None:
                 running.replicas()  # Raises if the application is gone for good.
                 continue
             if status.replicas:  # A new Gateway has not counted them yet.
-                replica_news(status.replicas)
+                news(status.replicas, status.waiting)
             _say_changes(earlier, status)
             earlier = status
             if status.lag is None:
@@ -93,20 +132,12 @@ def _watch(
             done, stored = done + advance(stored, status.lag.stored), status.lag.stored
             left = status.lag.total if goal is None else status.lag.short_of(goal)
             meter.update(done, done + left, f"{status.tally['sarcastic']:,} sarcastic")
-            if (
-                goal is not None
-                and not left
-                and (status.pending == 0 or not settings.models.explain)
-            ):
+            all_explained = status.pending == 0 or not settings.models.explain
+            if goal is not None and not left and all_explained:
                 return
 
 
 def _say_changes(earlier: RunStatus, now: RunStatus) -> None:
-    for cause in now.waiting.keys() - earlier.waiting.keys():
-        say_waiting(now.waiting[cause])
-    for cause in earlier.waiting.keys() - now.waiting.keys():
-        if cause != "feed" or not now.waiting:  # Or only its cause has come to light.
-            say(_BACK[cause])
     if now.tally["gaps"] > earlier.tally["gaps"]:
         say("Kafka's retention removed unread records. A rejected row says which.", "warning")
     if now.pending and not earlier.pending:
@@ -115,37 +146,14 @@ def _say_changes(earlier: RunStatus, now: RunStatus) -> None:
         say(now.upkeep_failure, "warning")
 
 
-def _ask(running: "Deployed", method: str, seconds: float) -> RunStatus | None:
-    """`None` while the Gateway is being replaced. Raises if a consumer has failed."""
-    from ray.exceptions import RayError
-    from ray.serve.exceptions import RayServeException
-
-    asked = getattr(running.ingress, method).remote()
-    try:
-        status: RunStatus = asked.result(timeout_s=seconds)
-    except (RayError, RayServeException, TimeoutError):
-        asked.cancel()
-        return None
-    for consumer in status.consumers:
-        if consumer.failure:
-            raise StreamError(consumer.failure)
-    return status
-
-
 def _http_port(settings: Settings) -> int:
     wanted = _USUAL_PORT if settings.api.http_port is None else settings.api.http_port
     if settings.serving.ray:  # The port is the head node's, and may already be Serve's.
-        return wanted or _free_port("127.0.0.1", 0)
+        return wanted or free_port()
     try:
-        return _free_port(settings.api.http_host, wanted)
+        return free_port(wanted, settings.api.http_host)
     except OSError as error:
         if settings.api.http_port is None and error.errno == errno.EADDRINUSE:
-            return _free_port(settings.api.http_host, 0)
+            return free_port(0, settings.api.http_host)
         where = f"{settings.api.http_host}, port {wanted}"
         raise SettingsError(f"Cannot serve the API on {where}: {error.strerror}.") from None
-
-
-def _free_port(host: str, port: int) -> int:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    with socket.create_server((host, port), family=family) as probe:
-        return probe.getsockname()[1]

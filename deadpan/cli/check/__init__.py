@@ -1,1 +1,0 @@
-"""Testing a set-up before a run."""

@@ -1,1 +1,0 @@
-"""Monitoring Kafka topics."""

@@ -1,1 +1,0 @@
-"""How a results folder and its run stand."""
