@@ -1,9 +1,10 @@
 """A long run under random faults: what was lost or doubled, recovery times, and memory.
 
-    python -m benchmarks.soak [--posts 250000] [--faults 100] [--seed 0] [--shipped-models]
+    python -m benchmarks.soak [--posts 250000] [--faults 100] [--seed 0] [--shipped-models] [--folder DIR]
 
 The broker and Ray are real, and the models are stand-ins unless the shipped ones are asked for.
 The faults are those of `tests/faults/rig.py`: each kind once, and then more of the quick ones.
+Ctrl-C ends the faults early, and what was sent until then is still audited.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -28,18 +30,20 @@ def soak(rig: Rig, posts: int, faults: int) -> bool:
     recoveries, started = defaultdict(list), time.monotonic()
     rig.recover()
     print("minute  posts sent  fault                    seconds  memory, GB")
-    for fault in plan[:faults]:
-        began = time.monotonic()
-        fault(rig)
-        rig.recover()
-        recoveries[fault.__name__].append(seconds := time.monotonic() - began)
-        print(
-            f"{(time.monotonic() - started) / 60:6.1f}{len(rig.sent):12,}  {fault.__name__:25}"
-            f"{seconds:7.0f}{memory_gb(rig.run.family()):12.2f}",
-            flush=True,
-        )
-    while len(rig.sent) < posts:
-        rig.send(rig.chance.choices(TEXTS, k=1_000))
+    with suppress(KeyboardInterrupt):
+        for fault in plan[:faults]:
+            began = time.monotonic()
+            fault(rig)
+            rig.recover()
+            recoveries[fault.__name__].append(seconds := time.monotonic() - began)
+            print(
+                f"{(time.monotonic() - started) / 60:6.1f}{len(rig.sent):12,}  {fault.__name__:25}"
+                f"{seconds:7.0f}{memory_gb(rig.run.family()):12.2f}",
+                flush=True,
+            )
+        while len(rig.sent) < posts:
+            rig.send(rig.chance.choices(TEXTS, k=1_000))
+    faults = sum(map(len, recoveries.values()))
     found = rig.audit()
     print("\nSeconds from a fault's start until all replicas are back and the lag is gone:")
     for name, seconds in sorted(recoveries.items()):
@@ -60,10 +64,11 @@ def main() -> None:
     parser.add_argument("--per-second", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--shipped-models", action="store_true")
+    parser.add_argument("--folder", type=Path, help="An empty one, to keep the table and logs in.")
     asked = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as name,
-        Rig(Path(name), asked.seed, asked.per_second, asked.shipped_models) as rig,
+        Rig(asked.folder or Path(name), asked.seed, asked.per_second, asked.shipped_models) as rig,
     ):
         whole = soak(rig, asked.posts, asked.faults)
     sys.exit(0 if whole else 1)

@@ -122,7 +122,12 @@ class Rig(ExitStack):
     def recover(self):
         """Until every replica is back, and a post sent after that is stored."""
         wanted = {"Consumer": 2, "Detector": 1, "Explainer": 1}
-        self.run.until(lambda: {name: len(self.run.replicas(name)) for name in wanted} == wanted)
+
+        def all_are_back():
+            time.sleep(0.5)  # A look at every process is dear.
+            return all(len(self.run.replicas(name)) == count for name, count in wanted.items())
+
+        self.run.until(all_are_back)
         self.send(TEXTS[:8])
         self.catch_up()
 
