@@ -1,16 +1,20 @@
 """A long run under random faults: what was lost or doubled, recovery times, and memory.
 
-    python -m benchmarks.soak [--posts 250000] [--faults 100] [--seed 0] [--shipped-models] [--folder DIR]
+    python -m benchmarks.soak [--posts 250000] [--faults 100] [--seed 0] [--shipped-models]
 
-The broker and Ray are real, and the models are stand-ins unless the shipped ones are asked for.
+The broker and Ray are real. Unless the shipped models are asked for, a tiny one reads every post,
+and its score is replaced by a checksum of the text, so that a score in the wrong row shows.
 The faults are those of `tests/faults/rig.py`: each kind once, and then more of the quick ones.
 Ctrl-C ends the faults early, and what was sent until then is still audited.
 """
 
 import argparse
+import os
+import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +22,7 @@ from statistics import median
 
 from benchmarks.usage import memory_gb
 from tests.faults.rig import FAULTS, QUICK_FAULTS, TEXTS, Rig
+from tests.support import DEADPAN, ROOT
 
 
 def soak(rig: Rig, posts: int, faults: int) -> bool:
@@ -27,14 +32,19 @@ def soak(rig: Rig, posts: int, faults: int) -> bool:
     plan += rig.chance.choices(QUICK_FAULTS, k=max(0, faults - len(FAULTS)))
     rig.chance.shuffle(plan)
     plan = [*plan[:2], Rig.kill_run, *plan[2:], Rig.recreate_topic]
-    recoveries, started = defaultdict(list), time.monotonic()
+    recoveries, surprises, started = defaultdict(list), 0, time.monotonic()
     rig.recover()
     print("minute  posts sent  fault                    seconds  memory, GB")
     with suppress(KeyboardInterrupt):
         for fault in plan[:faults]:
             began = time.monotonic()
-            fault(rig)
-            rig.recover()
+            try:
+                fault(rig)
+                rig.recover()
+            except AssertionError:  # The audit still says whether it cost a post.
+                traceback.print_exc(file=sys.stdout)
+                surprises += 1
+                rig.reset_switches()
             recoveries[fault.__name__].append(seconds := time.monotonic() - began)
             print(
                 f"{(time.monotonic() - started) / 60:6.1f}{len(rig.sent):12,}  {fault.__name__:25}"
@@ -52,9 +62,16 @@ def soak(rig: Rig, posts: int, faults: int) -> bool:
     print(
         f"{len(rig.sent):,} posts, {faults} faults: {found['lost']} lost, "
         f"{found['duplicated']} duplicated, {found['misjudged']} wrongly scored or blamed. "
+        f"{surprises} faults did not end as expected. "
         f"Memory at the end: {memory_gb(rig.run.family()):.2f} GB."
     )
-    return not found.total()
+    return not found.total() and not surprises
+
+
+def use_tiny_model(folder: Path) -> None:
+    subprocess.run([sys.executable, "-m", "tests.tiny_model", folder], check=True, cwd=ROOT)
+    os.environ["DEADPAN_MODEL"] = str(folder.absolute())
+    subprocess.run([*DEADPAN, "prepare"], check=True)
 
 
 def main() -> None:
@@ -66,11 +83,12 @@ def main() -> None:
     parser.add_argument("--shipped-models", action="store_true")
     parser.add_argument("--folder", type=Path, help="An empty one, to keep the table and logs in.")
     asked = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as name,
-        Rig(asked.folder or Path(name), asked.seed, asked.per_second, asked.shipped_models) as rig,
-    ):
-        whole = soak(rig, asked.posts, asked.faults)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = asked.folder or Path(scratch)
+        if not asked.shipped_models:
+            use_tiny_model(folder / "model")
+        with Rig(folder, asked.seed, asked.per_second, asked.shipped_models) as rig:
+            whole = soak(rig, asked.posts, asked.faults)
     sys.exit(0 if whole else 1)
 
 

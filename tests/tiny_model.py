@@ -1,5 +1,6 @@
 """An untrained model folder of the real architecture, for tests in which scores do not matter."""
 
+import sys
 from pathlib import Path
 
 import torch
@@ -57,3 +58,7 @@ def _write_backbones(folder: Path) -> None:
     }.items():
         network.save_pretrained(folder / name)
         tokenizer.save(str(folder / name / "tokenizer.json"))
+
+
+if __name__ == "__main__":
+    write_tiny_model(Path(sys.argv[1]))

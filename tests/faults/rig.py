@@ -147,6 +147,10 @@ class Rig(ExitStack):
             misjudged=len(blamed ^ self.poisoned) + (0 if self.shipped_models else swapped),
         )
 
+    def reset_switches(self):
+        for name in ("die_before_commit", "no_detector", "no_explainer"):
+            (self.switches / name).unlink(missing_ok=True)
+
     def pending(self):
         waiting = raw_rows(self.out).filter(status="explanation_pending")
         return waiting.select(pl.len()).collect().item()

@@ -2,6 +2,7 @@
 
 Each is set off by a file in the folder FAULT_SWITCHES, or by a post's text. It also shortens the
 run's waits, and unless the switch `shipped_models` is there, it stands in for the models.
+A model that DEADPAN_MODEL names still works on every post, behind stand-ins that can be audited.
 """
 
 import os
@@ -62,18 +63,19 @@ def _stand_in_for_models(module):
         to_explain = ExplainerQuery(query.text, None) if sarcastic else None
         return Detection(Result(score=score, sarcastic=sarcastic), to_explain)
 
-    class Detector:
-        def __init__(self, *_):
-            pass
+    def standing_in(real, answer):
+        class StandIn:
+            def __init__(self, *arguments):
+                self._behind = real(*arguments) if "DEADPAN_MODEL" in os.environ else len
 
-        def __call__(self, queries):
-            return [*map(detection, queries)]
+            def __call__(self, queries):
+                self._behind(queries)
+                return [*map(answer, queries)]
 
-    class Explainer(Detector):
-        def __call__(self, queries):
-            return [Explanation(f"Not {query.text[:20]}") for query in queries]
+        return StandIn
 
-    module.Detector, module.Explainer = Detector, Explainer
+    module.Detector = standing_in(module.Detector, detection)
+    module.Explainer = standing_in(module.Explainer, lambda q: Explanation(f"Not {q.text[:20]}"))
 
 
 def _patch_models(module):
