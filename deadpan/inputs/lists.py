@@ -13,7 +13,7 @@ import polars as pl
 from openpyxl import load_workbook
 
 from deadpan.errors import StreamError
-from deadpan.inputs.formats.decoding import decode, load_json, valid_unicode
+from deadpan.inputs.formats.decoding import encoding_of, load_json, valid_unicode
 from deadpan.store.forget.request import Request
 
 Subject = Literal["id", "author"]
@@ -74,7 +74,7 @@ def read_list(path: Path, subject: Subject) -> list[Request]:
 def _rows(data: bytes) -> Iterable[Sequence[Any]]:
     if data.startswith((b"PK\x03\x04", b"PAR1")):
         return _binary_rows(data)
-    text = _INVISIBLE.sub("", decode(data))
+    text = _INVISIBLE.sub("", data.decode(encoding_of(data), "replace"))
     if data.startswith(b"\xd0\xcf\x11\xe0") or re.search("[\x01-\x08]", text):
         raise ValueError("it is not text; save it as CSV or .xlsx")
     lines = ["\n" if line.startswith("```") else line for line in io.StringIO(text, newline=None)]

@@ -8,7 +8,7 @@ from typing import Any
 
 from deadpan.inputs.formats.decoding import Unreadable, load_json
 from deadpan.inputs.formats.links import UNIQUE_ANYWHERE, with_digest
-from deadpan.inputs.formats.reading import TOMBSTONES, Notes, or_rejected
+from deadpan.inputs.formats.reading import Notes, or_rejected
 from deadpan.inputs.formats.recognition import parse_message, understand
 from deadpan.inputs.registry import FRAME_BYTES, FRAMED_JSON, Registry, is_framed
 from deadpan.inputs.settings import InputSettings
@@ -45,7 +45,7 @@ class MessageReader:
         with suppress(Unreadable):
             if isinstance(fields := self._load(key), dict):
                 return understand(fields, replace(self.context, is_deleting=True))
-        return self.context.skip(TOMBSTONES)
+        return understand(None, self.context)
 
 
 def _within(topic: str, item: Item) -> Item:

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import os
 import socket
 import subprocess
 import tarfile
@@ -21,11 +22,16 @@ from typer.testing import CliRunner
 from deadpan.cli import app
 from deadpan.errors import StreamError
 from deadpan.inputs import InputSettings, MessageReader, RegistryAway
+from deadpan.inputs.archives import binary
+from deadpan.store.view import scan
 from deadpan.streaming.kafka import jars
 from deadpan.streaming.kafka.client import ensure_topic, open_producer
+from tests import support
 from tests.inputs.producers import TIME
+from tests.processes import Running
 
 APICURIO = "2.6.13.Final"
+CODECS = ["null", "deflate", "snappy", "bzip2", "xz", "zstandard"]
 USER = {"type": "record", "name": "shop.User", "fields": [{"name": "handle", "type": "string"}]}
 REVIEW = {
     "type": "record",
@@ -43,6 +49,16 @@ VALUE = {
     "posted": datetime.fromisoformat(TIME),
     "user": {"handle": "ada"},
 }
+SURVEY = {
+    "type": "record",
+    "name": "Survey",
+    "fields": [
+        {"name": "nr", "type": "long"},
+        {"name": "q", "type": {"type": "map", "values": "string"}},
+        {"name": "filled", "type": "string"},
+    ],
+}
+SURVEY_KEY = SURVEY | {"fields": SURVEY["fields"][:1]}
 PARSED = fastavro.parse_schema([USER, REVIEW])
 ANSWERS = {
     "/schemas/ids/10": {
@@ -52,6 +68,8 @@ ANSWERS = {
     "/subjects/users%2Fv/versions/1": {"schema": json.dumps(USER)},
     "/schemas/ids/11": {"schema": 'syntax = "proto3";', "schemaType": "PROTOBUF"},
     "/schemas/ids/12": {"schema": '"string"'},
+    "/schemas/ids/13": {"schema": json.dumps(SURVEY)},
+    "/schemas/ids/14": {"schema": json.dumps(SURVEY_KEY)},
 }
 
 
@@ -168,7 +186,19 @@ def test_saved_values_are_read_from_a_file(read, registry):
     assert facts(read(avro() + b"\n" + avro() + avro(), **registry.settings).items) == [POST] * 3
 
 
-@pytest.mark.parametrize("codec", ["null", "deflate"])
+@pytest.mark.parametrize("codec", CODECS)
+def test_a_block_past_the_limit_is_refused_however_well_it_packs(read, monkeypatch, codec):
+    monkeypatch.setattr(binary, "MAX_HELD_BYTES", 1 << 20)
+    file = io.BytesIO()
+    values = [VALUE, VALUE | {"body": "a" * (2 << 20)}]
+    fastavro.writer(file, [USER, REVIEW], values, codec, sync_interval=1)
+    reading = read(file.getvalue())
+    [error] = reading.errors
+    assert facts(reading.posts) == [POST]
+    assert "a block is past the limit of 1 MiB" in error
+
+
+@pytest.mark.parametrize("codec", CODECS)
 def test_a_container_file_brings_its_own_schema(read, codec):
     file = io.BytesIO()
     fastavro.writer(file, [USER, REVIEW], [VALUE] * 3, codec, sync_interval=1)
@@ -184,6 +214,43 @@ def test_a_password_never_travels_in_the_clear():
             schema_registry_username="ada",
             schema_registry_password="secret",
         )
+
+
+@pytest.mark.slow
+def test_a_run_waits_for_its_registry_and_reads_by_the_chosen_columns(
+    registry, brokers, topic, tmp_path
+):
+    def encoded(schema_id, schema, value):
+        file = io.BytesIO()
+        fastavro.schemaless_writer(file, schema, value)
+        return framed(schema_id, file.getvalue())
+
+    ensure_topic(brokers, topic, 1)
+    with closing(open_producer(brokers)) as producer:
+        for number in (1, 2):
+            answers = {"first": f"Answer {number}", "second": "ada"}
+            survey = {"nr": number, "q": answers, "filled": "03/04/2024 10:00"}
+            producer.send(topic, encoded(13, SURVEY, survey))
+        producer.send(topic, None, encoded(14, SURVEY_KEY, {"nr": 2}))
+    choices = ["id=nr", "text=q.first", "author=q.second", "created_at=filled"]
+    command = [
+        *(*support.DEADPAN, "run", "--brokers", brokers, "--topic", topic, "--until-caught-up"),
+        *("--out", tmp_path / "out", "--http-port", 0, "--no-explain", "--no-images"),
+        *("--schema-registry", registry.settings["schema_registry"]),
+        *("--date-order", "dmy", "--timezone", "Europe/Berlin"),
+        *(f"--column={choice}" for choice in choices),
+    ]
+    account = {
+        f"DEADPAN_{name.upper()}": registry.settings[name] for name in [*registry.settings][1:]
+    }
+    registry.failure = 503
+    with Running(command, tmp_path / "log", env=os.environ | account) as run:
+        run.prints("Schema Registry at .* answers 503")
+        registry.failure = None
+        assert run.process.wait(300) == 0, run.output
+    assert "secret" not in run.output
+    posts = scan(tmp_path / "out").select("id", "text", "author", "created_at").collect()
+    assert posts.rows() == [("1", "Answer 1", "ada", datetime.fromisoformat("2024-04-03T08:00Z"))]
 
 
 @pytest.fixture

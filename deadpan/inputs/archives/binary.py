@@ -1,22 +1,24 @@
 """Workbooks, Parquet, Avro and Bluesky's repositories. Each library loads when it is needed."""
 
+import bz2
+import io
+import lzma
 import warnings
-from collections.abc import Iterator
-from itertools import chain, count, starmap
-from typing import IO, Any
+import zlib
+from collections.abc import Callable, Iterator
+from itertools import chain, count, islice, starmap
+from typing import IO, Any, cast
 
 import orjson
 
 from deadpan.inputs.archives.record import Found, NoPosts, Row, Table
-from deadpan.inputs.archives.streams import Stream
+from deadpan.inputs.archives.streams import Stream, zstd
 from deadpan.inputs.archives.tables import table_records
 from deadpan.inputs.formats.bluesky import POSTS
 from deadpan.inputs.formats.decoding import Unreadable, dump_json
-from deadpan.inputs.formats.limits import MAX_RECORD_BYTES, MIB
+from deadpan.inputs.formats.limits import MAX_HELD_BYTES, MAX_RECORD_BYTES, MIB
 from deadpan.inputs.formats.reading import Context
 from deadpan.inputs.registry import FRAME_BYTES, FRAMED_JSON, Registry
-
-MAX_REPOSITORY_BYTES = 256 * MIB
 
 # Columns that only a platform's own objects have, when someone has saved those as Parquet.
 _OBJECT_COLUMNS = {"user", "account", "record", "commit", "legacy", "entities", "data", "post"}
@@ -90,14 +92,45 @@ def parquet_records(
 
 
 def avro_records(stream: Stream) -> Iterator[Found]:
-    import fastavro
+    """fastavro's own reader would unpack a block of any size."""
+    from fastavro import parse_schema, read, schemaless_reader
 
+    numbers = count(1)
     try:
-        yield from (
-            Found(n, dump_json(value)) for n, value in enumerate(fastavro.reader(stream), 1)
-        )
+        header: Any = schemaless_reader(stream, read.HEADER_SCHEMA)
+        schema = parse_schema(orjson.loads(header["meta"]["avro.schema"]))
+        unpack = _AVRO_CODECS[header["meta"].get("avro.codec", b"null")]
+        while stream.head(1):
+            values, size = (cast(int, schemaless_reader(stream, "long")) for _ in range(2))
+            fits = 0 <= size <= MAX_HELD_BYTES
+            data = unpack(stream.read(size), MAX_HELD_BYTES + 1) if fits else None
+            if data is None or max(len(data), values) > MAX_HELD_BYTES:
+                return stream.fail(f"a block is past the limit of {MAX_HELD_BYTES // MIB} MiB")
+            if stream.read(16) != header["sync"]:
+                raise ValueError("a block is cut short")
+            block = io.BytesIO(data)
+            for number in islice(numbers, values):
+                yield Found(number, dump_json(schemaless_reader(block, schema)))
     except Exception as error:  # Each codec and type has its own.
-        stream.fail(f"it is damaged Avro, or lacks its codec's library ({error})")
+        stream.fail(f"it is damaged Avro, or has an unknown codec ({error})")
+
+
+def _from_snappy(block: bytes, limit: int) -> bytes | None:
+    from cramjam import snappy
+
+    packed = block[:-4]  # Without its checksum.
+    fits = snappy.decompress_raw_len(packed) < limit
+    return bytes(snappy.decompress_raw(packed)) if fits else None
+
+
+_AVRO_CODECS: dict[bytes, Callable[[bytes, int], bytes | None]] = {
+    b"null": lambda block, limit: block,
+    b"deflate": lambda block, limit: zlib.decompressobj(-15).decompress(block, limit),
+    b"bzip2": lambda block, limit: bz2.BZ2Decompressor().decompress(block, limit),
+    b"xz": lambda block, limit: lzma.LZMADecompressor().decompress(block, limit),
+    b"zstandard": lambda block, limit: zstd.ZstdDecompressor().decompress(block, limit),
+    b"snappy": _from_snappy,
+}
 
 
 def framed_records(stream: Stream, registry: Registry) -> Iterator[Found]:
@@ -124,8 +157,8 @@ def repository_records(stream: Stream) -> Iterator[Found]:
     """Bluesky's "export my data": a CAR file, with its records in a tree."""
     import libipld
 
-    if len(data := stream.read(MAX_REPOSITORY_BYTES + 1)) > MAX_REPOSITORY_BYTES:
-        raise NoPosts(f"It is a repository past the limit of {MAX_REPOSITORY_BYTES // MIB} MiB.")
+    if len(data := stream.read(MAX_HELD_BYTES + 1)) > MAX_HELD_BYTES:
+        raise NoPosts(f"It is a repository past the limit of {MAX_HELD_BYTES // MIB} MiB.")
     try:
         header, blocks = libipld.decode_car(data)
         commit = blocks[header["roots"][0]]
@@ -138,9 +171,7 @@ def repository_records(stream: Stream) -> Iterator[Found]:
                 collection, _, rkey = path.decode().partition("/")
                 event = {"did": commit["did"], "collection": collection, "rkey": rkey}
                 event["record"] = blocks[entry["v"]] if collection == POSTS else {}
-                raw = orjson.dumps(
-                    event, default=libipld.encode_cid
-                )  # Bytes are links to pictures.
-                yield Found(number := number + 1, raw)
+                # Its only bytes are links to pictures.
+                yield Found(number := number + 1, orjson.dumps(event, default=libipld.encode_cid))
     except (ValueError, LookupError, TypeError) as error:
         stream.fail(f"it is a damaged repository ({error!r})")

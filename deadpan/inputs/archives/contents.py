@@ -89,10 +89,11 @@ def _find(
         return binary.framed_records(stream, registry)
     # A pipe of JSON lines may be live, and is not kept waiting for a sample.
     sample = stream.at_hand() if entry.is_piped and head.startswith(b"{") else stream.head(MIB)
+    if head.startswith((b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF")):
+        raise NotPosts(f"It is not text, and starts with {head[:24]!r}.")
     used = encoding or encoding_of(sample)
     start = re.sub("\r\n?", "\n", sample[: 2 * CHUNK_BYTES].decode(used, "replace"))
-    is_picture = head.startswith((b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF"))
-    if is_picture or (_CONTROLS.match(start[:512]) and not _JSON_LINE.search(start[:512])):
+    if _CONTROLS.match(start[:512]) and not _JSON_LINE.search(start[:512]):
         raise NotPosts(f"It is not text, and starts with {head[:24]!r}.")
     if not encoding and not used.lower().startswith("utf"):
         context.note(f"not UTF-8, so read as {used}. If letters look wrong, give --encoding.")

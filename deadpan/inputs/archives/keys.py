@@ -35,4 +35,4 @@ class FileKeys:
         self._latest[item.id] = key, item.author, item.created_at
         if len(self._latest) > REMEMBERED_IDS:
             self._latest.popitem(last=False)
-        return replace(item, key=key)
+        return item if key == item.key else replace(item, key=key)

@@ -1,15 +1,15 @@
 """Reading the paths that a user gave, and deciding which files hold posts."""
 
-import os
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from deadpan.errors import StreamError
 from deadpan.inputs.archives.contents import DamageRecord, meaning_of, records_of
-from deadpan.inputs.archives.disk import Meter, files_under, is_results
+from deadpan.inputs.archives.disk import Meter, absolute, files_under, is_results
 from deadpan.inputs.archives.folders import DiskFolder, Place
 from deadpan.inputs.archives.record import NoPosts, NotPosts, Record
 from deadpan.inputs.archives.unpacking import Entry, entries_of_file, entries_of_stdin
@@ -50,7 +50,7 @@ class Archives:
         self._context = replace(settings.context(), skipped=self.skipped)
         self._encoding, self._registry = settings.encoding, Registry(settings)
         # Absolute, so that stored rows still lead to their pictures from another directory.
-        self._paths = [path if path == _STDIN else Path(os.path.abspath(path)) for path in paths]
+        self._paths = [path if path == _STDIN else absolute(path) for path in paths]
         self._image_root = image_root
         self._finished_bytes, self._meter = 0, Meter("", 0)
         sizes = [_size(path) for path in paths]
@@ -107,7 +107,7 @@ class Archives:
     def _vetted(self, entry: Entry) -> Generator[Record, None, bool]:
         """Holds a file's records back until they are understood. Returns whether it has any."""
         notes: dict[str, None] = {}
-        held: list[Record] = []
+        held = deque[Record]()
         held_bytes, trusted = 0, False
 
         def note(message: str) -> None:
@@ -135,9 +135,7 @@ class Archives:
         trusted = True
         for message in notes:
             note(message)
-        yield from held
-        held.clear()
-        for record in records:
+        for record in chain((held.popleft() for _ in range(len(held))), records):
             if b"\xef\xbf\xbd" in record.raw:
                 note("has damaged letters. If it is in another encoding, give --encoding.")
             yield record
@@ -160,7 +158,7 @@ class _Broken(NoPosts):
         self.record = record
 
 
-def _refusal(records: list[Record]) -> NoPosts:
+def _refusal(records: Sequence[Record]) -> NoPosts:
     first, last = (_rejection(records[at]) for at in (0, -1))
     if isinstance(records[0], DamageRecord):
         return _Broken(f"{first.error[0].upper()}{first.error[1:]}.", records[0])

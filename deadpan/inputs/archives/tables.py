@@ -14,9 +14,10 @@ from typing import Any
 from deadpan.errors import StreamError
 from deadpan.inputs.archives.record import Found, NoPosts, Row, Table, refused
 from deadpan.inputs.formats import names
+from deadpan.inputs.formats.changes import change_in
 from deadpan.inputs.formats.decoding import Unreadable, dump_json
-from deadpan.inputs.formats.envelopes import flatten, opened, says_deleted
-from deadpan.inputs.formats.layout import Layout, find_layout, is_prose
+from deadpan.inputs.formats.envelopes import flatten, opened
+from deadpan.inputs.formats.layout import Finder, Layout, is_prose
 from deadpan.inputs.formats.limits import MAX_COLUMNS, MAX_RECORD_BYTES, MIB, TOO_LARGE
 from deadpan.inputs.formats.mapped import Mapped
 from deadpan.inputs.formats.reading import Context
@@ -81,7 +82,7 @@ def table_records(
         if not has_header or len(row.cells) == 1 or row.cells != header.cells
     )
     sample = [flatten(_by_header(row, table)) for row in top[at + has_header :]]
-    layout = find_layout([dict.fromkeys(table.headers), *sample], context, True, has_header)
+    layout = Finder([dict.fromkeys(table.headers), *sample], context, True, has_header).layout
     if _holds_json(sample, layout):
         for row in body:
             read = partial(understand, _by_header(row, table), context)
@@ -92,7 +93,7 @@ def table_records(
         context.note("there is no header, so columns are known by their numbers.")
     layout.tell(context)
     # A table that was sorted together with its header has posts above it.
-    dates = layout.paths.get("created_at", [""])[0]
+    dates = layout.first("created_at")
     above = [row for row in top[:at] if len(row.cells) == len(table.headers)]
     above = [row for row in above if is_time(_by_header(row, table).get(dates))]
     above = [row for row in above if any(map(is_prose, row.cells))]
@@ -126,7 +127,12 @@ def _read_row(row: Row, table: Table, layout: Layout, context: Context) -> list[
     filled = {header: cell for header, cell in cells.items() if not is_blank(cell)}
     if _is_total(filled, layout):
         return context.skip("rows of totals")
-    if "id" in layout.paths and says_deleted(cells, has_text=True):
+    dates = layout.first("created_at") if row.number <= (table.header_row or 0) + 2 else ""
+    if len(loose(dates)) > 3 and loose(dates) in loose(str(cells.get(dates, ""))):
+        return context.skip("further headers")  # As survey tools write.
+    if "id" in layout.paths and (change := change_in(cells, has_text=True)):
+        if change == "outdated":
+            return context.skip("outdated rows")
         context = replace(context, is_deleting=True)
     taken = layout.content_keys | {p[0] for name, p in layout.paths.items() if name != "above"}
     extra = {header: cell for header, cell in filled.items() if header not in taken}
@@ -134,7 +140,8 @@ def _read_row(row: Row, table: Table, layout: Layout, context: Context) -> list[
 
 
 def _is_total(filled: Json, layout: Layout) -> bool:
-    labels = [path for path, cell in filled.items() if not _FIGURE.fullmatch(str(cell)[:50])]
+    worded = (path for path, cell in filled.items() if not _FIGURE.fullmatch(str(cell)[:50]))
+    labels = list(islice(worded, 2))
     if len(labels) != 1 or len(filled) < 2 or not _TOTAL.fullmatch(str(filled[labels[0]])[:50]):
         return False
     return filled.keys().isdisjoint(set(layout.paths.get("id", ())) - {*labels})
@@ -142,7 +149,7 @@ def _is_total(filled: Json, layout: Layout) -> bool:
 
 def _holds_json(sample: list[Json], layout: Layout) -> bool:
     """As when a topic was saved with one column for its messages."""
-    text = layout.paths.get("text", [""])[0]
+    text = layout.first("text")
     if not sample or ("author" in layout.paths and "." not in text):
         return False
     paths = [text.partition(".")[0]] if text else list(sample[0])

@@ -1,7 +1,6 @@
 """Bluesky: both Jetstream formats, the app view, and records listed from a repository."""
 
 import re
-from datetime import datetime
 from typing import Any
 
 from deadpan.inputs.formats.decoding import Unreadable
@@ -10,7 +9,7 @@ from deadpan.inputs.formats.reading import NOTICES, POINTERS, Context, make_post
 from deadpan.inputs.formats.times import time_or_none
 from deadpan.inputs.formats.values import Json, at, count, list_at, object_at, objects_at, text_at
 from deadpan.languages import language_code
-from deadpan.records import Deletion, Item, Post, make_key
+from deadpan.records import Deletion, Item, make_key
 
 PLATFORM = "bluesky"
 
@@ -41,7 +40,7 @@ def is_view(record: Json) -> bool:
 def read_event(frame: Json, context: Context) -> list[Item]:
     event = object_at(frame, "payload") or frame
     kind = text_at(event, "$type").partition("#")[2] or _name(event, "kind") or _name(event, "type")
-    did, time = text_at(event, "did"), time_or_none(event.get("time_us") or event.get("time"))
+    did, time = text_at(event, "did"), event.get("time_us") or event.get("time")
     if kind == "commit" or (not kind and ("commit" in event or "rkey" in event)):
         return _read_commit(object_at(event, "commit") or event, did, time, context)
     account = object_at(event, "account") or event
@@ -50,7 +49,7 @@ def read_event(frame: Json, context: Context) -> list[Item]:
     is_gone = not account.get("active") and account.get("status") == "deleted"
     if kind == "account" and did and is_gone:
         key = make_key(PLATFORM, f"account:{did}")
-        return [Deletion(platform=PLATFORM, key=key, author=did, created_at=time)]
+        return [Deletion(platform=PLATFORM, key=key, author=did, created_at=time_or_none(time))]
     return context.skip(NOTICES)
 
 
@@ -59,79 +58,69 @@ def read_view(entry: Json, context: Context) -> list[Item]:
     uri, record = text_at(view, "uri"), object_at(view, "record") or object_at(view, "value")
     if view.get("notFound") or view.get("blocked") or f"/{POSTS}/" not in uri:
         return context.skip(POINTERS if f"/{_REPOSTS}/" in uri else NOTICES)
-    did = uri.split("/")[2]
-    fields: Json = {
-        "url": _web_url(uri),
-        "images": _images(object_at(view, "embed"), did) or _images(record.get("embed"), did),
-    }
+    did, reason = uri.split("/")[2], object_at(entry, "reason")
+    fields = _fields(uri, record, did)
+    fields["images"] = _images(view.get("embed"), did) or fields["images"]
     if _is_adult(objects_at(view, "labels") + objects_at(view, "author", "labels")):
         fields["sensitive"] = True
-    quoted = object_at(view, "embed", "record", "record") or object_at(view, "embed", "record")
-    parent = object_at(entry, "reply", "parent", "record") or object_at(
-        entry, "parent", "post", "record"
-    )
-    fields["reply_to_text"] = _expand_links(parent or object_at(quoted, "value"))
-    reason = object_at(entry, "reason")
     if text_at(reason, "$type").endswith("#reasonRepost") or "by" in reason:
         fields |= {"repost_of": uri, "reply_to": None, "author": _author(reason.get("by"))}
-        fields |= {"created_at": reason.get("indexedAt"), "reply_to_text": None}
-        return [_post(text_at(reason, "uri") or None, record, fields)]
+        fields |= {"id": text_at(reason, "uri"), "created_at": reason.get("indexedAt")}
+        return [make_post(PLATFORM, fields["id"], **fields)]
+    quoted = object_at(view, "embed", "record", "record") or object_at(view, "embed", "record")
+    parent = at(entry, "reply", "parent", "record") or at(entry, "parent", "post", "record")
+    fields["reply_to_text"] = _expand_links(parent or quoted.get("value"))
     fields["author"] = _author(view.get("author")) or did
-    fields |= {"likes": count(view.get("likeCount")), "reposts": count(view.get("repostCount"))}
-    return [_post(uri, record, fields)]
+    fields |= {"likes": view.get("likeCount"), "reposts": view.get("repostCount")}
+    return [make_post(PLATFORM, uri, **fields)]
 
 
-def _read_commit(commit: Json, did: str, time: datetime | None, context: Context) -> list[Item]:
+def _read_commit(commit: Json, did: str, time: object, context: Context) -> list[Item]:
     collection = text_at(commit, "collection") or text_at(commit, "record", "$type")
     if not collection:
         raise Unreadable("the Jetstream commit names no collection")
     if collection != POSTS:
         return context.skip(POINTERS if collection == _REPOSTS else NOTICES)
     rkey = text_at(commit, "rkey")
-    uri = f"at://{did}/{POSTS}/{rkey}" if did and rkey else None
+    uri = f"at://{did}/{POSTS}/{rkey}" if did and rkey else ""
     operation = _name(commit, "operation") or _name(commit, "action") or _name(commit, "type")
-    if operation == "delete":
-        if uri is None:
-            raise Unreadable("the deletion names no post")
-        return [Deletion(platform=PLATFORM, id=uri, key=make_key(PLATFORM, uri), created_at=time)]
-    record = object_at(commit, "record")
-    fields = {
-        "url": _web_url(uri or ""),
-        "images": _images(record.get("embed"), did),
-        "author": did or None,
-        "edited_at": time if operation == "update" else None,
-    }
-    return [_post(uri, record, fields)]
+    if operation != "delete":
+        fields = _fields(uri, object_at(commit, "record"), did)
+        return [
+            make_post(PLATFORM, uri, **fields, edited_at=time if operation == "update" else None)
+        ]
+    if not uri:
+        raise Unreadable("the deletion names no post")
+    key = make_key(PLATFORM, uri)
+    return [Deletion(platform=PLATFORM, id=uri, key=key, created_at=time_or_none(time))]
 
 
-def _post(uri: str | None, record: Json, fields: Json) -> Post:
+def _fields(uri: str, record: Json, did: str) -> Json:
     features = [f for facet in objects_at(record, "facets") for f in objects_at(facet, "features")]
-    quoted = object_at(record, "embed", "record")
-    defaults: Json = {
+    quoted, address = object_at(record, "embed", "record"), AT_URI.fullmatch(uri)
+    return {
+        "id": uri,
+        "url": address and f"https://bsky.app/profile/{address[1]}/post/{address[2]}",
+        "text": _expand_links(record) if features else text_at(record, "text"),
+        "images": _images(record.get("embed"), did),
+        "author": did,
         "created_at": record.get("createdAt"),
+        "lang": next(filter(language_code, list_at(record, "langs")), None),
         "sensitive": _is_adult(objects_at(record, "labels", "values")) or None,
-        "quote_of": text_at(quoted, "uri") or text_at(quoted, "record", "uri") or None,
-        "reply_to": text_at(record, "reply", "parent", "uri") or None,
-    }
-    return make_post(
-        text=_expand_links(record),
-        platform=PLATFORM,
-        id=uri,
-        key=uri and make_key(PLATFORM, uri),
-        lang=next(filter(None, map(language_code, list_at(record, "langs"))), None),
-        hashtags=[
-            *(text_at(feature, "tag") for feature in features),
+        "quote_of": text_at(quoted, "uri") or text_at(quoted, "record", "uri"),
+        "reply_to": text_at(record, "reply", "parent", "uri"),
+        "hashtags": [
+            *(text_at(f, "tag") for f in features),
             *map(text_at, list_at(record, "tags")),
         ],
-        **(defaults | fields),
-    )
+    }
 
 
 def _is_adult(labels: list[Json]) -> bool:
     return any(text_at(label, "val") in _ADULT and not label.get("neg") for label in labels)
 
 
-def _expand_links(record: Json) -> str:
+def _expand_links(record: object) -> str:
     """Facets count UTF-8 bytes. One that overlaps another or splits a character is ignored."""
     text = text_at(record, "text").encode()
     links = sorted(
@@ -170,14 +159,9 @@ def _blob_url(blob: Any, did: str) -> str | None:
     return f"https://cdn.bsky.app/img/feed_fullsize/plain/{did}/{cid}@jpeg" if cid else None
 
 
-def _author(profile: Any) -> str | None:
+def _author(profile: Any) -> str:
     handle = text_at(profile, "handle")
-    return (handle if handle != "handle.invalid" else "") or text_at(profile, "did") or None
-
-
-def _web_url(uri: str) -> str | None:
-    match = AT_URI.fullmatch(uri)
-    return f"https://bsky.app/profile/{match[1]}/post/{match[2]}" if match else None
+    return (handle if handle != "handle.invalid" else "") or text_at(profile, "did")
 
 
 def _name(value: Json, key: str) -> str:

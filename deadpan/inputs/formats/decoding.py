@@ -17,6 +17,7 @@ LENIENT_JSON = json.JSONDecoder(strict=False)
 """Unlike orjson, it accepts half emoji, NaN, control characters and integers past 64 bits."""
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_LETTER = re.compile("[^\0-\x7f\ufffd]")
 _HUGE_INTEGER = re.compile(rb"[:,\[]\s*+(?:\d{20}|-\d{19})")
 _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])', re.DOTALL)
 _PYTHON = re.compile(r"\s*+(\[?\s*+\{?\s*+u?'|b['\"])")
@@ -33,14 +34,14 @@ class Unreadable(ValueError):
 
 
 def encoding_of(sample: bytes) -> str:
+    """The detector would rule UTF-8 out for one bad byte, and so garble all other letters."""
     import chardet
 
+    text = sample.decode(errors="replace")
+    if "\0" not in text and len(_LETTER.findall(text)) >= text.count("\ufffd"):
+        return "utf-8-sig" if text.startswith("\ufeff") else "utf-8"
     found = chardet.detect(sample, max_bytes=limits.MIB, include_encodings=_ENCODINGS)
     return (found["encoding"] or "ascii").replace("ascii", "utf-8")
-
-
-def decode(file: bytes) -> str:
-    return file.decode(encoding_of(file), "replace")
 
 
 def utf8(message: bytes) -> str:

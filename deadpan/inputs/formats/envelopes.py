@@ -2,15 +2,13 @@
 
 import base64
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from deadpan.inputs.formats.decoding import load_json
 from deadpan.inputs.formats.limits import MAX_COLUMNS, MAX_KEY_LENGTH, MAX_LAYERS, MAX_PATH_DEPTH
-from deadpan.inputs.formats.values import Json, flag, is_missing, list_at, loose, object_at, text_at
+from deadpan.inputs.formats.values import Json, list_at, loose, object_at, objects_at
 
 _SERIALISED = re.compile(r"""[\s\["'\\b]*+\{[\s\\]*+u?['"]|\s*+\[\s*+['"]""")
 _BASE64_JSON = re.compile(r"(e[wy]|W[3wy]|I[iln])[\w+/-]{8,}={0,2}")
@@ -21,14 +19,9 @@ _TYPE = re.compile(
     r"|[a-z]\w*(\.\w+)*\.[A-Z]\w*|S|N|M|L|SS|BOOL|NULL|values|fields"
     r"|(string|integer|double|boolean|timestamp|null|map|array)Value"
 )
-_NOTICE = re.compile("channel_(join|leave)|GuildMemberJoin|bootstrap-(start|complete)")
-_DELETED_FLAG = re.compile(r"(is|fivetran|sdc|abcdc|cdc)?deleted(at)?")
-_OPERATION = re.compile(r"(cdc)?op|(op|operation|change|event)(type|name)|operation")
-_EVENT = re.compile(r"type|kind|event|action|detailtype")
-_DELETES = re.compile(
-    r"d|(.*\b(post|comment|message|tweet|status|review|row|record|item)s? ?)?"
-    r"(delete|remove)d?( v\d)?"
-)
+# Feeds, WordPress, Protobuf and Go describe a value in an object around it.
+_VALUES = ("label", "$t", "#text", "rendered", "value", "seconds", "_seconds", "String", "Time")
+_DESCRIPTIONS = {"attributes", "type", "protected", "raw", "nanos", "_nanoseconds", "Valid"}
 
 
 def opened(value: Any) -> Any:
@@ -45,11 +38,11 @@ def opened(value: Any) -> Any:
 
 def untyped(record: Json) -> Json:
     """With plain values under their own names."""
-    for names, values in (("columnnames", "columnvalues"), ("keynames", "keyvalues")):
-        if names in record:  # As PostgreSQL's wal2json writes a row.
-            return dict(
-                zip(map(str, list_at(record, names)), list_at(record, values), strict=False)
-            )
+    for kind in ("column", "key"):  # As PostgreSQL's wal2json writes a row, in its two versions.
+        if names := list_at(record, f"{kind}names"):
+            return dict(zip(map(str, names), list_at(record, f"{kind}values"), strict=False))
+    if "table" in record and (cells := objects_at(record.get("columns") or record.get("identity"))):
+        return {str(c.get("name")): c.get("value") for c in cells} | {"op": record.get("action")}
     return _bare(record, 0) if any(map(_is_typed, record.values())) else record
 
 
@@ -68,37 +61,12 @@ def _bare(value: Any, depth: int) -> Any:
     return {key: _bare(inner, depth + 1) for key, inner in value.items()}
 
 
-def is_notice(record: Json, *, has_text: bool) -> bool:
-    """Whether a chat, a stream or a database wrote it about itself."""
-    kind = text_at(record, "subtype") or text_at(record, "type")
-    is_technical = record.keys() == {"error"} or record.get("op") in ("t", "m") or kind == "service"
-    return bool(_NOTICE.fullmatch(kind)) or (is_technical and not has_text)
-
-
-def says_deleted(record: Json, *, has_text: bool) -> bool:
-    """Whether it is a change event that deletes. A post's own `type` or `action` is its user's."""
-    fields = record | object_at(record, "metadata")
-    for key, value in fields.items():
-        role = _role(key[:50])
-        if role == "flag" and flag(value):
-            return True
-        if role == "time" and not is_missing(value) and re.match(r"[1-9]", str(value)):
-            return True
-        if role == "operation" or (role == "event" and not has_text):
-            words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", text_at(value)[:100]).lower()
-            if _DELETES.fullmatch(words) and (words != "d" or role == "operation"):
-                return True
-    return False
-
-
-@lru_cache(maxsize=4096)
-def _role(key: str) -> str | None:
-    name = loose(key)
-    if deleted := _DELETED_FLAG.fullmatch(name):
-        return "time" if deleted[2] else "flag"
-    return (
-        "operation" if _OPERATION.fullmatch(name) else "event" if _EVENT.fullmatch(name) else None
-    )
+def unwrapped(value: Any) -> Any:
+    """The one plain value that an object describes. Or else `value`."""
+    if type(value) is not dict or len(value) > 3 or len(keys := value.keys() - _DESCRIPTIONS) != 1:
+        return value
+    inner = value[key := keys.pop()]
+    return inner if key in _VALUES and not isinstance(inner, dict | list) else value
 
 
 def as_rows(record: Json) -> list[Json] | None:
@@ -134,9 +102,9 @@ def picked(value: Any, path: list[str], from_all: bool) -> Any:
     return found[0] if len(found) == 1 else found if found and from_all else None
 
 
-def named_items(record: Json) -> Iterator[tuple[str, Any]]:
+def named_items(record: Json) -> list[tuple[str, Any]]:
     """The keys that are tried for fields, with their values."""
-    return (item for item in islice(record.items(), MAX_COLUMNS) if len(item[0]) <= MAX_KEY_LENGTH)
+    return [item for item in islice(record.items(), MAX_COLUMNS) if len(item[0]) <= MAX_KEY_LENGTH]
 
 
 def flatten(record: Json, prefix: str = "", depth: int = 0) -> Json:
@@ -148,11 +116,9 @@ def flatten(record: Json, prefix: str = "", depth: int = 0) -> Json:
             break
         if key == "data" and is_split_object(value):
             value = {name: inner for element in value for name, inner in element.items()}
-        inner = value
-        if isinstance(value, str) and value.startswith(("{", "[")):
-            inner = opened(value)
+        if not isinstance(value := unwrapped(value), dict):
+            columns[prefix + key] = value
+        inner = opened(value) if isinstance(value, str) and value.startswith("{") else value
         if isinstance(inner, dict) and depth < MAX_PATH_DEPTH:
             nested |= flatten(inner, f"{prefix}{key}.", depth + 1)
-        if not isinstance(value, dict):
-            columns[f"{prefix}{key}"] = value
-    return columns | {path: value for path, value in nested.items() if path not in columns}
+    return columns | nested | columns if nested else columns

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, time
+from functools import cached_property
 from typing import Any
 
 from deadpan.inputs.formats import names
@@ -21,6 +22,7 @@ _OTHER_TIMES = re.compile(
     r"\b(updat|edit|modif|index|scrap|collect|retriev|crawl|fetch|ingest|process|import|export"
     r"|receiv|insert|load|sync|emit|delet|join|birth|expir|last|repl)"
 )
+_UNIX_TIME = re.compile(r"1[2-9]\d{8}(\d{3}|\.\d+)?")
 _TIME_WORDS = re.compile(r"\b(at|on|ts|when|epoch|unix|utc)\b|time|date")
 _NOT_THE_POSTS = re.compile(r"avatar|icon|logo|banner|cover|emoji|thumb|preview|link image")
 
@@ -35,7 +37,14 @@ class Layout:
     """`id` or `url`, if different posts share one: it is then not theirs."""
     is_table: bool = False
 
-    @property
+    def first(self, name: str) -> str:
+        return self.paths[name][0] if name in self.paths else ""
+
+    @cached_property
+    def headers(self) -> set[str]:
+        return {loose(paths[0]) for paths in self.paths.values()}
+
+    @cached_property
     def content_keys(self) -> set[str]:
         """They stay out of `extra`, where another post's text would outlive that post."""
         texts = (paths[0] for name, paths in self.paths.items() if name.endswith(("text", "title")))
@@ -46,7 +55,7 @@ class Layout:
         new = []
         for name, paths in self.paths.items():
             known = context.taken.setdefault(name, set())
-            if name in names.FIELDS and paths[0] not in known and len(known) < 10:
+            if paths[0] not in known and name in names.FIELDS and len(known) < 10:
                 known.add(paths[0])
                 clock = self.paths.get("time", []) if name == "created_at" else []
                 new.append((name, " with ".join([paths[0], *clock])))
@@ -56,13 +65,6 @@ class Layout:
         for name, doubt in self.doubts.items():
             if name not in context.taken or name in self.repeating:
                 context.note(doubt)
-
-
-def find_layout(
-    rows: Sequence[Json], context: Context, is_table: bool, has_header: bool = True
-) -> Layout:
-    """`rows` are flat, and a table's first has all of its columns."""
-    return _Finder(rows, context, is_table, has_header).layout
 
 
 def _chosen_path(choice: str, paths: Sequence[str], is_table: bool) -> str | None:
@@ -85,6 +87,10 @@ def _is_id(value: Any) -> bool:
 
 def _is_pointer(value: Any) -> bool:
     return _is_id(value) and not re.search(r"^[@\[]|\s", str(value))
+
+
+def _is_int(value: Any) -> bool:
+    return isinstance(value, int)
 
 
 def _is_worded(value: Any) -> bool:
@@ -117,13 +123,15 @@ _FITS: dict[str, Callable[[Any], object]] = {
     "author": _is_name,
     "platform": _is_name,
     "url": lambda value: "/" in text_at(value),
-    "lang": lambda value: isinstance(value, str | list),
+    "lang": _is_worded,
 }
 
 
-class _Finder:
+class Finder:
+    """`rows` are flat, and a table's first has all of its columns."""
+
     def __init__(
-        self, rows: Sequence[Json], context: Context, is_table: bool, has_header: bool
+        self, rows: Sequence[Json], context: Context, is_table: bool, has_header: bool = True
     ) -> None:
         self._rows, self._context, self._has_header = rows, context, has_header
         self._columns = tuple(dict.fromkeys(path for row in rows for path in row))
@@ -134,15 +142,16 @@ class _Finder:
                 self._paths[name] = [path]
         if "text" not in context.chosen:
             self._find_text()
-        text = self._paths.get("text", [""])[0]
+        text = self.layout.first("text")
         named, self._own = names.candidates(self._columns, text)
-        for name in filter(named.__contains__, (*names.FIELDS, *named)):
-            self._take_named(name, named[name])
+        for name in filter(self._is_open, named):
+            self._take_named(name, self._free(named[name]))
         if "at_uri" in self._paths and "id" not in context.chosen:
             self._paths["id"] = self._paths.pop("at_uri")
         if "created_at" not in self._paths:
             self._paths.pop("time", None)
-        self._find_by_values()
+        if is_table or self._free(self._columns):
+            self._find_by_values()
         if self._paths.keys().isdisjoint(("text", "id", "url")) and "title" not in context.chosen:
             self._paths.pop("title", None)  # A picture's, or the app's own sentence about it.
         if is_table:
@@ -167,8 +176,10 @@ class _Finder:
     def _find_text(self) -> None:
         named, vague = map(self._free, names.text_candidates(self._columns))
         is_table = self.layout.is_table
-        if "text" in named and not is_table:
-            named = ["text", *named]
+        if not is_table:  # A `post` or a `review` that is a number is some other record's id.
+            named = ["text"] * ("text" in named) + [
+                p for p in named if not self._mostly(_is_int, p)
+            ]
         filled = [path for path in named if self._mostly(joined, path)]
         if is_table:  # A column named Post may hold links, and one named Review its stars.
             filled = [path for path in named if self._mostly(_has_words, path)] or filled
@@ -183,9 +194,9 @@ class _Finder:
             self._take_only("text", [path for path in vague if self._mostly(is_text, path)])
 
     def _take_named(self, name: str, paths: list[str]) -> None:
-        if not self._is_open(name):
-            return
-        paths, fits = self._free(paths), _FITS.get(name, lambda value: True)
+        fits = _FITS.get(name, lambda value: True)
+        if name == "author" and len(paths) > 1:  # A name says more than an account's number.
+            paths.sort(key=lambda path: self._mostly(_is_number, path))
         if name in paths and "text" in self._columns and not self.layout.is_table:
             paths.sort(key=lambda path: path != name)  # As deadpan's own message has it.
             fits = (lambda value: value) if name == "images" else fits
@@ -230,6 +241,9 @@ class _Finder:
             times = [p for p in self._free(impersonal) if self._holds_times(p)]
             exact = [p for p in times if self._mostly(_has_clock, p) or not self._has_header]
             exact = [p for p in exact if p in self._own and not _has(_OTHER_TIMES, p)]
+            if not times and not self._has_header:  # Ids look like these, unless there are others.
+                times = matching(lambda value: _UNIX_TIME.fullmatch(str(value)))
+                exact = times if set(self._unique_ids()) - set(times) else []
             self._take_only("created_at", exact)
             self._doubt("created_at", times)
         if self._is_open("url"):
@@ -245,10 +259,14 @@ class _Finder:
             if self.layout.is_table:
                 self._take_only("author", [p for p in handles if self._is_varied(p, 0.7)])
             personal = (p for p in self._free(self._columns) if names.analyse(p).is_personal)
-            self._doubt("author", handles + [p for p in personal if self._mostly(_is_word, p)])
-        link = self._paths.get("url", [""])[0]
-        if self._is_open("id") and self.layout.is_table and not self._mostly(_is_post_link, link):
-            self._take_only("id", self._unique_ids())
+            self._doubt("author", handles + [p for p in personal if self._is_account(p)])
+        link = self.layout.first("url")
+        if self._is_open("id") and not self._mostly(_is_post_link, link):
+            ids = self._unique_ids()
+            (self._take_only if self.layout.is_table else self._doubt)("id", ids)
+
+    def _is_account(self, path: str) -> bool:
+        return self._mostly(_is_name if loose(path).endswith("id") else _is_word, path)
 
     def _is_unreadable_time(self, path: str) -> bool:
         is_guess = self.layout.is_table and "created_at" not in self._context.chosen
@@ -269,7 +287,8 @@ class _Finder:
                 return names.analyse(path).words.endswith(" id")
             return self._mostly(lambda value: (exact_id(value) or "").isdecimal(), path)
 
-        return [p for p in self._free(self._own) if is_id(p) and self._is_varied(p, 0.95)]
+        ids = filter(is_id, self._free(self._own))
+        return [path for path in ids if not self.layout.is_table or self._is_varied(path, 0.95)]
 
     def _check_repeats(self, named_ids: list[str]) -> None:
         for name in {"id", "url"} & self._paths.keys():
@@ -289,7 +308,7 @@ class _Finder:
 
     def _repeats(self, name: str) -> bool:
         """One repeat of an id is more likely an edit."""
-        path, text = self._paths[name][0], self._paths.get("text", [""])[0]
+        path, text = self._paths[name][0], self.layout.first("text")
         rows = (row for row in self._rows if not is_blank(row.get(path)))
         pairs = {(key, str(row.get(text))) for row in rows if (key := exact_id(row[path]))}
         surplus = len(pairs) - len({key for key, _ in pairs})

@@ -4,6 +4,8 @@ MIB = 1 << 20
 
 MAX_RECORD_BYTES = 32 * MIB
 """Room for the largest picture as a data URI."""
+MAX_HELD_BYTES = 256 * MIB
+"""Of what cannot be streamed, such as a repository or a block of Avro."""
 MAX_PYTHON_BYTES = MIB
 """Python's parser takes a hundred times the memory of what it reads."""
 MAX_LAYERS = 24

@@ -1,7 +1,8 @@
-"""What a post's link or id says about it."""
+"""What a post's link or id says about it, and the short links in its text."""
 
 import hashlib
 import re
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -11,7 +12,9 @@ from deadpan.records import UNIQUE_ID
 
 AT_URI = re.compile(r"at://([\w:.%-]+)/app\.bsky\.feed\.post/([\w:.~-]+)")
 UNIQUE_ANYWHERE = re.compile(UNIQUE_ID)
+MEDIA_PAGE = re.compile(r"/status/\d+/(photo|video)/\d$")
 
+_SHORT_LINK = re.compile(r"https?://t\.co/[A-Za-z0-9]+")
 _X = re.compile(
     r"(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com/(?:#!/)?(\w+)(?:/web)?/status(?:es)?/(\d+)", re.I
 )
@@ -41,6 +44,22 @@ def linked_post(url: str) -> Linked | None:
     if status := _MASTODON.match(url):
         return Linked("mastodon", status[3], f"{status[1]}/users/{status[2]}/statuses/{status[3]}")
     return Linked(None, post[1], post[1]) if (post := _ELSEWHERE.match(url)) else None
+
+
+def status_url(author: str | None, tweet_id: str | None) -> str | None:
+    if not tweet_id or not tweet_id.isdecimal():
+        return None
+    is_handle = author and re.fullmatch(r"\w{1,20}", author, re.ASCII) and not author.isdecimal()
+    return f"https://x.com/{author if is_handle else 'i'}/status/{tweet_id}"
+
+
+def trailing_short_link(text: str) -> str:
+    match = _SHORT_LINK.fullmatch(text, max(text.rfind("http"), 0))
+    return match[0] if match else ""
+
+
+def expanded(text: str, targets: Mapping[str, str]) -> str:
+    return _SHORT_LINK.sub(lambda link: targets.get(link[0]) or link[0], text)
 
 
 def exact_id(cell: Any) -> str | None:

@@ -5,28 +5,15 @@ from contextlib import suppress
 from datetime import datetime, time, timedelta
 from typing import Any
 
-from deadpan.inputs.formats import native, times
+from deadpan.inputs.formats import links, names, native, times, values
 from deadpan.inputs.formats.decoding import Unreadable, storable, valid_unicode
-from deadpan.inputs.formats.envelopes import flatten, picked
-from deadpan.inputs.formats.layout import SPREADSHEET_DAY, Layout, find_layout
+from deadpan.inputs.formats.envelopes import flatten, named_items, picked
+from deadpan.inputs.formats.layout import SPREADSHEET_DAY, Finder, Layout
 from deadpan.inputs.formats.links import AT_URI, UNIQUE_ANYWHERE, exact_id, linked_post, with_digest
 from deadpan.inputs.formats.pictures import pictures_in
 from deadpan.inputs.formats.reading import EMPTY, Context, make_post
 from deadpan.inputs.formats.text import joined, plain_text, with_title
-from deadpan.inputs.formats.values import (
-    Json,
-    count,
-    flag,
-    identifier,
-    is_blank,
-    is_missing,
-    is_rounded,
-    list_at,
-    loose,
-    shown,
-    text_at,
-)
-from deadpan.inputs.formats.x_tweet import status_url, trailing_short_link, with_links
+from deadpan.inputs.formats.values import Json, identifier, is_blank, list_at, loose, text_at
 from deadpan.languages import language_code
 from deadpan.records import Deletion, Item, is_local_path, make_key
 
@@ -51,18 +38,37 @@ def chosen_values(record: Json, context: Context) -> Json:
 def read_object(record: Json, context: Context) -> list[Item]:
     chosen = {context.chosen[name]: v for name, v in chosen_values(record, context).items()}
     columns = flatten(record) | chosen
-    layout = find_layout([columns], context, is_table=False)
+    if not context.chosen and "text" in columns and columns.keys() <= set(native.FIELDS):
+        layout = Layout({name: [name] for name in columns})  # There is nothing to find.
+    else:
+        layout = Finder([columns], context, is_table=False).layout
+    if not context.is_deleting and "text" not in context.chosen:
+        _mind_nested_posts(columns, layout, context)
     if not context.is_deleting and not _is_post(record, set(layout.paths), context):
-        keys = ", ".join(map(shown, list(columns)[:12])) or "none"
+        keys = ", ".join(map(values.shown, list(columns)[:12])) or "none"
         wanted = repr(choice) if (choice := context.chosen.get("text")) else "text"
         raise NoText(f"the record has no {wanted} (its keys: {keys}); see --column text=KEY")
     row = Mapped(columns, layout, context)
     if row.is_native:
-        native.check_types(record, context)
+        native.check_types(record | columns, context)
     layout.tell(context)
     own = {name for name in native.FIELDS if layout.paths.get(name, [name])[0] == name}
     taken = own | layout.content_keys
     return row.items({key: value for key, value in record.items() if key not in taken})
+
+
+def _mind_nested_posts(columns: Json, layout: Layout, context: Context) -> None:
+    """A product or a thread gives way to the posts that it lists. A post keeps its comments."""
+    for path, value in columns.items():
+        if not (type(value) is list and value and type(value[0]) is dict):
+            continue
+        keys = {field: key for key, _ in named_items(value[0]) for field in names.suggested(key)}
+        if "text" in keys and "author" in keys:
+            has_text = "text" in names.suggested(layout.first("text").split(".")[-1])
+            if not has_text and (names.analyse(path).is_own or "author" not in layout.paths):
+                raise NoText(f"the posts in {path!r} have no text")
+            choice = f"--column text={path}.{keys['text']}"
+            context.note(f"the posts within {path!r} go to extra. {choice} reads those instead.")
 
 
 def _is_post(record: Json, fields: set[str], context: Context) -> bool:
@@ -81,26 +87,28 @@ def _is_post(record: Json, fields: set[str], context: Context) -> bool:
 class Mapped:
     def __init__(self, columns: Json, layout: Layout, context: Context) -> None:
         self._columns, self._layout, self._context = columns, layout, context
-        self._cells = {name: columns.get(paths[0]) for name, paths in layout.paths.items()}
+        clean = _table_cell if layout.is_table else lambda cell: None if is_blank(cell) else cell
+        self._cells = {name: clean(columns.get(paths[0])) for name, paths in layout.paths.items()}
         self.is_native = not layout.is_table and all(
             name == paths[0] for name, paths in layout.paths.items()
         )
         """Whether it is deadpan's own message, whose values are taken as they are."""
         self._unused: Json = {}
-        self._names = {loose(paths[0]) for paths in layout.paths.values()}
-        self._is_from_twarc = layout.is_table and not self._names.isdisjoint(_FROM_TWARC)
+        self._is_from_twarc = layout.is_table and not self._layout.headers.isdisjoint(_FROM_TWARC)
 
     def items(self, extra: Json) -> list[Item]:
         context, identity = self._context, self._identity()
         text = self._text("text", identity["platform"])
-        if context.is_deleting or (text in _ERASED and identity["id"] and not self._cell("title")):
+        if context.is_deleting or (
+            text in _ERASED and identity["id"] and not self._cells.get("title")
+        ):
             if not identity["id"]:
                 raise Unreadable("the deletion names no post; name its id with --column id=KEY")
             return [Deletion(**{name: identity[name] for name in ("platform", "id", "key")})]
         images = self._images()
         text = self._text("repost_text", identity["platform"]) or ("" if text in _ERASED else text)
-        if images and not self.is_native and (link := trailing_short_link(text)):
-            text = text.removesuffix(link)
+        if images and not self.is_native:
+            text = text.removesuffix(links.trailing_short_link(text))
         text = with_title(self._text("title", identity["platform"]), text)
         if not text and not images and not self.is_native and "text" in self._cells:
             raise Unreadable(f"{EMPTY}: {self._layout.paths['text'][0]!r} is empty")
@@ -111,10 +119,11 @@ class Mapped:
             identity["key"] = with_digest(identity["id"], stamp)
         parent_text = self._text("reply_to_text", identity["platform"])
         post = make_post(
+            unique=None,
             text=text,
             images=images,
             created_at=created_at,
-            edited_at=times.time_or_none(self._cell("edited_at")),
+            edited_at=self._cells.get("edited_at"),
             lang=self._converted("lang", lambda cell: language_code((list_at(cell) or [0])[0])),
             likes=self._converted("likes", _count),
             reposts=self._converted("reposts", _count),
@@ -122,25 +131,15 @@ class Mapped:
             reply_to=self._parent(identity["id"], bool(parent_text)),
             quote_of=self._pointer("quote_of"),
             reply_to_text=parent_text or self._text("quote_text", identity["platform"]),
-            sensitive=flag(self._cell("sensitive")),
+            sensitive=self._cells.get("sensitive"),
             extra=storable(extra | self._unused),
             **identity,
         )
         return [post]
 
-    def _cell(self, name: str) -> Any:
-        if (cell := self._cells.get(name)) is None:
-            return None
-        if not isinstance(cell, str) or not self._layout.is_table:
-            return None if is_blank(cell) else cell
-        # Two ways to make a spreadsheet leave digits alone.
-        text = valid_unicode(cell).strip()
-        text = text[2:-1] if re.fullmatch('=".*"', text) else text.removeprefix("'")
-        return None if is_missing(text) else text
-
     def _converted(self, name: str, convert: Any) -> Any:
         """A table's cell that is of no use stays in `extra`."""
-        value = None if (cell := self._cell(name)) is None else convert(cell)
+        value = None if (cell := self._cells.get(name)) is None else convert(cell)
         if cell is not None and value is None and self._layout.is_table:
             self._unused[self._layout.paths[name][0]] = cell
         return value
@@ -150,7 +149,9 @@ class Mapped:
             return ""
         cells = (self._columns.get(path) for path in self._layout.paths[name])
         cell = next((cell for cell in cells if not is_blank(cell)), None)
-        if cell is None or (name != "text" and is_missing(cell)):  # "N/A" is still a post's text.
+        if cell is None or (
+            name != "text" and values.is_missing(cell)
+        ):  # "N/A" is still a post's text.
             return ""
         text = joined(cell) or ("" if isinstance(cell, list) else str(storable(cell)))
         if self.is_native or platform == "bluesky":
@@ -160,17 +161,25 @@ class Mapped:
             text = text[1:]
         if self._is_from_twarc:
             text = text.replace("\\n", "\n")
-        return with_links(plain_text(text), self._columns.values()).strip()
+        text = plain_text(text).strip()
+        return links.expanded(text, self._link_targets()) if "//t.co/" in text else text
+
+    def _link_targets(self) -> dict[str, str]:
+        """From whichever of the record's values list short links with their targets."""
+        entities = (entity for cell in self._columns.values() for entity in values.objects_at(cell))
+        named = ({loose(key): text_at(v) for key, v in entity.items()} for entity in entities)
+        targets = {entity.get("url", ""): entity.get("expandedurl", "") for entity in named}
+        return {link: url for link, url in targets.items() if not links.MEDIA_PAGE.search(url)}
 
     def _images(self) -> list[str]:
-        name = "repost_images" if self._cell("repost_images") else "images"
+        name = "repost_images" if self._cells.get("repost_images") else "images"
         if not (paths := self._layout.paths.get(name, [])) and "thumbnails" not in self._cells:
             return []
         cells = [self._columns.get(path) for path in paths]
         is_own = paths == ["images"] and not self._layout.is_table
         if is_own and all(isinstance(image, str | None) for image in list_at(cells[0])):
             return [text_at(image).strip() for image in list_at(cells[0])]
-        images = pictures_in(cells, self._cell("thumbnails"))
+        images = pictures_in(cells, self._cells.get("thumbnails"))
         return images if self._layout.is_table else list(map(self._from_export_root, images))
 
     def _from_export_root(self, image: str) -> str:
@@ -179,11 +188,14 @@ class Mapped:
         return next(filter(self._context.has_file, paths), image)
 
     def _identity(self) -> Json:
-        is_table, cell = self._layout.is_table, self._cell("id")
+        is_table, cell = self._layout.is_table, self._cells.get("id")
         post_id = identifier(cell) or (str(cell) if isinstance(cell, float) else None)
-        exact = exact_id(cell) if is_table else None if is_rounded(cell) else post_id
-        author, platform = identifier(self._cell("author")), identifier(self._cell("platform"))
-        url, unique = text_at(self._cell("url")), exact
+        exact = exact_id(cell) if is_table else None if values.is_rounded(cell) else post_id
+        author, platform = (
+            identifier(self._cells.get("author")),
+            identifier(self._cells.get("platform")),
+        )
+        url, unique = text_at(self._cells.get("url")), exact
         if not self.is_native:
             author = None if author in _ERASED else (author or "").lstrip("@")
             platform = platform or self._platform_by_names(post_id)
@@ -206,13 +218,18 @@ class Mapped:
             "key": None if "id" in self._layout.repeating and unique == exact else key,
             "platform": platform,
             "author": author or None,
-            "url": url or (status_url(author, exact) if platform == "x" and is_table else None),
+            "url": url
+            or (links.status_url(author, exact) if platform == "x" and is_table else None),
         }
 
     def _platform_by_names(self, post_id: str | None) -> str | None:
         if AT_URI.fullmatch(post_id or ""):
             return "bluesky"
-        return "x" if self._is_from_twarc or any(map(_FROM_X.fullmatch, self._names)) else None
+        return (
+            "x"
+            if self._is_from_twarc or any(map(_FROM_X.fullmatch, self._layout.headers))
+            else None
+        )
 
     def _is_id_a_guess(self) -> bool:
         """A `post_id` or an `item_id` may be that of the post or the product above."""
@@ -220,7 +237,7 @@ class Mapped:
         return not is_plain and "id" not in self._context.chosen
 
     def _pointer(self, name: str) -> str | None:
-        if (cell := self._cell(name)) is None:
+        if (cell := self._cells.get(name)) is None:
             return None
         pointer = exact_id(cell) if self._layout.is_table else identifier(cell)
         if link := linked_post(pointer or ""):
@@ -235,10 +252,10 @@ class Mapped:
         return None if parent == post_id else parent
 
     def _time(self, identity: Json) -> datetime | None:
-        if (cell := self._cell("created_at")) is None:
+        if (cell := self._cells.get("created_at")) is None:
             return None
-        context, clock = self._context, self._cell("time")
-        zone = context.zone or times.parse_zone(text_at(self._cell("zone")))
+        context, clock = self._context, self._cells.get("time")
+        zone = context.zone or times.parse_zone(text_at(self._cells.get("zone")))
         try:
             written = _spreadsheet_day(cell) or times.as_written(cell, context.date_order, zone)
             if clock is not None and written.time() == time():
@@ -270,6 +287,15 @@ class Mapped:
         return moment - timedelta(seconds=quarters * _QUARTER_HOUR)
 
 
+def _table_cell(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return None if is_blank(cell) else cell
+    # Two ways to make a spreadsheet leave digits alone.
+    text = valid_unicode(cell).strip()
+    text = text[2:-1] if text.startswith('="') and text.endswith('"') else text.removeprefix("'")
+    return None if values.is_missing(text) else text
+
+
 def _spreadsheet_day(cell: Any) -> datetime | None:
     if not SPREADSHEET_DAY.fullmatch(str(cell)):
         return None
@@ -279,5 +305,5 @@ def _spreadsheet_day(cell: Any) -> datetime | None:
 
 def _count(cell: Any) -> int | None:
     if isinstance(cell, str) and re.fullmatch(r"\d{1,3}([,.'\s]\d{3})+", cell):
-        return count(re.sub(r"\D", "", cell))
-    return count(re.sub(r"[.,]0+$", "", cell) if isinstance(cell, str) else cell)
+        return values.count(re.sub(r"\D", "", cell))
+    return values.count(re.sub(r"[.,]0+$", "", cell) if isinstance(cell, str) else cell)

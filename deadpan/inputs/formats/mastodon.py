@@ -1,26 +1,12 @@
 """Mastodon and the servers that imitate it: statuses, streaming events and account exports."""
 
 import re
-from typing import Any
 
 from deadpan.inputs.formats.decoding import Unreadable, load_json
 from deadpan.inputs.formats.reading import NOTICES, POINTERS, PRIVATE, Context, make_post
 from deadpan.inputs.formats.text import html_to_text
-from deadpan.inputs.formats.times import time_or_none
-from deadpan.inputs.formats.values import (
-    Json,
-    count,
-    flag,
-    identifier,
-    is_rounded,
-    list_at,
-    object_at,
-    objects_at,
-    shown,
-    text_at,
-)
-from deadpan.languages import language_code
-from deadpan.records import Deletion, Item, is_local_path, make_key
+from deadpan.inputs.formats.values import Json, identifier, list_at, object_at, objects_at, text_at
+from deadpan.records import Deletion, Item, is_local_path
 
 PLATFORM = "mastodon"
 
@@ -58,30 +44,29 @@ def read_status(status: Json, context: Context) -> list[Item]:
         return context.skip(PRIVATE)
     if original and not original.keys() & {"content", "media_attachments"}:
         return context.skip(POINTERS)
-    uri = text_at(status, "uri") or text_at(status, "url")
     account = object_at(status, "account")
     quoted = object_at(status, "quote", "quoted_status") or object_at(status, "quote")
     quoted = {} if quoted.get("visibility") in _PRIVATE else quoted
     post = make_post(
-        text=_text(text_at(content, "spoiler_text"), text_at(content, "content")),
+        PLATFORM,
+        text_at(status, "uri") or text_at(status, "url"),
+        text=_text(content),
         images=map(_still, objects_at(content, "media_attachments")),
-        platform=PLATFORM,
-        id=identifier(status.get("id")),
-        key=make_key(PLATFORM, uri) if uri else None,
-        url=_web_url(text_at(content, "url"), text_at(content, "uri")),
+        id=status.get("id"),
+        url=_web_url(content),
         created_at=status.get("created_at"),
-        edited_at=time_or_none(content.get("edited_at")),
-        author=text_at(account, "acct") or text_at(account, "username") or None,
-        lang=language_code(content.get("language")),
-        repost_of=identifier(original.get("id")),
-        reply_to=identifier(status.get("in_reply_to_id")),
-        quote_of=identifier(quoted.get("id")),
-        reply_to_text=_text(text_at(quoted, "spoiler_text"), text_at(quoted, "content")),
-        sensitive=flag(content.get("sensitive")),
+        edited_at=content.get("edited_at"),
+        author=text_at(account, "acct") or text_at(account, "username"),
+        lang=content.get("language"),
+        repost_of=original.get("id"),
+        reply_to=status.get("in_reply_to_id"),
+        quote_of=quoted.get("id"),
+        reply_to_text=quoted and _text(quoted),
+        sensitive=content.get("sensitive"),
         hashtags=[text_at(tag, "name") for tag in objects_at(content, "tags")],
         mentions=[text_at(mention, "acct") for mention in objects_at(content, "mentions")],
-        likes=count(status.get("favourites_count")),
-        reposts=count(status.get("reblogs_count")),
+        likes=status.get("favourites_count"),
+        reposts=status.get("reblogs_count"),
     )
     return [post]
 
@@ -91,52 +76,51 @@ def read_event(event: Json, context: Context) -> list[Item]:
     if name == "delete":
         # The id is unique only on its server, so it makes no key.
         status_id = identifier(object_at(payload).get("id", payload))
-        if not status_id or is_rounded(payload):
-            raise Unreadable(f"the deletion names no post exactly: {shown(payload)}")
+        if not status_id or isinstance(payload, float):
+            raise Unreadable("the deletion names no post exactly")
         return [Deletion(platform=PLATFORM, id=status_id.strip('"'))]
     if name not in ("update", "status.update"):
         return context.skip(PRIVATE if name == "conversation" else NOTICES)
     status = load_json(text_at(payload).encode()) if isinstance(payload, str) else payload
     if not isinstance(status, dict):
-        raise Unreadable(f"the {name} event holds {shown(status)}, not a status")
+        raise Unreadable(f"the {name} event holds no status")
     return read_status(status, context)
 
 
 def read_activity(activity: Json, context: Context) -> list[Item]:
     """An entry of an export's `outbox.json`."""
-    if activity["type"] not in ("Create", "Update", *_NOTES):
-        return context.skip(POINTERS if activity["type"] == "Announce" else NOTICES)
     note = activity if activity["type"] in _NOTES else object_at(activity, "object")
-    if not note:
-        return context.skip(NOTICES)
+    if not note or activity["type"] not in ("Create", "Update", *_NOTES):
+        return context.skip(POINTERS if activity["type"] == "Announce" else NOTICES)
     if _is_private(note, activity):
         return context.skip(PRIVATE)
     uri, by_language = text_at(note, "id"), object_at(note, "contentMap")
     content = text_at(note, "content") or text_at(next(iter(by_language.values()), None))
     tags = objects_at(note, "tag")
     post = make_post(
-        text=_text(html_to_text(text_at(note, "summary")), content),
+        PLATFORM,
+        uri,
+        text=_text({"spoiler_text": html_to_text(text_at(note, "summary")), "content": content}),
         images=[_attached_picture(file, context) for file in objects_at(note, "attachment")],
-        platform=PLATFORM,
         id=_last_segment(uri),
-        key=make_key(PLATFORM, uri) if uri else None,
-        url=_web_url(text_at(note, "url"), uri),
+        url=_web_url(note | {"uri": uri}),
         created_at=note.get("published") or activity.get("published"),
-        edited_at=time_or_none(note.get("updated")),
+        edited_at=note.get("updated"),
         author=_account(note.get("attributedTo") or activity.get("actor")),
-        lang=language_code(next(iter(by_language), None)),
+        lang=next(iter(by_language), None),
         reply_to=_last_segment(text_at(note, "inReplyTo")),
-        sensitive=flag(note.get("sensitive")),
+        sensitive=note.get("sensitive"),
         hashtags=[text_at(tag, "name") for tag in tags if tag.get("type") == "Hashtag"],
         mentions=[text_at(tag, "name") for tag in tags if tag.get("type") == "Mention"],
-        likes=count(object_at(note, "likes").get("totalItems")),
-        reposts=count(object_at(note, "shares").get("totalItems")),
+        likes=object_at(note, "likes").get("totalItems"),
+        reposts=object_at(note, "shares").get("totalItems"),
     )
     return [post]
 
 
-def _text(warning: str, content: str) -> str:
-    return "\n\n".join(part for part in (warning.strip(), html_to_text(content).strip()) if part)
+def _text(status: Json) -> str:
+    parts = text_at(status, "spoiler_text"), html_to_text(text_at(status, "content"))
+    return "\n\n".join(filter(None, map(str.strip, parts)))
 
 
 def _still(attachment: Json) -> str:
@@ -153,13 +137,10 @@ def _still(attachment: Json) -> str:
 
 def _attached_picture(attachment: Json, context: Context) -> str:
     media_type, url = text_at(attachment, "mediaType"), text_at(attachment, "url")
+    is_picture = media_type.startswith("image/") if media_type else _PICTURE_NAME.search(url)
     if media_type.startswith("video/"):
         url = text_at(attachment, "icon", "url")
-    elif not (
-        media_type.startswith("image/")
-        or attachment.get("type") == "Image"
-        or (not media_type and _PICTURE_NAME.search(url))
-    ):
+    elif not is_picture and attachment.get("type") != "Image":
         return ""
     # Servers put their own storage prefix before the path that the export uses.
     _, folder, rest = url.partition("media_attachments/")
@@ -174,15 +155,16 @@ def _is_private(note: Json, activity: Json) -> bool:
     return ("to" in holder or "cc" in holder) and not any(name in _PUBLIC for name in audience)
 
 
-def _account(actor: Any) -> str | None:
+def _account(actor: object) -> str:
     address = text_at(actor) or text_at(actor, "id")
     match = _ACTOR.fullmatch(address)
-    return f"{match[2]}@{match[1]}" if match else address or None
+    return f"{match[2]}@{match[1]}" if match else address
 
 
-def _last_segment(uri: str) -> str | None:
-    return uri.rstrip("/").rpartition("/")[2] or None
+def _last_segment(uri: str) -> str:
+    return uri.rstrip("/").rpartition("/")[2]
 
 
-def _web_url(*candidates: str) -> str | None:
-    return next((url for url in candidates if url.startswith(("https://", "http://"))), None)
+def _web_url(status: Json) -> str | None:
+    addresses = text_at(status, "url"), text_at(status, "uri")
+    return next((url for url in addresses if url.startswith(("https://", "http://"))), None)

@@ -10,7 +10,7 @@ from deadpan.inputs.formats.values import loose
 _KIND = "(?:tweet|status|post|message|msg|comment|review|item|document|doc|mention|note|submission)"
 _PERSON = (
     "(?:author|user|owner|from|sender|commenter|reviewer|poster|creator|account|profile|actor"
-    "|(?:posted|created|written)?by|customer|member|influencer|twitter"
+    "|(?:posted|created|written)?by|customer|consumer|writer|member|influencer|twitter"
     "|autor|auteur|verfasser|benutzer|nutzer|usuario|utilisateur|utente|gebruiker)"
 )
 _BODY = "(?:fulltext|text|rawcontent|content|body|message|caption)"
@@ -31,13 +31,16 @@ _NAMES = {
     "text": "fulltext textoriginal text rawcontent fullcontent content selftext body message "
     "(?:text|body|content)(?:text|plain|raw|display|html|rendered) (?:raw|plain|html)(?:text|body) "
     "tweet post comment review feedback msg reply hitsentence soundbitetext caption openingtext "
-    "snippet texte texto testo tekst inhalt nachricht kommentar commentaire comentario mensaje",
-    "id": "idstr id restid pk guid uuid cid clientmsgid",
+    "snippet cooked texte texto testo tekst inhalt nachricht kommentar commentaire "
+    "comentario mensaje",
+    "id": "idstr id restid pk guid uuid cid clientmsgid identifi(?:er|ant|cador) "
+    "(?:object|feedback|recommendation)id",
     "created_at": f"{_MADE_AT}(?:utc|gmt|unix|unixtime|epoch) createdat datetime "
     f"{_MADE}(?:at|on)?(?:datetime|timestamp)? {_CLOCK}(?:of)?{_MADE} {_MADE_AT}(?:iso|ms|parsed) "
     f"{_MADE}(?:at|on)?date date {_MADE_AT} at|datum|fecha",
     "author": f"{_PERSON}*(?:screenname|handle|shortname|uniqueid|login|acct) {_PERSON}+username "
-    f"username|userprofilename {_PERSON} {_PERSON}+(?:name|nick|nickname|(?:display|full)name) "
+    f"username|userprofilename|nom(?:bre)?de?{_PERSON} {_PERSON} "
+    f"{_PERSON}+(?:name|nick|nickname|(?:display|full)name) "
     f"(?:page|display|nick)?name {_PERSON}+d?id",
     "url": "permalink(?:url)? url (?:twitter|web|share)url link",
     "images": f"{_PICTURES} displayurl",
@@ -72,11 +75,12 @@ FILLER = re.compile(
     "|legacy|fields|properties|engagement|deadpan"
 )
 """Words for a mere group of a post's fields."""
-_PERSON_WORDS = re.compile(rf"\b({_PERSON}|username|handle|screen ?name|page|channel)\b")
+_PERSON_WORDS = re.compile(rf"\b({_PERSON}|(user|screen|nick|display) ?name|handle|page|channel)\b")
 _OTHERS_WORDS = re.compile(
     r"\b((in ?)?(reply|replied|response) ?to|parent|quoted?|retweet(ed)?|repost(ed)?|referenced?"
     r"|replies|comments|entities|mentions|place|geo|location|conversation|thread|root|query"
-    r"|errors?|alt|ocr|translat\w+|before|old|previous|includes|card|pinned)\b|^(to|response)\b"
+    r"|errors?|alt|ocr|translat\w+|before|old|previous|includes|card|pinned)\b"
+    r"|^(to|response)\b(?! id$)"
 )
 _ABOVE_A_COMMENT = re.compile(r"(post|video|article|tweet|status|submission|story)(?!ed|er|ing)")
 _MAYBE_TEXT = re.compile(r"\b(text|body|content|message|comment|review|desc|description|summary)$")
@@ -175,18 +179,14 @@ def candidates(paths: tuple[str, ...], text: str) -> tuple[dict[str, list[str]],
                 is_last_resort = field == "author" and loose(name).endswith("id")
                 order = (is_last_resort and "unique" not in name, -shared, is_general, rank, at)
                 ranked.setdefault(field, []).append(order)
-    fields = {f: [paths[entry[-1]] for entry in sorted(found)] for f, found in ranked.items()}
-    return fields, own
+    fields = filter(ranked.__contains__, (*FIELDS, *ranked))
+    return {f: [paths[entry[-1]] for entry in sorted(ranked[f])] for f in fields}, own
 
 
 def _holds_comments(paths: tuple[str, ...], texts: list[str]) -> bool:
     others = (loose(text) for text in texts if not _ABOVE_A_COMMENT.match(loose(text)))
     best = next(others, None)
-    is_named_so = best is not None and best.startswith("comment") and best != "comment"
-    has_its_id = "commentid" in map(loose, paths)
-    return best is not None and (is_named_so or has_its_id or _is_under_a_post(best, paths))
-
-
-def _is_under_a_post(text: str, paths: tuple[str, ...]) -> bool:
-    """Beside a tweet, a bare `comment` is more often a reader's remark on it."""
-    return text == "comment" and not {"tweet", "post"} & set(map(loose, paths))
+    if best is None or "commentid" in (columns := set(map(loose, paths))):
+        return best is not None
+    # Beside a tweet, a bare `comment` is more often a reader's remark on it.
+    return best.startswith("comment") and (best != "comment" or not columns & {"tweet", "post"})

@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from typing import Any
 
 from deadpan.errors import StreamError
 from deadpan.inputs.formats.decoding import Unreadable, dump_json, storable, valid_unicode
 from deadpan.inputs.formats.text import distinct_names, hashtags_in, mentions_in
 from deadpan.inputs.formats.times import time_or_none
-from deadpan.inputs.formats.values import Json
-from deadpan.records import Item, Post, Rejected
+from deadpan.inputs.formats.values import Json, count, flag, identifier
+from deadpan.languages import language_code
+from deadpan.records import Item, Post, Rejected, make_key
 
 EMPTY = "the post has neither text nor a picture"
 
@@ -19,9 +20,17 @@ EMPTY = "the post has neither text nor a picture"
 NOTICES = "notices and other events"
 POINTERS = "reposts without text"
 PRIVATE = "private messages"
-TOMBSTONES = "tombstones"
 
 _MAX_NOTES = 50
+_TIDY: dict[str, Callable[[Any], object]] = {
+    **dict.fromkeys(("id", "author", "url", "repost_of", "reply_to", "quote_of"), identifier),
+    "likes": count,
+    "reposts": count,
+    "sensitive": flag,
+    "lang": language_code,
+    "edited_at": time_or_none,
+    "reply_to_text": identifier,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,12 +55,8 @@ class Context:
     """Chosen values that lay outside it, by field."""
     has_file: Callable[[str], bool] = lambda path: False
     """Whether a path exists beside the record's file."""
-    is_export: bool = False
-    """Whether the file is part of a personal X archive, which has its pictures beside it."""
-    owner: str | None = None
-    """Whose archive it is."""
-    long_texts: Mapping[datetime | str | None, list[Json]] = field(default_factory=dict)
-    """That archive's long posts, by their tweet's id if known, or else by their time."""
+    complete_tweet: Callable[[Json], Json] = lambda tweet: tweet
+    """Adds what the other files of a personal X archive know."""
 
     def skip(self, reason: str) -> list[Item]:
         self.skipped[reason] += 1
@@ -78,33 +83,24 @@ class Notes:
 
 
 def make_post(
-    *,
-    text: str,
-    images: Iterable[str],
-    platform: str | None,
-    created_at: Any,
-    hashtags: Iterable[str] = (),
-    mentions: Iterable[str] = (),
-    reply_to_text: str | None = None,
-    **fields: Any,
+    platform: str | None, unique: str | None, text: str, images: Iterable[str], **given: Any
 ) -> Post:
-    """`hashtags` and `mentions` add to those in the text. A time that is none goes to `extra`."""
-    text, pictures = text.strip(), tuple(image for image in images if image)
+    """From values as a record has them. `unique` tells the post from all others on its platform.
+
+    `hashtags` and `mentions` add to those in the text. A time that is none goes to `extra`.
+    """
+    text, pictures = text.strip(), tuple(filter(None, images))
     if not text and not pictures:
         raise Unreadable(EMPTY)
-    moment = time_or_none(created_at)
-    if created_at and not moment:
-        fields["extra"] = fields.get("extra", {}) | {"created_at": storable(created_at)}
-    return Post(
-        text=text,
-        images=pictures,
-        platform=platform,
-        created_at=moment and moment.replace(microsecond=0),
-        hashtags=distinct_names([*hashtags_in(text), *hashtags]),
-        mentions=distinct_names([*mentions_in(text, platform), *mentions]),
-        reply_to_text=(reply_to_text or "").strip() or None,
-        **fields,
-    )
+    fields: Json = {"key": make_key(platform, unique) if unique else None}
+    fields |= {n: _TIDY[n](v) if n in _TIDY else v for n, v in given.items() if v is not None}
+    if moment := time_or_none(written := fields.pop("created_at", None)):
+        fields["created_at"] = moment.replace(microsecond=0)
+    elif written:
+        fields["extra"] = fields.get("extra", {}) | {"created_at": storable(written)}
+    fields["hashtags"] = distinct_names([*hashtags_in(text), *given.get("hashtags", ())])
+    fields["mentions"] = distinct_names([*mentions_in(text, platform), *given.get("mentions", ())])
+    return Post(text=text, images=pictures, platform=platform, **fields)
 
 
 def read_each(elements: Iterable[Any], read: Callable[[Any], list[Item]]) -> list[Item]:

@@ -7,18 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from deadpan.inputs.formats import bluesky, envelopes, mastodon, names, native, x_v1, x_v2, x_web
+from deadpan.inputs.formats.changes import change_in, is_notice
 from deadpan.inputs.formats.decoding import Unreadable, load_json, utf8
-from deadpan.inputs.formats.envelopes import named_items, opened
+from deadpan.inputs.formats.envelopes import named_items, opened, unwrapped
 from deadpan.inputs.formats.limits import MAX_LAYERS, MAX_RECORD_BYTES
 from deadpan.inputs.formats.mapped import NoText, chosen_values, read_object
-from deadpan.inputs.formats.reading import (
-    NOTICES,
-    PRIVATE,
-    TOMBSTONES,
-    Context,
-    or_rejected,
-    read_each,
-)
+from deadpan.inputs.formats.reading import NOTICES, PRIVATE, Context, or_rejected, read_each
 from deadpan.inputs.formats.text import joined
 from deadpan.inputs.formats.values import Json, loose, objects_at, shown, text_at
 from deadpan.records import Deletion, Item, Post
@@ -84,7 +78,7 @@ def understand(value: Any, context: Context, layers: int = 0) -> list[Item]:
     if layers > MAX_LAYERS:
         raise Unreadable(f"there is no post within the limit of {MAX_LAYERS} layers of wrapping")
     if (value := opened(value)) is None:
-        return context.skip(TOMBSTONES)
+        return context.skip("tombstones")
     if isinstance(value, list):
         return read_each(value, lambda element: understand(element, context, layers + 1))
     if not isinstance(value, dict):
@@ -95,12 +89,15 @@ def understand(value: Any, context: Context, layers: int = 0) -> list[Item]:
     if is_private(record):
         context.skipped[PRIVATE] += len(objects_at(record, "messages")) or 1
         return []
-    name, text = _format_of(record), _text_key(record, context)
-    if name not in _EVENTS and envelopes.says_deleted(record, has_text=bool(text)):
-        context = replace(context, is_deleting=True)
+    if (name := _format_of(record)) in _EVENTS:
+        return _read_known(name, record, context)
+    text = _text_key(record, context)
+    if (change := change_in(record, has_text=bool(text))) == "outdated":
+        return context.skip("outdated rows")
+    context = replace(context, is_deleting=True) if change else context
     if name:
         return _read_known(name, record, context)
-    if envelopes.is_notice(record, has_text=bool(text)):
+    if is_notice(record, has_text=bool(text)):
         return context.skip(NOTICES)
     if rows := envelopes.as_rows(record):
         return understand(rows, context, layers + 1)
@@ -167,6 +164,10 @@ def _within(key: str, envelope: Json, context: Context) -> Context:
 
 def _contents(record: Json, text: str | None, context: Context, is_last_resort: bool) -> Json:
     """The keys that hold the posts, with their values. Empty if the record itself is the post."""
+    head, _, rest = context.chosen.get("text", "").partition(".")
+    is_list = isinstance(record.get(head), list) and not envelopes.is_split_object(record[head])
+    if is_list and rest and not rest[0].isdecimal():  # The user has chosen each of its elements.
+        return {head: record[head]}
     is_signed = _has_key(record, "author")
     if text and not is_signed and (inner := _shipped(record, text, context)):
         return {text: inner}
@@ -222,7 +223,7 @@ def _holds_post(value: Any, context: Context, key: str | None = None, depth: int
         marks = ("id",) if is_group else ("id", "author", "created_at")
         if not key or any(_has_key(value, field) for field in marks):
             return True
-    return (not key and envelopes.says_deleted(value, has_text=False)) or any(
+    return (not key and bool(change_in(value, has_text=False))) or any(
         _holds_post(opened(v), context, k if key and type(v) is dict else None, depth + 1)
         for k, v in named_items(value)
         if not key or (names.analyse(k).is_own and (k in _CARRIERS or not isinstance(v, list)))
@@ -232,12 +233,12 @@ def _holds_post(value: Any, context: Context, key: str | None = None, depth: int
 def _text_key(record: Json, context: Context) -> str | None:
     if choice := context.chosen.get("text"):
         wanted = loose(choice), loose(choice.rpartition(".")[2])
-        return next((key for key in record if loose(key) in wanted and joined(record[key])), None)
-    if joined(record.get("text")):
+        keys = (key for key in record if loose(key) in wanted)
+    else:
+        keys = (key for key, _ in named_items(record) if "text" in names.suggested(key))
+    if not choice and joined(record.get("text")):
         return "text"
-    return next(
-        (k for k, v in named_items(record) if joined(v) and "text" in names.suggested(k)), None
-    )
+    return next((key for key in keys if joined(unwrapped(record[key]))), None)
 
 
 def _has_key(record: Json, field: str) -> bool:

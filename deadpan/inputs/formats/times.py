@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -13,6 +14,7 @@ from deadpan.inputs.formats.decoding import Unreadable
 from deadpan.inputs.formats.values import shown
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EARLIEST, _FURTHEST_AHEAD = _EPOCH + timedelta(days=1), timedelta(days=366)
 _X_EPOCH = datetime(2010, 11, 4, 1, 42, 54, 657_000, tzinfo=UTC)
 # Names that mean several zones, as IST and CST do, are left out.
 _ZONE_NAMES = {
@@ -49,10 +51,6 @@ class DoubtfulTime(Unreadable):
     """It is a time, but only the user can say which."""
 
 
-class ImpossibleTime(Unreadable):
-    """It is a time, but no post was written then."""
-
-
 def parse_zone(name: str) -> tzinfo | None:
     if offset := _OFFSET.fullmatch(name):
         size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
@@ -71,8 +69,8 @@ def parse_time(value: Any, date_order: str | None = None, zone: tzinfo | None = 
     moment = as_written(value, date_order, zone)
     moment = moment if moment.tzinfo else moment.replace(tzinfo=zone or UTC)
     # Programs write zero for "never", and clients choose their own times.
-    if not _EPOCH + timedelta(days=1) < moment < datetime.now(UTC) + timedelta(days=366):
-        raise ImpossibleTime(f"{shown(value)} is before 1970 or more than a year ahead")
+    if not _EARLIEST < moment < datetime.now(UTC) + _FURTHEST_AHEAD:
+        raise Unreadable(f"{shown(value)} is before 1970 or more than a year ahead")
     return moment.astimezone(UTC)
 
 
@@ -133,6 +131,7 @@ def _from_number(number: float) -> datetime:
     return _EPOCH + timedelta(microseconds=int(Decimal(number) * 10**6 / per_second))
 
 
+@lru_cache(maxsize=256)  # Finding a field parses its value before reading it does.
 def _from_text(text: str, date_order: str | None, zone: tzinfo | None) -> datetime:
     if number := re.fullmatch(r"\d{8,19}(\.\d+)?", text):
         return _from_number(float(text) if number[1] else int(text))
@@ -142,7 +141,6 @@ def _from_text(text: str, date_order: str | None, zone: tzinfo | None) -> dateti
         raise ValueError
     with suppress(ValueError):
         return datetime.fromisoformat(text)
-
     orders = possible_orders(text)
     if len(orders) > 1 and not date_order:
         raise DoubtfulTime(

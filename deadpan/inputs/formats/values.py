@@ -1,5 +1,6 @@
 """Taking fields out of JSON that may lack them, or hold the wrong type in their place."""
 
+import json
 import re
 from typing import Any
 
@@ -9,7 +10,8 @@ Json = dict[str, Any]
 
 _MISSING = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null", "[]", "\\n"}
 _PUNCTUATION = re.compile(r"[\W_]+")
-_FLAGS = {"true": True, "t": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+_FLAGS = dict.fromkeys(("true", "t", "1", "yes", "y"), True)
+_FLAGS |= dict.fromkeys(("false", "0", "no"), False)
 
 
 def at(value: Any, *path: str) -> Any:
@@ -21,8 +23,7 @@ def at(value: Any, *path: str) -> Any:
 
 
 def object_at(value: Any, *path: str) -> Json:
-    found = at(value, *path)
-    return found if isinstance(found, dict) else {}
+    return found if isinstance(found := at(value, *path), dict) else {}
 
 
 def list_at(value: Any, *path: str) -> list[Any]:
@@ -36,21 +37,15 @@ def objects_at(value: Any, *path: str) -> list[Json]:
 
 
 def text_at(value: Any, *path: str) -> str:
-    found = at(value, *path)
+    found = at(value, *path) if path else value
     return valid_unicode(found) if isinstance(found, str) else ""
 
 
 def identifier(value: Any) -> str | None:
-    match value:
-        case bool():
-            return None
-        case str():
-            return valid_unicode(value).strip() or None
-        case int():
-            return str(value)
-        case float() if value.is_integer():
-            return str(int(value))
-    return None
+    if isinstance(value, str):
+        return valid_unicode(value).strip() or None
+    is_whole = type(value) is int or (isinstance(value, float) and value.is_integer())
+    return str(int(value)) if is_whole else None
 
 
 def is_rounded(value: Any) -> bool:
@@ -85,15 +80,8 @@ def loose(name: str) -> str:
 
 def shown(value: Any) -> str:
     """A value as an error message quotes it."""
-    match value:
-        case dict():
-            return "an object"
-        case list():
-            return "a list"
-        case None:
-            return "null"
-        case bool():
-            return str(value).lower()
-        case str():
-            return repr(valid_unicode(value if len(value) <= 60 else f"{value[:60]}…"))
-    return str(value)
+    if isinstance(value, str):
+        return repr(valid_unicode(value if len(value) <= 60 else f"{value[:60]}…"))
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "a list"
+    return json.dumps(value) if isinstance(value, bool | None) else str(value)

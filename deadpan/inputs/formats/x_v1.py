@@ -1,139 +1,131 @@
-"""X API v1.1, whose fields also fill personal archives and the web app's objects."""
+"""X API v1.1. X's other dialects are translated into its tweets, and then read here."""
 
 import re
-from datetime import timedelta
 
+from deadpan.inputs.formats import links
 from deadpan.inputs.formats.decoding import Unreadable
-from deadpan.inputs.formats.links import may_be_rounded
-from deadpan.inputs.formats.reading import NOTICES, Context
+from deadpan.inputs.formats.reading import NOTICES, Context, make_post
 from deadpan.inputs.formats.text import unescape
 from deadpan.inputs.formats.times import time_or_none
-from deadpan.inputs.formats.values import (
-    Json,
-    at,
-    count,
-    flag,
-    identifier,
-    object_at,
-    objects_at,
-    text_at,
-)
-from deadpan.inputs.formats.x_tweet import Tweet, deletion
-from deadpan.languages import language_code
-from deadpan.records import Item
+from deadpan.inputs.formats.values import Json, identifier, object_at, objects_at, text_at
+from deadpan.records import Deletion, Item, make_key
 
-_NOTICES = {
-    *("limit", "warning", "disconnect", "scrub_geo", "status_withheld", "user_withheld"),
-    *("friends", "friends_str", "control", "info"),
-}
-_MEDIA_FOLDERS = ("tweets_media", "tweet_media", "community_tweet_media")
-_LEADING_MENTIONS = re.compile(r"(?:@\w+\s+)*+")
+PLATFORM = "x"
+
+_MAX_MEDIA = 4
+_NOTICES = re.compile(
+    r"limit|warning|disconnect|scrub_geo|\w+_withheld|friends(_str)?|control|info"
+)
 
 
 def is_tweet(record: Json) -> bool:
     has_text = "text" in record or "full_text" in record or "extended_tweet" in record
+    marks = ("id_str", "extended_tweet", "retweeted_status", "extended_entities")
     return has_text and (
-        "screen_name" in object_at(record, "user")
-        or not record.keys().isdisjoint(("id_str", "extended_tweet", "retweeted_status"))
+        not record.keys().isdisjoint(marks)
+        or "screen_name" in object_at(record, "user")
         or ("full_text" in record and ("id" in record or "text" not in record))
-        or "extended_entities" in record
     )
 
 
 def is_stream_event(record: Json) -> bool:
     keys = record.keys() - {"timestamp_ms"}
-    return "status" in object_at(record, "delete") or (len(keys) == 1 and keys <= _NOTICES)
-
-
-def read(record: Json, context: Context) -> list[Item]:
-    tweet = reduce(record)
-    if original := object_at(record, "retweeted_status"):
-        tweet.original = reduce(original)
-    if quoted := object_at(record, "quoted_status"):
-        tweet.parent = reduce(quoted)
-        tweet.quote_of = tweet.parent.id
-    tweet.author = tweet.author or context.owner
-    tweet.images = [_archived_picture(tweet, url, context) for url in tweet.images]
-    if context.long_texts:
-        _restore_long_text(tweet, context)
-    return [tweet.to_post()]
+    is_notice = len(keys) == 1 and bool(_NOTICES.fullmatch(*keys))
+    return is_notice or "status" in object_at(record, "delete")
 
 
 def read_stream_event(record: Json, context: Context) -> list[Item]:
     if "delete" not in record:
         return context.skip(NOTICES)
-    tweet_id, exact = _id(object_at(record, "delete", "status"), "id")
-    if not tweet_id:
+    return deletion(object_at(record, "delete", "status"), record["delete"].get("timestamp_ms"))
+
+
+def deletion(tweet: Json, time: object) -> list[Item]:
+    if not (tweet_id := _id(tweet)):
         raise Unreadable("the deletion names no post")
-    return [deletion(tweet_id, exact, time_or_none(at(record, "delete", "timestamp_ms")))]
+    key = make_key(PLATFORM, tweet_id) if _is_exact(tweet) else None
+    return [Deletion(platform=PLATFORM, id=tweet_id, key=key, created_at=time_or_none(time))]
 
 
-def reduce(record: Json) -> Tweet:
-    extended = object_at(record, "extended_tweet")
-    level = extended if text_at(extended, "full_text") else record
-    media = _media(level) or _media(record)
-    tweet_id, exact = _id(record, "id")
-    return Tweet(
-        id=tweet_id,
-        id_is_exact=exact,
-        text=text_at(level, "full_text") or text_at(level, "text"),
-        links=links_in(media + objects_at(level, "entities", "urls")),
-        media_links={text_at(medium, "url") for medium in media} - {""},
-        has_media=bool(media),
-        images=[text_at(m, "media_url_https") or text_at(m, "media_url") for m in media],
-        created_at=record.get("created_at") or record.get("timestamp_ms"),
-        author=text_at(record, "user", "screen_name") or None,
-        lang=language_code(record.get("lang")),
-        reply_to=_id(record, "in_reply_to_status_id")[0],
-        first_version=text_at(record, "edit_history", "initial_tweet_id")
-        or text_at(record, "edit_info", "edit", "initialTweetId")
-        or None,
-        quote_of=_id(record, "quoted_status_id")[0],
-        sensitive=flag(record.get("possibly_sensitive")),
-        likes=count(record.get("favorite_count")),
-        reposts=count(record.get("retweet_count")),
+def read(record: Json, context: Context) -> list[Item]:
+    tweet, original = context.complete_tweet(_whole(record)), _whole(record, "retweeted_status")
+    content = original if original and (raw_text(original) or media_of(original)) else tweet
+    quoted = _whole(content, "quoted_status")
+    parent = {} if original else _whole(tweet, "in_reply_to_status") or quoted
+    tweet_id = _id(tweet) if _is_exact(tweet) else None
+    # X gives an edit a new id.
+    first_id = text_at(tweet, "edit_history", "initial_tweet_id")
+    first_id = first_id or text_at(tweet, "edit_info", "edit", "initialTweetId")
+    is_edit = not original and first_id not in ("", _id(tweet))
+    author = text_at(tweet, "user", "screen_name")
+    time = tweet.get("created_at") or tweet.get("timestamp_ms")
+    post = make_post(
+        PLATFORM,
+        first_id if is_edit else tweet_id,
+        text=_plain_text(content),
+        images=_images(content) or _images(tweet),
+        id=_id(tweet),
+        url=links.status_url(author, tweet_id),
+        created_at=time,
+        edited_at=time if is_edit else None,
+        author=author,
+        lang=content.get("lang") or tweet.get("lang"),
+        repost_of=_id(original),
+        reply_to=_id(tweet, "in_reply_to_status_id"),
+        quote_of=_id(quoted) or _id(content, "quoted_status_id"),
+        reply_to_text=parent and _plain_text(parent),
+        sensitive=content.get("possibly_sensitive") or tweet.get("possibly_sensitive"),
+        likes=tweet.get("favorite_count"),
+        reposts=tweet.get("retweet_count"),
     )
+    return [post]
 
 
-def links_in(entities: list[Json]) -> dict[str, str]:
-    return {text_at(entity, "url"): text_at(entity, "expanded_url") for entity in entities}
+def raw_text(tweet: Json) -> str:
+    """Escaped, and with short links."""
+    return text_at(tweet, "full_text") or text_at(tweet, "text")
 
 
-def _media(level: Json) -> list[Json]:
+def media_of(tweet: Json) -> list[Json]:
     # `entities` lists only the first picture.
-    return objects_at(level, "extended_entities", "media") or objects_at(level, "entities", "media")
+    return objects_at(tweet, "extended_entities", "media") or objects_at(tweet, "entities", "media")
 
 
-def _id(record: Json, name: str) -> tuple[str | None, bool]:
-    if exact := identifier(record.get(f"{name}_str")):
-        return exact, True
-    return identifier(record.get(name)), not may_be_rounded(record.get(name))
+def lengthened(tweet: Json, text: str, urls: list[Json]) -> Json:
+    """With the whole of a long post, which X keeps apart from its tweet."""
+    entities = object_at(tweet, "entities")
+    entities = entities | {"urls": objects_at(entities, "urls") + urls}
+    return tweet | {"full_text": text or raw_text(tweet), "entities": entities}
 
 
-def _archived_picture(tweet: Tweet, url: str, context: Context) -> str:
-    name = f"{tweet.id}-{url.partition('?')[0].rpartition('/')[2]}"
-    paths = (f"{folder}/{name}" for folder in _MEDIA_FOLDERS) if context.is_export else ()
-    return next(filter(context.has_file, paths), url)
+def _whole(record: Json, *path: str) -> Json:
+    return object_at(record, *path) | object_at(record, *path, "extended_tweet")
 
 
-def _restore_long_text(tweet: Tweet, context: Context) -> None:
-    notes = context.long_texts.get(tweet.id or "", [])
-    if not notes and (time := time_or_none(tweet.created_at)) and (opening := _opening(tweet.text)):
-        # Long text usually has an id of its own, and a whole thread can share one second.
-        notes = [
-            note
-            for seconds in (0, -1, 1)
-            for note in context.long_texts.get(time + timedelta(seconds=seconds), ())
-            if _opening(text_at(note, "text")).startswith(opening)
-        ]
-    if notes and (text := text_at(notes[0], "text")):
-        mentions = tweet.text.removesuffix(_LEADING_MENTIONS.sub("", tweet.text, count=1))
-        tweet.text = text if text.startswith("@") else mentions + text
-        tweet.links |= links_in(objects_at(notes[0], "entitySet", "urls"))
-        for url in objects_at(notes[0], "urls"):
-            tweet.links[text_at(url, "shortUrl")] = text_at(url, "expandedUrl")
+def _id(tweet: Json, name: str = "id") -> str | None:
+    return identifier(tweet.get(f"{name}_str")) or identifier(tweet.get(name))
 
 
-def _opening(text: str) -> str:
-    words = unescape(_LEADING_MENTIONS.sub("", text, count=1)).partition("…")[0]
-    return re.sub(r"https?://\S*|\W", "", words)[:60]
+def _is_exact(tweet: Json) -> bool:
+    return bool(identifier(tweet.get("id_str"))) or not links.may_be_rounded(tweet.get("id"))
+
+
+def _images(tweet: Json) -> list[str]:
+    urls = (text_at(m, "media_url_https") or text_at(m, "media_url") for m in media_of(tweet))
+    return list(filter(None, urls))
+
+
+def _plain_text(tweet: Json) -> str:
+    """Links are found by their letters, since X's offsets drift around emoji and entities."""
+    if "//t.co/" not in (text := unescape(raw_text(tweet)).rstrip()):
+        return text
+    media, urls = media_of(tweet), objects_at(tweet, "entities", "urls")
+    targets = {text_at(entity, "url"): text_at(entity, "expanded_url") for entity in media + urls}
+    marked = {text_at(e, "url") for e in media + [u for u in urls if u.get("media_key")]} - {""}
+    for dropped in range(_MAX_MEDIA):
+        is_media = (link := links.trailing_short_link(text)) in marked
+        if link and media and not marked:  # Nobody asked X to mark them, or it did not yet.
+            target = targets.get(link)
+            is_media = bool(links.MEDIA_PAGE.search(target)) if target else not dropped
+        text = text.removesuffix(link).rstrip() if is_media else text
+    return links.expanded(text, targets)

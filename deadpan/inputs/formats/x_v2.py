@@ -2,25 +2,18 @@
 
 from typing import Any
 
+from deadpan.inputs.formats import x_v1
 from deadpan.inputs.formats.decoding import Unreadable
 from deadpan.inputs.formats.reading import NOTICES, Context, read_each
-from deadpan.inputs.formats.times import time_or_none
 from deadpan.inputs.formats.values import (
     Json,
     at,
-    count,
-    flag,
     identifier,
-    is_rounded,
     list_at,
     object_at,
     objects_at,
-    shown,
     text_at,
 )
-from deadpan.inputs.formats.x_tweet import Tweet, deletion
-from deadpan.inputs.formats.x_v1 import links_in
-from deadpan.languages import language_code
 from deadpan.records import Item
 
 _OWN_KEYS = (
@@ -28,20 +21,22 @@ _OWN_KEYS = (
     *("edit_history_post_ids", "referenced_posts", "note_post"),
 )
 _PLAIN_KEYS = {"id", "text", "created_at", "lang"}
+_REFERENCES = {
+    "retweeted": "retweeted_status",
+    "reposted": "retweeted_status",
+    "quoted": "quoted_status",
+    "replied_to": "in_reply_to_status",
+}
 
 
 def is_tweet(record: Json) -> bool:
-    if "text" not in record:
-        return False
+    has_author = "username" in object_at(record, "author")
     # Users' own messages have `author_id`s too, but not beside an id as long as X's.
-    return (
+    return "text" in record and (
         not record.keys().isdisjoint(_OWN_KEYS)
         or "media_keys" in object_at(record, "attachments")
-        or (
-            "username" in object_at(record, "author")
-            and ("author_id" in record or _has_x_id(record))
-        )
-        or (_has_x_id(record) and ("author_id" in record or "entities" in record))
+        or (has_author and "author_id" in record)
+        or ((has_author or "author_id" in record or "entities" in record) and _has_x_id(record))
     )
 
 
@@ -58,16 +53,14 @@ def is_response(record: Json) -> bool:
 
 
 def read(record: Json, context: Context) -> list[Item]:
-    return _Includes({}).read(record)
+    return _Includes({}, context).read(record)
 
 
 def read_response(record: Json, context: Context) -> list[Item]:
-    if not record.get("data"):
+    if not (data := record.get("data")):
         return context.skip(NOTICES)
-    includes = _Includes(object_at(record, "includes"))
-    if isinstance(record["data"], list):
-        return read_each(record["data"], includes.read)
-    return includes.read(record["data"])
+    includes = _Includes(object_at(record, "includes"), context)
+    return read_each(data, includes.read) if isinstance(data, list) else includes.read(data)
 
 
 def _renamed(record: object, name: str) -> Any:
@@ -81,69 +74,54 @@ def _has_x_id(record: Json) -> bool:
     return len(tweet_id) >= 15 and tweet_id.isdecimal()
 
 
+def _ids(tweet: Any) -> Json:
+    """Only a floating-point tool can have rounded an id of this version's."""
+    return {"id" if isinstance(at(tweet, "id"), float) else "id_str": at(tweet, "id")}
+
+
 class _Includes:
     """The users, media and tweets that a response's tweets refer to."""
 
-    def __init__(self, includes: Json) -> None:
+    def __init__(self, includes: Json, context: Context) -> None:
         def index(name: str, key: str) -> dict[str | None, Json]:
             entries = objects_at(_renamed(includes, name))
             return {found: entry for entry in entries if (found := identifier(entry.get(key)))}
 
         self._users, self._tweets = index("users", "id"), index("tweets", "id")
-        self._media = index("media", "media_key")
+        self._media, self._context = index("media", "media_key"), context
 
     def read(self, record: Any) -> list[Item]:
         if not isinstance(record, dict):
-            raise Unreadable(f"expected a tweet, not {shown(record)}")
-        if deleted := identifier(at(_renamed(record.get("delete"), "tweet"), "id")):
-            return [deletion(deleted, True, time_or_none(at(record, "delete", "event_at")))]
-        tweet = self._reduce(record)
-        if reference := _reference(record, "retweeted") or _reference(record, "reposted"):
-            tweet.repost_of = identifier(reference.get("id"))
-            tweet.original = self._reduce(self._tweets.get(tweet.repost_of, reference))
-        for kind in ("quoted", "replied_to"):
-            reference = _reference(record, kind)
-            if "text" in (parent := self._tweets.get(identifier(reference.get("id")), reference)):
-                tweet.parent = self._reduce(parent)
-        return [tweet.to_post()]
+            raise Unreadable("expected a tweet, which is an object")
+        if deleted := _renamed(record.get("delete"), "tweet"):
+            return x_v1.deletion(_ids(deleted), at(record, "delete", "event_at"))
+        return x_v1.read(self._as_v1(record), self._context)
 
-    def _reduce(self, record: Json) -> Tweet:
-        note = object_at(_renamed(record, "note_tweet"))
-        urls = objects_at(record, "entities", "urls") + objects_at(note, "entities", "urls")
+    def _as_v1(self, record: Json, is_referenced: bool = False) -> Json:
         keys = list_at(record, "attachments", "media_keys")
-        media = objects_at(record, "attachments", "media") or [
-            self._media.get(identifier(key), {}) for key in keys
-        ]
+        media = objects_at(record, "attachments", "media")
+        media = media or [self._media.get(identifier(key), {}) for key in keys]
         author_id = identifier(record.get("author_id"))
-        author = object_at(record, "author") or self._users.get(author_id)
+        author = text_at(object_at(record, "author") or self._users.get(author_id), "username")
         versions = list_at(_renamed(record, "edit_history_tweet_ids")) or [None]
-        return Tweet(
-            id=identifier(record.get("id")),
-            id_is_exact=not is_rounded(record.get("id")),
-            text=text_at(note, "text") or text_at(record, "text"),
-            links=links_in(urls),
-            media_links={text_at(url, "url") for url in urls if url.get("media_key")},
-            has_media=bool(media),
-            images=[still for medium in media if (still := _still(medium))],
-            created_at=record.get("created_at"),
-            author=text_at(author, "username") or text_at(record, "username") or author_id,
-            lang=language_code(record.get("lang")),
-            reply_to=identifier(_reference(record, "replied_to").get("id")),
-            quote_of=identifier(_reference(record, "quoted").get("id")),
-            sensitive=flag(record.get("possibly_sensitive")),
-            first_version=text_at(versions[0]) or None,
-            likes=count(at(record, "public_metrics", "like_count")),
-            reposts=count(_renamed(record.get("public_metrics"), "retweet_count")),
-        )
+        tweet = record | _ids(record)
+        tweet |= {
+            "user": {"screen_name": author or text_at(record, "username") or author_id},
+            "extended_entities": {"media": [{"media_url": _still(medium)} for medium in media]},
+            "edit_history": {"initial_tweet_id": versions[0]},
+            "favorite_count": at(record, "public_metrics", "like_count"),
+            "retweet_count": _renamed(record.get("public_metrics"), "retweet_count"),
+        }
+        for reference in objects_at(_renamed(record, "referenced_tweets")):
+            if name := _REFERENCES.get(text_at(reference, "type")):
+                other_id = tweet[f"{name}_id"] = identifier(reference.get("id"))
+                other = self._tweets.get(other_id, reference)
+                if not is_referenced and ("text" in other or name == "retweeted_status"):
+                    tweet[name] = self._as_v1(other, is_referenced=True)
+        note = _renamed(record, "note_tweet")
+        return x_v1.lengthened(tweet, text_at(note, "text"), objects_at(note, "entities", "urls"))
 
 
 def _still(medium: Json) -> str:
-    preview = text_at(medium, "preview_image_url")
-    if medium.get("type") in ("video", "animated_gif"):
-        return preview
-    return text_at(medium, "url") or preview
-
-
-def _reference(record: Json, kind: str) -> Json:
-    references = objects_at(_renamed(record, "referenced_tweets"))
-    return next((reference for reference in references if reference.get("type") == kind), {})
+    is_video = medium.get("type") in ("video", "animated_gif")
+    return ("" if is_video else text_at(medium, "url")) or text_at(medium, "preview_image_url")

@@ -161,6 +161,13 @@ def test_letters_far_below_an_ascii_start_are_utf8_and_damage_is_said(read):
     assert "give --encoding" in reading.notes
 
 
+@pytest.mark.parametrize("bad", [b"\xe9", b"\xff", "🙄".encode()[:3]])
+def test_one_bad_byte_costs_one_letter(read, bad):
+    reading = read("id,text\n1,Schön\n2,caf".encode() + bad + "\n3,Oh joy 🙄\n".encode())
+    assert reading.texts == ["Schön", "caf\ufffd", "Oh joy 🙄"]
+    assert "has damaged letters" in reading.notes
+
+
 def test_a_workbook_is_read_past_its_cover_sheet(read):
     book, file = openpyxl.Workbook(), io.BytesIO()
     book.active.append(["Summary of the week"])
