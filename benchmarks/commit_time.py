@@ -117,6 +117,7 @@ def main() -> None:
     asked = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as name,
+        patch("deadpan.store.log.datetime", Clock),
         patch("deadpan.store.table.datetime", Clock),
         patch("deadpan.store.upkeep.datetime", Clock),
     ):

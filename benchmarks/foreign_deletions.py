@@ -28,7 +28,7 @@ def store(table: ResultTable, kind: str, start: int, stop: int) -> None:
     whole = pl.concat([pl.DataFrame(FILE_SCHEMA.empty_table()), rows], how="diagonal")
     files = write_file(table.files, kind, now.date(), [whole.to_arrow().cast(FILE_SCHEMA)])
     table.refresh()
-    table.try_commit(Entry(now, files))
+    table.try_commit(Entry("WRITE", files))
 
 
 def scan_seconds(folder: str) -> float:

@@ -1,6 +1,7 @@
 """Explaining the posts whose verdicts were stored while the explainer was slow or dead."""
 
 import asyncio
+from functools import cached_property
 
 from deadpan.records import Post, Result
 from deadpan.store.location import Location
@@ -15,16 +16,16 @@ _PER_REPLICA = 32  # Few enough that live posts, queued behind them, meet their 
 class LateExplanations:
     def __init__(self, results: Location, scorer: Scorer) -> None:
         self._results, self._scorer = results, scorer
-        self._pending: PendingExplanations | None = None
         self._turn = asyncio.Lock()
 
     async def count(self) -> int:
         """It does not wait for the explainer."""
-        pending, _ = await self._oldest()
-        return pending.count
+        async with self._turn:
+            return await asyncio.to_thread(lambda: self._pending.count())
 
     async def explain_some(self, replicas: int) -> None:
-        pending, rows = await self._oldest()
+        async with self._turn:
+            rows = await asyncio.to_thread(lambda: self._pending.next(AT_ONCE))
         lots = [rows[at : at + _PER_REPLICA] for at in range(0, len(rows), _PER_REPLICA)]
         turns = asyncio.Semaphore(replicas)
 
@@ -34,13 +35,11 @@ class LateExplanations:
 
         answers = [vars(one) for lot in await asyncio.gather(*map(explain, lots)) for one in lot]
         async with self._turn:
-            await asyncio.to_thread(pending.fill, rows, answers)
+            await asyncio.to_thread(self._pending.fill, rows, answers)
 
-    async def _oldest(self) -> tuple[PendingExplanations, list[Row]]:
-        async with self._turn:
-            if self._pending is None:
-                self._pending = await asyncio.to_thread(PendingExplanations, self._results)
-            return self._pending, await asyncio.to_thread(self._pending.next, AT_ONCE)
+    @cached_property
+    def _pending(self) -> PendingExplanations:
+        return PendingExplanations(self._results)
 
 
 def _stored(row: Row) -> tuple[Post, Result]:

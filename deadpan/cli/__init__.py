@@ -38,7 +38,7 @@ COMMANDS = {
     "alerts": ("alerts", "Say when complaints or sarcasm spike, or the feed goes silent."),
     "handoff": ("handoff", "Send flagged posts to a Kafka topic or a webhook. Resumes."),
     "export": ("export", "Write posts to a file for a spreadsheet or a script."),
-    "forget": ("forget", "Erase posts and their reposts, by author or id. This cannot be undone."),
+    "forget": ("forget.command", "Erase posts and their reposts for good, by author or id."),
     "compact": ("compact", "Merge small files, and erase deleted posts from the disk."),
     "repair": ("repair", "Mend a damaged results folder, and say what was lost."),
     "train": ("models.train", "Train the models, or fine-tune one on your labels. Resumes."),

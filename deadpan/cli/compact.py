@@ -20,7 +20,7 @@ def compact(
         ),
     ] = False,
 ) -> None:
-    done = keep_up(results, at_once=erase_now)
+    done = keep_up(results, at_once=erase_now, is_last=True)
     typer.echo(
         f"The table went from {counted(done.files_before, 'file')} to {done.files_after:,}. "
         f"Erased {counted(done.posts_erased, 'deleted post')}."

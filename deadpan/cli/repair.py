@@ -28,6 +28,9 @@ def repair(results: options.Results) -> None:
         )
     if more := done.losses[_LISTED:]:
         typer.echo(f"And likewise with {counted(len(more), 'more file')}.")
+    if done.found_again:
+        back = counted(done.found_again, "row")
+        typer.echo(f"Got {back} of that back from whole files that the folder still held.")
     typer.echo(
         "`deadpan run` reads lost records again if Kafka still holds them. "
         "For archives, repeat the same `deadpan replay`."

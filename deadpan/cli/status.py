@@ -26,7 +26,6 @@ def status(results: options.Results, as_json: options.Json = False) -> None:
 def _read(results: Location) -> dict[str, Any]:
     table, beat = ResultTable(results), Heartbeat.read(results)
     pending = PendingExplanations(results)
-    pending.next(1)
     committed = table.last_commit_at
     return {
         "running": beat is not None,
@@ -35,7 +34,7 @@ def _read(results: Location) -> dict[str, Any]:
         "replicas": beat.replicas if beat else {},
         "api_url": beat and beat.api_url,
         "commit_age_seconds": committed and round((datetime.now(UTC) - committed).total_seconds()),
-        "explanations_pending": pending.count,
+        "explanations_pending": pending.count(),
         "upkeep_failure": beat and beat.upkeep_failure,
         "delivery_failures": {one.name: one.cause for one in read_troubles(results)},
         "files": len(table.data_files()),

@@ -5,6 +5,7 @@ import io
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
@@ -14,7 +15,6 @@ from openpyxl import load_workbook
 
 from deadpan.errors import StreamError
 from deadpan.inputs.formats.decoding import encoding_of, load_json, valid_unicode
-from deadpan.store.forget.request import Request
 
 Subject = Literal["id", "author"]
 
@@ -32,6 +32,14 @@ _WRAPPING = re.compile(r"""^(?:=(?=")|[\s'"‘’“”])+|(?<![\s'"‘’“”
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d+")
 _GROUPED = re.compile(r"\d{1,3}([,.'’\s])\d{3}(?:\1\d{3})*")
 _EXCEL_DIGITS = 15
+
+
+@dataclass(frozen=True)
+class Request:
+    """One id or author to forget."""
+
+    value: str
+    platform: str | None = None
 
 
 def collect(

@@ -6,7 +6,7 @@ import orjson
 import pyarrow as pa
 
 from deadpan.store.files import Damaged, Files
-from deadpan.store.log import LAST_CHECKPOINT, LOG_FOLDER, Entry, entry_name
+from deadpan.store.log import CHECKPOINT, LAST_CHECKPOINT, Entry, entry_name, versions
 from deadpan.store.parquet import opened
 
 
@@ -27,28 +27,32 @@ def is_whole(files: Files, name: str) -> bool:
 
 def emptied_in_log(files: Files, version: int) -> list[str]:
     """Quickly, the entries up to `version` that delta-rs takes for commits of nothing."""
-    first = 0 if files.location.is_local else version  # A power cut empties no object on S3.
-    with suppress(ValueError, KeyError):
-        first = max(first, orjson.loads(files.read(LAST_CHECKPOINT) or b"")["version"] + 1)
-    names = map(entry_name, range(first, version + 1))
-    return [name for name in names if files.size(name) == 0]
+    # A power cut empties no object on S3.
+    first = _last_checkpoint(files) + 1 if files.location.is_local else version
+    return [name for name in map(entry_name, range(first, version + 1)) if files.size(name) == 0]
 
 
 def damaged_in_log(files: Files) -> list[str]:
-    """The checkpoints and entries that cannot be read, and those needed entries that are gone."""
-    names = [name for name in sorted(files.children(LOG_FOLDER)) if name[:20].isdigit()]
-    damaged, first_needed = [], 0
-    for name in reversed([name for name in names if name.endswith(".checkpoint.parquet")]):
-        if is_whole(files, f"{LOG_FOLDER}/{name}"):
-            first_needed = int(name[:20]) + 1
+    """The checkpoints and entries that cannot be read, and those needed ones that are gone."""
+    checkpoints, stored = versions(files, CHECKPOINT), versions(files, ".json")
+    # With no checkpoint left, the entry before the oldest one has to make the table.
+    damaged, first_needed = [], max(min(stored, default=0) - 1, 0)
+    for version in sorted({*checkpoints, _last_checkpoint(files)} - {-1}, reverse=True):
+        if is_whole(files, name := entry_name(version, CHECKPOINT)):
+            first_needed = version + 1
             break
-        damaged.append(f"{LOG_FOLDER}/{name}")
-    stored = {int(name[:20]) for name in names if name[20:] == ".json"}
-    if first_needed or 0 in stored:  # Otherwise upkeep removed them, trusting a checkpoint.
-        damaged += map(entry_name, set(range(first_needed, max(stored, default=0))) - stored)
+        damaged.append(name)
+    last = max(stored, default=0 if damaged else -1)
+    damaged += map(entry_name, set(range(first_needed, last + 1)) - stored)
     for version in stored:
         try:
             Entry.read(files, version)
         except Damaged:
             damaged.append(entry_name(version))
     return sorted(damaged)
+
+
+def _last_checkpoint(files: Files) -> int:
+    with suppress(ValueError, LookupError, TypeError):
+        return int(orjson.loads(files.read(LAST_CHECKPOINT) or b"")["version"])
+    return -1

@@ -26,6 +26,9 @@ IS_WITHDRAWAL = pl.col("edited_at").is_not_null() & pl.all_horizontal(
 )
 """It stands for an edit that no watch wanted, and hides only earlier versions."""
 
+IS_SCOPED = pl.col("key").str.starts_with(pl.col("id") + "#")
+"""Its id holds only in one file or topic, so its key has a digest too."""
+
 _IS_MASTODON = pl.col("platform").eq_missing("mastodon")
 _HOST = pl.col("key").str.extract("://([^/]+)")
 
@@ -97,11 +100,11 @@ _EITHER_FROM_FILE = FROM_FILE | pl.col("from_file")
 
 def _meant_by_id(posts: pl.DataFrame, named: pl.DataFrame, all_posts: pl.LazyFrame) -> pl.DataFrame:
     """Posts can share an id: a deletion means the one with its key, or else the nearest."""
-    deletions = named.select("id", "key", *_PLACE, from_file=FROM_FILE).with_row_index("deletion")
-    pairs = posts.join(deletions, on="id").filter(
+    deletions = named.select("id", "key", *_PLACE, from_file=FROM_FILE, is_scoped=IS_SCOPED)
+    pairs = posts.join(deletions.with_row_index("deletion"), on="id").filter(
         _same("platform") | (pl.col("platform_right").is_null() & _same("source")),
         _ONE_SERVER.fill_null(True),
-        _same("key") | ~pl.col("key_right").str.starts_with(pl.col("id") + "#"),
+        _same("key") | ~pl.col("is_scoped"),
     )
     closeness = pl.when(_same("key")).then(2).otherwise(_ONE_SERVER.fill_null(_same("source")))
     pairs = pairs.filter(closeness == closeness.max().over("deletion"))
@@ -119,8 +122,8 @@ def _meant_by_id(posts: pl.DataFrame, named: pl.DataFrame, all_posts: pl.LazyFra
 def _referring(posts: pl.DataFrame, column: str, gone: pl.DataFrame) -> pl.DataFrame:
     """The posts whose `column` is one of those ids, in a place where it means the same."""
     ids = gone.select("platform", "server", "source", "id", from_file=FROM_FILE).unique()
-    reaches = pl.when(_IS_MASTODON).then(_EITHER_FROM_FILE).otherwise(~is_numbered(column))
-    is_near = _same("source") | pl.col("source_right").eq_missing(FORGET) | reaches
+    anywhere = _EITHER_FROM_FILE | pl.col("source_right").eq_missing(FORGET)
+    is_near = _same("source") | pl.when(_IS_MASTODON).then(anywhere).otherwise(~is_numbered(column))
     pairs = posts.join(ids, left_on=column, right_on="id")
     return pairs.filter(_same("platform"), _ONE_SERVER.fill_null(is_near))
 

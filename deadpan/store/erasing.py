@@ -1,11 +1,11 @@
 """Taking what deleted posts said off the disk."""
 
-import re
 from datetime import date
 
 import polars as pl
 
 from deadpan.store.identity import ROW
+from deadpan.store.parquet import OUR_FILE
 from deadpan.store.rewriting import rewrite_rows
 from deadpan.store.schema import COLUMNS, ERASED, Role, names
 from deadpan.store.table import ResultTable
@@ -14,12 +14,6 @@ from deadpan.store.view import visibility
 # Long enough for any query or commit in flight; short enough to keep "within two days".
 OLD_FILES_KEPT_HOURS = 12
 
-# As we and delta-rs name data files, whole or half written. Any other file is the user's.
-_UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_OUR_FILE = re.compile(
-    rf"kind=\w+/day=[\d-]+/({_UUID}|part-\d+-{_UUID}-c\d+(\.zstd|\.snappy)?)\.parquet"
-    r"(\.[0-9a-f]{32}\.tmp|#\d+)?"
-)
 # An earlier release that erased the row knew nothing of the later columns.
 _HAS_CONTENT = pl.any_horizontal(
     pl.col("status").ne_missing(ERASED),
@@ -64,7 +58,7 @@ def remove_old_files(table: ResultTable, *, replaced_hours: int, stray_hours: in
     # `full` also lists what a crash left, and with that every file of the user's.
     for hours, full in ((replaced_hours, False), (stray_hours, True)):
         unused = table.delta.vacuum(hours, True, enforce_retention_duration=False, full=full)
-        for name in filter(_OUR_FILE.fullmatch, unused):
+        for name in filter(OUR_FILE.fullmatch, unused):
             table.files.delete(name)
 
 

@@ -1,11 +1,13 @@
 """Which rows are the same row, the same post, and the same account."""
 
 import secrets
+from collections.abc import Iterable
 from typing import Literal
 
 import polars as pl
 
 from deadpan.records import UNIQUE_ID
+from deadpan.store.log import DataFile
 
 # Unknown to authors, who could otherwise choose an id whose hash hides someone else's post.
 _SEED = secrets.randbits(62)
@@ -13,6 +15,14 @@ _SEED = secrets.randbits(62)
 KEY = pl.col("key").hash(_SEED)
 ROW = (KEY ^ pl.col("processed_at").dt.epoch("us").hash(_SEED + 1)).alias("row")
 """Tells a post's stored rows apart."""
+# The last part of a name is unique, and polars may spell the rest in its own way.
+FILE = pl.col("file").str.slice(-52).str.split("/").list.last().hash()
+"""Tells which file a scanned row is in."""
+
+
+def file_ids(files: Iterable[DataFile]) -> pl.Series:
+    names = pl.Series("file", [file.name for file in files], pl.String)
+    return names.to_frame().select(FILE).to_series()
 
 
 def is_among(name: pl.Expr, names: pl.Series) -> pl.Expr:

@@ -19,6 +19,7 @@ from deadpan.store.schema import FORMAT_VERSION
 
 LOG_FOLDER = "_delta_log"
 LAST_CHECKPOINT = f"{LOG_FOLDER}/_last_checkpoint"
+CHECKPOINT = ".checkpoint.parquet"
 MOST_FOLLOWED = 200
 """Further behind than this many entries, it is quicker to start from a checkpoint."""
 
@@ -30,27 +31,35 @@ class DataFile:
     kind: str
     day: date
     size: int
-    statistics: str | None = field(default=None, compare=False)
+    stats: str | None = field(default=None, compare=False)
 
     @property
     def name(self) -> str:
         return unquote(self.path)
 
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
 
 @dataclass
 class Entry:
-    """One commit: an append, or a rewrite that puts `added` in the place of `removed`."""
+    """One commit. A rewrite puts `added` in the place of `removed`."""
 
-    at: datetime
+    operation: str
+    """In Delta's words: WRITE appends, UPDATE and OPTIMIZE rewrite, and FSCK repairs."""
     added: list[DataFile] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     """Paths."""
     positions: Mapping[str, int] = field(default_factory=dict)
-    is_append: bool = True
-    alters_table: bool = False
-    """It changes the columns, or ends a repair: whoever follows the log starts over."""
+    at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    has_metadata: bool = False
     id: str | None = field(default_factory=lambda: str(uuid.uuid4()))
     engine: str | None = f"deadpan/{FORMAT_VERSION}"
+
+    @property
+    def is_append(self) -> bool:
+        return self.operation == "WRITE" and not self.removed
 
     @classmethod
     def read(cls, files: Files, version: int) -> Self | None:
@@ -69,14 +78,12 @@ class Entry:
                 actions.setdefault(name, []).append(action)
         about = actions.get("commitInfo", [{}])[0]
         return cls(
+            operation=about.get("operation", ""),
             at=datetime.fromtimestamp(about.get("timestamp", 0) / 1000, UTC),
             added=[_data_file(add) for add in actions.get("add", [])],
             removed=[remove["path"] for remove in actions.get("remove", [])],
             positions={txn["appId"]: txn["version"] for txn in actions.get("txn", [])},
-            is_append=about.get("operation") == "WRITE" and "remove" not in actions,
-            alters_table="metaData" in actions
-            or "protocol" in actions
-            or about.get("operation") == "FSCK",
+            has_metadata="metaData" in actions or "protocol" in actions,
             id=about.get("txnId"),
             engine=about.get("engineInfo"),
         )
@@ -85,18 +92,17 @@ class Entry:
         now = int(self.at.timestamp() * 1000)
         about = {
             "timestamp": now,
-            "operation": "WRITE" if self.is_append else "FSCK" if self.alters_table else "UPDATE",
+            "operation": self.operation,
             "operationParameters": {"mode": "Append"} if self.is_append else {},
             "engineInfo": self.engine,
             "txnId": self.id,
         }
+        change = {"dataChange": self.operation != "OPTIMIZE"}
+        removal, addition = change | {"deletionTimestamp": now}, change | {"modificationTime": now}
         actions = [
             {"commitInfo": about},
-            *(
-                {"remove": {"path": path, "deletionTimestamp": now, "dataChange": True}}
-                for path in self.removed
-            ),
-            *({"add": _add_action(file, now)} for file in self.added),
+            *({"remove": {"path": path} | removal} for path in self.removed),
+            *({"add": _added(file) | addition} for file in self.added),
             *({"txn": {"appId": lane, "version": end}} for lane, end in self.positions.items()),
         ]
         return b"\n".join(map(orjson.dumps, actions))
@@ -115,7 +121,7 @@ class Log:
             return None
         entries: list[Entry] = []
         while entry := Entry.read(self._files, self.version + len(entries) + 1):
-            if entry.alters_table or len(entries) == MOST_FOLLOWED:
+            if entry.has_metadata or entry.operation == "FSCK" or len(entries) == MOST_FOLLOWED:
                 return None
             entries.append(entry)
         if entries:
@@ -146,23 +152,20 @@ class Log:
         self.version = version
 
 
-def entry_name(version: int) -> str:
-    return f"{LOG_FOLDER}/{version:020}.json"
+def entry_name(version: int, ending: str = ".json") -> str:
+    return f"{LOG_FOLDER}/{version:020}{ending}"
+
+
+def versions(files: Files, ending: str) -> set[int]:
+    names = files.children(LOG_FOLDER)
+    return {int(name[:20]) for name in names if name[:20].isdigit() and name[20:] == ending}
 
 
 def _data_file(add: Mapping[str, Any]) -> DataFile:
-    partition = add["partitionValues"]
-    return DataFile(
-        add["path"], partition["kind"], date.fromisoformat(partition["day"]), add["size"]
-    )
+    kind, day = add["partitionValues"]["kind"], add["partitionValues"]["day"]
+    return DataFile(add["path"], kind, date.fromisoformat(day), add["size"])
 
 
-def _add_action(file: DataFile, now: int) -> dict[str, Any]:
-    return {
-        "path": file.path,
-        "partitionValues": {"kind": file.kind, "day": str(file.day)},
-        "size": file.size,
-        "modificationTime": now,
-        "dataChange": True,
-        "stats": file.statistics,
-    }
+def _added(file: DataFile) -> dict[str, Any]:
+    partition = {"kind": file.kind, "day": str(file.day)}
+    return {"path": file.path, "partitionValues": partition, "size": file.size, "stats": file.stats}

@@ -1,16 +1,20 @@
-"""Undoing what a run of release 0.1 does to the later columns, while it shares a table with us.
+"""Guarding the later columns against a run of release 0.1 that shares a table with us.
 
-To store a late explanation, it rewrites a file with only the columns that it knows. The replaced
-file stays for hours, so the values are taken back from there.
+To store a late explanation, such a run rewrites a file with only the columns that it knows.
 """
 
-from datetime import UTC, datetime
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from urllib.parse import unquote
 
 import polars as pl
 
+from deadpan.errors import StreamError
+from deadpan.store.files import STATE_FOLDER
 from deadpan.store.identity import ROW
+from deadpan.store.location import Where
 from deadpan.store.log import MOST_FOLLOWED, Entry
+from deadpan.store.reader import TableReader
 from deadpan.store.rewriting import rewrite_rows
 from deadpan.store.schema import COLUMNS, ERASED
 from deadpan.store.table import ResultTable
@@ -20,7 +24,26 @@ _LATER = [column.name for column in COLUMNS if column.since > 1]
 _HAS_LATER = pl.any_horizontal(pl.col(_LATER).is_not_null())
 
 
+class OldRunsLock:
+    """It needs this lock for that rewrite. So a live run holds it, and does all the explaining."""
+
+    def __init__(self, folder: Where) -> None:
+        self._folder, self._held = folder, ExitStack()
+        self._is_safe: Callable[[], bool] = lambda: False
+
+    def keep(self) -> None:
+        """Call it again and again: another may hold it for now, and on S3 it can run out."""
+        if not self._is_safe():
+            self._held.close()
+            with suppress(StreamError):
+                table = TableReader(self._folder)
+                lock = table.files.lock(f"{STATE_FOLDER}/rewriting.lock")
+                is_old = table.format_version == 1
+                self._is_safe = self._held.enter_context(lock) if is_old else lambda: True
+
+
 def restore_dropped_columns(table: ResultTable) -> None:
+    """For the times when no such run was up. The values are still in the replaced files."""
     if table.format_version > 1:
         return
     checked, last, replaced = table.position(_CHECKED) or 0, table.version, list[str]()
@@ -39,5 +62,4 @@ def restore_dropped_columns(table: ResultTable) -> None:
 
         rewrite_rows(table, "post", lacks, restore)
     if last - checked > MOST_FOLLOWED:
-        mark = Entry(datetime.now(UTC), positions={_CHECKED: last}, is_append=False)
-        table.transact(lambda: mark)
+        table.transact(lambda: Entry("UPDATE", positions={_CHECKED: last}))

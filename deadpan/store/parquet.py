@@ -1,5 +1,6 @@
 """One of the table's Parquet files, and the statistics that the log keeps of it."""
 
+import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,14 @@ from deadpan.store.schema import FILE_SCHEMA
 
 # Statistics go into the log, where text would outlive its post's deletion.
 STATISTICS = ["partition", "offset", "created_at", "processed_at", "score"]
+_BATCH_ROWS = 10_000
+
+_UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+OUR_FILE = re.compile(
+    rf"kind=\w+/day=(?P<day>\d+-\d+-\d+)/({_UUID}|part-\d+-{_UUID}-c\d+(\.zstd|\.snappy)?)\.parquet"
+    r"(\.[0-9a-f]{32}\.tmp|#\d+)?"
+)
+"""As we and delta-rs name data files, whole or half written. Any other file is the user's."""
 
 
 @contextmanager
@@ -29,6 +38,11 @@ def opened(files: Files, name: str) -> Iterator[pq.ParquetFile]:
         pq.ParquetFile(content, pre_buffer=False, page_checksum_verification=True) as file,
     ):
         yield file
+
+
+def batches(files: Files, name: str) -> Iterator[pa.RecordBatch]:
+    with opened(files, name) as file:
+        yield from file.iter_batches(_BATCH_ROWS, use_threads=False)
 
 
 def write_file(
@@ -48,15 +62,12 @@ def write_file(
 
 
 def _statistics(table: pa.Table) -> str:
-    lowest, highest = {}, {}
-    for name in STATISTICS:
-        bounds = pc.min_max(table[name]).as_py()
-        if bounds["min"] is not None:
-            lowest[name], highest[name] = bounds["min"], bounds["max"]
+    bounds = {name: pc.min_max(table[name]).as_py() for name in STATISTICS}
+    known = {name: both for name, both in bounds.items() if both["min"] is not None}
     statistics = {
         "numRecords": len(table),
-        "minValues": lowest,
-        "maxValues": highest,
+        "minValues": {name: both["min"] for name, both in known.items()},
+        "maxValues": {name: both["max"] for name, both in known.items()},
         "nullCount": {name: table[name].null_count for name in STATISTICS},
     }
     return orjson.dumps(statistics, option=orjson.OPT_UTC_Z).decode()

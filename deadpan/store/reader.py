@@ -1,9 +1,9 @@
 """Reading the result table, and following its log."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, TypeVar
 
 import pyarrow as pa
@@ -13,13 +13,16 @@ from deltalake.exceptions import DeltaError
 
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.store.damage import damaged_in_log, emptied_in_log
-from deadpan.store.files import Damaged, files_at
+from deadpan.store.files import STATE_FOLDER, Damaged, files_at
 from deadpan.store.location import Where
 from deadpan.store.log import LOG_FOLDER, DataFile, Entry, Log
-from deadpan.store.schema import FORMAT_PROPERTY, FORMAT_VERSION, SCHEMA
+from deadpan.store.parquet import OUR_FILE
+from deadpan.store.schema import FILE_SCHEMA, FORMAT_PROPERTY, FORMAT_VERSION, SCHEMA
 
 if TYPE_CHECKING:
     import polars as pl
+
+UNFINISHED_REPAIR = f"{STATE_FOLDER}/repairing.json"
 
 _LOOK_BACK = 20
 
@@ -30,8 +33,7 @@ class TableReader:
     """It is not thread-safe. A store that fails raises `StoreUnavailable`, and it stays usable."""
 
     _live: dict[str, DataFile] | None
-    _last_commit_at: datetime | None
-    _looked_back: bool
+    waits_for_repair = True
 
     def __init__(self, folder: Where) -> None:
         self.files = files_at(folder)
@@ -63,9 +65,12 @@ class TableReader:
     @property
     def last_commit_at(self) -> datetime | None:
         """When rows or positions were last stored. Upkeep and other rewrites do not count."""
-        if self._last_commit_at is None and not self._looked_back:
-            self._last_commit_at, self._looked_back = self._find_last_commit(), True
-        return self._last_commit_at
+        for version in range(self.version, max(self.version - _LOOK_BACK, 0), -1):
+            if (entry := Entry.read(self.files, version)) and entry.is_append:
+                return entry.at
+        actions = self.file_statistics()
+        newest = pc.max(actions["max.processed_at"]).as_py() if len(actions) else None
+        return newest and newest.astimezone(UTC)
 
     def refresh(self) -> None:
         if (entries := self._log.advance()) is None:
@@ -92,16 +97,27 @@ class TableReader:
         rows = rows.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in missing)
         return rows.select(SCHEMA.names)
 
+    def scan(self, files: Iterable[DataFile]) -> "pl.LazyFrame":
+        return self.files.scan([file.name for file in files])
+
     def data_files(self, kind: str | None = None) -> list[DataFile]:
         """The older ones first."""
         if self._live is None:
-            times = [("min.processed_at", "ascending")]
-            actions = self.file_statistics()
             columns = ["path", "partition.kind", "partition.day", "size_bytes"]
-            found = actions.select(columns).to_pylist() if len(actions) else []
-            order = pc.sort_indices(actions, times).to_pylist() if found else []
-            self._live = {found[at]["path"]: DataFile(*found[at].values()) for at in order}
+            found = self.file_statistics()
+            rows = found.sort_by("min.processed_at").select(columns).to_pylist() if found else []
+            self._live = {row["path"]: DataFile(*row.values()) for row in rows}
         return [file for file in self._live.values() if kind in (None, file.kind)]
+
+    def unlisted_files(self, kind: str) -> list[DataFile]:
+        """Those that were replaced, that a crash left, or that are about to be committed."""
+        top = f"kind={kind}"
+        folders = [f"{top}/{day}" for day in self.files.children(top) if day.startswith("day=")]
+        names = [f"{folder}/{name}" for folder in folders for name in self.files.children(folder)]
+        self.refresh()
+        unlisted = sorted(set(names) - {file.name for file in self.data_files(kind)})
+        ours = filter(None, map(OUR_FILE.fullmatch, unlisted))
+        return [DataFile(name[0], kind, date.fromisoformat(name["day"]), 0) for name in ours]
 
     def file_statistics(self) -> pa.Table:
         return self._ask(lambda delta: pa.table(delta.get_add_actions(flatten=True)))
@@ -115,17 +131,17 @@ class TableReader:
             for path in entry.removed:
                 self._live.pop(path, None)
             self._live.update({file.path: file for file in entry.added})
-        if entry.is_append:
-            self._last_commit_at = entry.at
 
     def _start_over(self) -> None:
         self._log = Log(self.files, self._load().version())
         self._positions: dict[str, int | None] = {}
-        self._live, self._last_commit_at, self._looked_back = None, None, False
+        self._live = None
 
     def _load(self) -> DeltaTable:
         if self.id and not self.files.has_folder(LOG_FOLDER):
             raise StoreUnavailable(f"The results in {self.folder} are gone. Is the disk mounted?")
+        if self.waits_for_repair and self.files.stamp(UNFINISHED_REPAIR):
+            raise StoreUnavailable(f"`deadpan repair {self.folder}` has yet to finish.")
         options = self.files.delta_options()
         with self._reading():
             delta = DeltaTable(str(self.folder), storage_options=options)
@@ -142,8 +158,11 @@ class TableReader:
         if self.id not in ("", str(about.id)):
             raise StreamError(f"{self.folder} now holds another table than before. Start again.")
         self.id, self.format_version = str(about.id), int(stored)
-        columns = {field.name for field in delta.schema().fields}
-        self._missing_columns = pa.schema(field for field in SCHEMA if field.name not in columns)
+        columns = pa.schema(delta.schema().to_arrow())
+        later = [field for field in columns if field.name not in SCHEMA.names]
+        self.file_schema = pa.schema([*FILE_SCHEMA, *later])
+        """With the columns of a later release, which a rewrite has to carry along."""
+        self._missing_columns = pa.schema(each for each in SCHEMA if each.name not in columns.names)
         self._delta, self._options = delta, options
         return delta
 
@@ -152,14 +171,6 @@ class TableReader:
             return question(self.delta)
         with self._reading():
             return question(self._load())
-
-    def _find_last_commit(self) -> datetime | None:
-        for version in range(self.version, max(self.version - _LOOK_BACK, 0), -1):
-            if (entry := Entry.read(self.files, version)) and entry.is_append:
-                return entry.at
-        actions = self.file_statistics()
-        newest = pc.max(actions["max.processed_at"]).as_py() if len(actions) else None
-        return newest and newest.astimezone(UTC)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

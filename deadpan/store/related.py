@@ -7,7 +7,7 @@ import polars as pl
 
 from deadpan.store import index
 from deadpan.store.deletions import DELETION_COLUMNS
-from deadpan.store.identity import ROW
+from deadpan.store.identity import FILE, ROW, file_ids
 from deadpan.store.log import DataFile
 from deadpan.store.reader import TableReader
 from deadpan.store.schema import FILE_SCHEMA
@@ -15,8 +15,6 @@ from deadpan.store.schema import FILE_SCHEMA
 _COLUMNS = [*DELETION_COLUMNS, "repost_of", "reply_to", "quote_of", "reply_to_text"]
 _COLUMNS += ["mentions", "watches", "status"]
 _TEXT = pl.when(pl.col("platform").is_null()).then("text")  # Only there can it tell posts apart.
-# The last part of a name is unique, and polars may spell the rest in its own way.
-_FILE_ID = pl.col("file").str.slice(-52).str.split("/").list.last().hash()
 _KINDS = ("post", "delete")
 _SPARE_NAMES = 1_000_000
 _MOST_CHUNKS = 64
@@ -63,8 +61,7 @@ class Related:
     def _follow_files(self, table: TableReader) -> None:
         live = {file for file in table.data_files() if file.kind in _KINDS}
         if gone := self._files - live:
-            ids = pl.DataFrame({"file": [file.name for file in gone]}).select(_FILE_ID).to_series()
-            is_live = ~pl.col("file").is_in(ids.implode())
+            is_live = ~pl.col("file").is_in(file_ids(gone).implode())
             self._held = {kind: rows.filter(is_live) for kind, rows in self._held.items()}
             self._indexes = {file: found for file, found in self._indexes.items() if file in live}
         new, self._files = live - self._files, live
@@ -84,8 +81,7 @@ class Related:
         if names is not None:
             files = [file for file in files if index.contains(self._indexes[file], names).any()]
         for kind in {file.kind for file in files}:
-            held, some = self._held[kind], [file.name for file in files if file.kind == kind]
-            rows = table.files.scan(some, include_file_paths="file")
+            held, rows = self._held[kind], table.scan(file for file in files if file.kind == kind)
             rows = rows if names is None else rows.filter(index.is_known_by(kind, names))
             new = _needed(rows).collect(engine="streaming")
             again = held.select("file", "row").filter(pl.col("row").is_in(new["row"].implode()))
@@ -103,4 +99,4 @@ class Related:
 
 
 def _needed(rows: pl.LazyFrame) -> pl.LazyFrame:
-    return rows.select(*_COLUMNS, _TEXT, ROW, _FILE_ID, followed=False, named=False)
+    return rows.select(*_COLUMNS, _TEXT, ROW, FILE, followed=False, named=False)

@@ -1,32 +1,36 @@
-"""Making a damaged table whole, and having what it lost read again."""
+"""Making a damaged table whole, and having what it lost read again.
 
-from dataclasses import dataclass
+Each step can be repeated, and a run waits from the first until the last.
+"""
+
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import polars as pl
-from pydantic import TypeAdapter
+from pydantic import BaseModel
 
-from deadpan.errors import StreamError
 from deadpan.store import index
 from deadpan.store.checking import damaged_data, reading
 from deadpan.store.creating import first_entry
-from deadpan.store.damage import damaged_in_log
-from deadpan.store.files import STATE_FOLDER, Files, files_at
-from deadpan.store.identity import FROM_FILE
+from deadpan.store.damage import damaged_in_log, is_whole
+from deadpan.store.files import Files, files_at
+from deadpan.store.identity import FILE, FROM_FILE, ROW, file_ids
 from deadpan.store.location import Where
-from deadpan.store.log import LAST_CHECKPOINT, LOG_FOLDER, DataFile, Entry, entry_name
-from deadpan.store.rewriting import rewrite_rows
-from deadpan.store.table import READ_BEFORE, ResultTable
+from deadpan.store.log import CHECKPOINT, LAST_CHECKPOINT, DataFile, Entry, entry_name, versions
+from deadpan.store.reader import UNFINISHED_REPAIR
+from deadpan.store.rewriting import rewrite_rows, write_changed
+from deadpan.store.schema import ERASED, KINDS
+from deadpan.store.table import KAFKA_LANE, ResultTable, read_before
 
 # Between the times in one commit's rows, and between two writers' clocks.
 _SLACK = timedelta(minutes=1)
 _LONG_AGO = datetime(1970, 1, 2, tzinfo=UTC)
-_UNFINISHED = f"{STATE_FOLDER}/repairing.json"
-_CHECKPOINT = ".checkpoint.parquet"
+_TIME, _CHUNK = pl.col("processed_at"), pl.col("partition")
+_RECORD = pl.struct("source", _CHUNK.abs(), "offset", "item", "key", "edited_at").hash()
 
 
-@dataclass(frozen=True)
-class Loss:
+class Loss(BaseModel, frozen=True):
     """What one damaged file held. Of a log entry, neither the kind nor the count is known."""
 
     name: str
@@ -37,143 +41,146 @@ class Loss:
     lowest_offset: int = 0
 
 
-@dataclass(frozen=True)
-class Repair:
-    damaged: list[str]
-    losses: list[Loss]
+class Repair(BaseModel):
+    damaged: set[str] = set()
+    losses: list[Loss] = []
+    found_again: int = 0
+    """Rows that the table had lost, and that whole files in its folder still held."""
+
+    def note(self, files: Files, damaged: list[str], losses: list[Loss]) -> None:
+        """Once a file is mended, only this tells an interrupted repair what is still to do."""
+        self.damaged.update(damaged)
+        self.losses = list({loss.name: loss for loss in [*losses, *self.losses]}.values())
+        files.write(UNFINISHED_REPAIR, self.model_dump_json().encode())
 
 
-_LOSSES = TypeAdapter(list[Loss])
+class _UnderRepair(ResultTable):
+    waits_for_repair = False
 
 
 def repair(folder: Where) -> Repair:
-    """A run may be up meanwhile: it waits, and then goes on from the table."""
     files = files_at(folder)
-    in_log = damaged_in_log(files)
-    losses = _LOSSES.validate_json(files.read(_UNFINISHED) or b"[]")
-    if in_log:
-        losses = _noted(files, losses + _losses_in_log(files, in_log))
-        _mend_log(files, in_log)
-    table = ResultTable(folder)
+    done = Repair.model_validate_json(files.read(UNFINISHED_REPAIR) or "{}")
+    if in_log := damaged_in_log(files):
+        _mend_log(files, in_log, done)
+    table = _UnderRepair(folder)
     with reading(folder):
-        lost = damaged_data(table)
-        if not (in_log or lost or losses):
-            return Repair([], [])
-        losses = _noted(files, losses + _losses_in(table, [file.path for file in lost]))
-        starts = _earlier_starts(table, losses, {file.name for file in lost})
-        table.transact(lambda: _without(table, lost, starts))
-        _reopen_chunks(table, [loss for loss in losses if loss.kind])
-        table.refresh()
+        lost = [file.path for file in damaged_data(table)]
+        if not (lost or done.damaged):
+            return done
+        done.note(files, lost, _losses_in(table, lost))
+        table.transact(lambda: Entry("FSCK", removed=lost))
+        found = [file for kind in KINDS for file in _found_again(table, kind)]
+        table.transact(lambda: Entry("FSCK", added=found))
+        done.found_again = table.scan(found).select(pl.len()).collect().item()
+        table.transact(lambda: Entry("FSCK", positions=_to_read_again(table, done.losses)))
+        _reopen_chunks(table, [loss for loss in done.losses if loss.kind])
         table.delta.create_checkpoint()
     files.discard(f"{index.FOLDER}/{name}" for name in files.children(index.FOLDER))
-    files.delete(_UNFINISHED)
-    return Repair(sorted({*in_log, *(loss.name for loss in losses)}), losses)
+    files.delete(UNFINISHED_REPAIR)
+    return done
 
 
-def _noted(files: Files, losses: list[Loss]) -> list[Loss]:
-    """Once a file is mended, only this tells an interrupted repair what is still to be done."""
-    losses = list({loss.name: loss for loss in losses}.values())
-    files.write(_UNFINISHED, _LOSSES.dump_json(losses))
-    return losses
-
-
-def _losses_in_log(files: Files, damaged: list[str]) -> list[Loss]:
-    stored = {f"{LOG_FOLDER}/{name}" for name in files.children(LOG_FOLDER)}
-    checkpoints = {name for name in stored if name.endswith(_CHECKPOINT)}
-    covered = max(map(_version, checkpoints.difference(damaged)), default=0)
-    if checkpoints and not covered and entry_name(0) not in stored:
-        raise StreamError(
-            f"{files.uri(max(checkpoints))} is damaged, and nothing else lists the table's files. "
-            "Put it back from a backup, or replay the sources into a new folder."
-        )
-
-    def time_of(versions: range, otherwise: datetime) -> datetime:
-        whole = (Entry.read(files, v) for v in versions if entry_name(v) not in damaged)
-        return next((entry.at for entry in whole if entry and entry.at > _LONG_AGO), otherwise)
-
-    return [
-        Loss(
-            name,
-            since=time_of(range(version - 1, covered - 1, -1), _LONG_AGO),
-            until=time_of(range(version + 1, version + len(damaged) + 1), datetime.now(UTC)),
-        )
-        for name in damaged
-        if name not in checkpoints and (version := _version(name)) > covered
-    ]
-
-
-def _mend_log(files: Files, damaged: list[str]) -> None:
+def _mend_log(files: Files, damaged: list[str], done: Repair) -> None:
     """Drop damaged checkpoints, and put commits of nothing in the place of damaged entries."""
-    for name in damaged:
-        if name.endswith(_CHECKPOINT):
-            files.discard([LAST_CHECKPOINT, name])
-        else:
-            nothing = Entry(_LONG_AGO, is_append=False)
-            files.write(name, nothing.encode() if _version(name) else first_entry())
+    bad = [int(Path(name).stem) for name in damaged if not name.endswith(CHECKPOINT)]
+    whole = (v for v in versions(files, CHECKPOINT) if entry_name(v, CHECKPOINT) not in damaged)
+    covered = max(whole, default=0)
 
+    def time_of(others: range, otherwise: datetime) -> datetime:
+        entries = (Entry.read(files, version) for version in others if version not in bad)
+        return next((entry.at for entry in entries if entry and entry.at > _LONG_AGO), otherwise)
 
-def _version(name: str) -> int:
-    return int(name.removeprefix(f"{LOG_FOLDER}/")[:20])
+    losses = [
+        Loss(
+            name=entry_name(version),
+            since=time_of(range(version - 1, max(covered, min(bad) - 1) - 1, -1), _LONG_AGO),
+            until=time_of(range(version + 1, max(bad) + 2), datetime.now(UTC)),
+        )
+        for version in bad
+        if version > covered
+    ]
+    done.note(files, damaged, losses)
+    if checkpoints := [name for name in damaged if name.endswith(CHECKPOINT)]:
+        files.discard([LAST_CHECKPOINT, *checkpoints])
+    for version in bad:
+        is_first = not (version and (covered or files.stamp(entry_name(version - 1))))
+        nothing = Entry("UPDATE", at=_LONG_AGO).encode()
+        files.write(entry_name(version), first_entry() if is_first else nothing)
 
 
 def _losses_in(table: ResultTable, paths: list[str]) -> list[Loss]:
-    if not paths:
-        return []
-    known = pl.DataFrame(table.file_statistics()).filter(pl.col("path").is_in(paths))
-    times = ["min.processed_at", "max.processed_at"]
-    lowest = pl.col("min.offset").fill_null(0)
-    rows = known.select("path", *times, "partition.kind", "num_records", lowest).rows()
-    return [Loss(*row) for row in rows]
+    return [
+        Loss(
+            name=file["path"],
+            since=file["min.processed_at"],
+            until=file["max.processed_at"],
+            kind=file["partition.kind"],
+            rows=file["num_records"],
+            lowest_offset=file["min.offset"] or 0,
+        )
+        for file in table.file_statistics().to_pylist()
+        if file["path"] in paths
+    ]
 
 
-def _earlier_starts(table: ResultTable, losses: list[Loss], lost: set[str]) -> dict[str, int]:
-    """Positions from which Kafka's partitions give the lost records again."""
-    lanes = _kafka_lanes(table.files) if losses else []
-    if not lanes:
-        return {}
-    whole = table.files.scan([file.name for file in table.data_files() if file.name not in lost])
-    before = whole.filter(
-        ~FROM_FILE, pl.col("processed_at") < min(x.since for x in losses) - _SLACK
+def _found_again(table: ResultTable, kind: str) -> Iterator[DataFile]:
+    """New files, with the latest row of each record that only unlisted files hold."""
+    unlisted = [file for file in table.unlisted_files(kind) if is_whole(table.files, file.name)]
+    listed = table.scan(table.data_files(kind)).select(record=_RECORD)
+    progress = pl.col("status").eq_missing(ERASED) * 2 + pl.col("explanation").is_not_null()
+    rows = table.scan(unlisted).select(FILE, ROW, _TIME, record=_RECORD, progress=progress)
+    rows = rows.join(listed, on="record", how="anti").sort(_TIME, "progress", "file")
+    wanted = dict(rows.unique("record", keep="last").group_by("file").agg("row").collect().rows())
+    for file, id in zip(unlisted, file_ids(unlisted), strict=True):
+        if id in wanted:
+            yield from _copied(table, file, pl.Series(wanted[id], dtype=pl.UInt64))
+
+
+def _copied(table: ResultTable, file: DataFile, rows: pl.Series) -> Iterator[DataFile]:
+    is_wanted = ROW.is_in(rows.implode())
+    return write_changed(table, [file], lambda all: _reopened(all.filter(is_wanted), FROM_FILE))
+
+
+def _to_read_again(table: ResultTable, losses: list[Loss]) -> dict[str, int]:
+    """Positions from which Kafka's partitions give the lost records, and up to which rows exist."""
+    since = min((loss.since for loss in losses), default=_LONG_AGO)
+    offset, is_earlier = pl.col("offset"), _TIME.lt(since - _SLACK)
+    from_kafka = table.rows().filter(~FROM_FILE, offset.is_not_null())
+    ends = from_kafka.group_by("source", "partition").agg(
+        last=offset.max(), before=offset.filter(is_earlier).max()
     )
-    reached = before.group_by("source", "partition").agg(pl.max("offset")).drop_nulls().collect()
-    starts = {}
+    reached, lanes = ends.collect(), _kafka_lanes(table.files) if losses else []
+    positions = {read_before(topic, number): last + 1 for topic, number, last, _ in reached.rows()}
     for lane in lanes:
         number = lane.rpartition(":")[2]
-        offsets = reached.filter(partition=int(number))["offset"].to_list()
+        offsets = reached.filter(partition=int(number))["before"].drop_nulls().to_list()
         # Rows name their topic and lanes its id, so all topics go back as far as any must.
         alike = sum(other.endswith(f":{number}") for other in lanes)
         start = min(offsets) if len(offsets) >= alike else 0
-        starts[lane] = max(start, min(loss.lowest_offset for loss in losses))
-    return starts
-
-
-def _without(table: ResultTable, lost: list[DataFile], starts: dict[str, int]) -> Entry:
-    positions: dict[str, int] = {}
-    for lane, start in starts.items():
-        if start < (now := table.position(lane) or 0):
-            read_before = max(now, table.position(lane + READ_BEFORE) or 0)
-            positions |= {lane: start, lane + READ_BEFORE: read_before}
-    removed = [file.path for file in lost]
-    return Entry(datetime.now(UTC), [], removed, positions, is_append=False, alters_table=True)
+        start = max(start, min(loss.lowest_offset for loss in losses))
+        positions[lane] = min(start, table.position(lane) or 0)
+    return positions
 
 
 def _kafka_lanes(files: Files) -> list[str]:
-    lanes: set[str] = set()
-    for name in sorted(files.children(LOG_FOLDER), reverse=True):
-        if name.endswith(_CHECKPOINT):
-            stored = pl.read_parquet(files.read(f"{LOG_FOLDER}/{name}") or b"", columns=["txn"])
-            lanes.update(stored["txn"].struct.field("appId").drop_nulls())
-            break
-        if name[20:] == ".json" and (entry := Entry.read(files, _version(name))):
+    """delta-rs cannot list them."""
+    lanes, covered = set[str](), max(versions(files, CHECKPOINT), default=-1)
+    if checkpoint := files.read(entry_name(covered, CHECKPOINT)):
+        lanes.update(pl.read_parquet(checkpoint, columns=["txn"]).unnest("txn")["appId"])
+    for version in versions(files, ".json"):
+        if version > covered and (entry := Entry.read(files, version)):
             lanes.update(entry.positions)
-    return [lane for lane in lanes if lane.startswith("kafka:") and not lane.endswith(READ_BEFORE)]
+    return [lane for lane in lanes if lane and lane.startswith(KAFKA_LANE)]
 
 
 def _reopen_chunks(table: ResultTable, losses: list[Loss]) -> None:
+    around = (_TIME.is_between(loss.since - _SLACK, loss.until + _SLACK) for loss in losses)
+    is_doubtful = FROM_FILE & (_CHUNK > 0) & pl.any_horizontal(False, *around)
+    for kind in KINDS:
+        rewrite_rows(table, kind, is_doubtful, lambda rows: _reopened(rows, is_doubtful))
+
+
+def _reopened(rows: pl.DataFrame, which: pl.Expr) -> pl.DataFrame:
     """A replay skips a chunk that has any row. So those that may have lost some lose their id."""
-    time, chunk = pl.col("processed_at"), pl.col("partition")
-    around = (time.is_between(loss.since - _SLACK, loss.until + _SLACK) for loss in losses)
-    is_doubtful = FROM_FILE & (chunk > 0) & pl.any_horizontal(False, *around)
-    reopened = pl.when(is_doubtful).then(-chunk).otherwise(chunk)
-    for kind in ("post", "delete", "rejected"):
-        rewrite_rows(table, kind, is_doubtful, lambda rows: rows.with_columns(reopened))
+    return rows.with_columns(pl.when(which).then(-_CHUNK.abs()).otherwise(_CHUNK))

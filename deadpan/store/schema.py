@@ -12,6 +12,7 @@ from deadpan.records import Deletion, Item, Post, Result
 
 FORMAT_PROPERTY = "deadpan.formatVersion"
 PARTITIONS = ["kind", "day"]
+KINDS = ("post", "delete", "rejected")
 MAX_RAW_BYTES = 1 << 20
 
 ERASED = "erased"

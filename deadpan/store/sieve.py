@@ -34,8 +34,7 @@ class _Sifted(BaseModel):
 def relevant_deletions(table: TableReader) -> pl.LazyFrame:
     """Every delete row that concerns a stored post, some twice, and some that concern none."""
     sifted, matched = _load(table)
-    unsifted = table.files.scan([file.name for file in _unsifted(table, sifted)])
-    return pl.concat([*matched, unsifted.select(DELETION_COLUMNS)])
+    return pl.concat([*matched, table.scan(_unsifted(table, sifted)).select(DELETION_COLUMNS)])
 
 
 def sift(table: TableReader) -> None:

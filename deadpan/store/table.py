@@ -22,9 +22,9 @@ from deadpan.store.reader import TableReader, brief
 from deadpan.store.schema import Row, storable
 
 CHECKPOINT_EVERY = 100
-READ_BEFORE = ":read-before"
-"""Ends the name of a position that says where a lane stood when a repair moved it back."""
+KAFKA_LANE = "kafka:"
 
+_PLACE = ("partition", "offset", "key")
 _MOST_RACES = 40
 _RACING_SECONDS = 20
 _UNCOMMITTED_AT_MOST = timedelta(minutes=10)
@@ -41,6 +41,11 @@ class Span:
     start: int | None
     end: int
     rows: Sequence[Row]
+
+
+def read_before(topic: object, partition: object) -> str:
+    """Names the position up to which a partition had rows at the last repair."""
+    return f"read-before:{topic}:{partition}"
 
 
 class ResultTable(TableReader):
@@ -111,7 +116,7 @@ class ResultTable(TableReader):
 
         def plan() -> Entry | None:
             due = {lane: s.end for lane, s in spans.items() if self.position(lane) == s.start}
-            return Entry(datetime.now(UTC), positions=due) if due else None
+            return Entry("WRITE", positions=due) if due else None
 
         def write(entry: Entry) -> None:
             unstored = (self._unstored(lane, spans[lane]) for lane in entry.positions)
@@ -124,7 +129,7 @@ class ResultTable(TableReader):
     def append(self, rows: Sequence[Row]) -> None:
         """Store rows that belong to no lane. Repeating it after an error may store them twice."""
         if rows:
-            self.transact(lambda: Entry(datetime.now(UTC)), lambda entry: self._write(entry, rows))
+            self.transact(lambda: Entry("WRITE"), lambda entry: self._write(entry, rows))
 
     def transact(
         self, plan: Callable[[], Entry | None], write: Callable[[Entry], None] = lambda _: None
@@ -175,11 +180,12 @@ class ResultTable(TableReader):
 
     def _races(self) -> Iterator[None]:
         """Paces the attempts at one commit, and raises when there have been too many."""
+        yield  # The first may take long, since it writes the files.
         deadline = time.monotonic() + _RACING_SECONDS
-        for attempt in range(1, _MOST_RACES + 1):
-            yield
+        for attempt in range(2, _MOST_RACES + 1):
             time.sleep(random.uniform(0, 0.005 * attempt))
-            if attempt > 1 and time.monotonic() > deadline:
+            yield
+            if time.monotonic() > deadline:
                 break
         raise StoreUnavailable(f"Other writers to {self.folder} won {attempt} commits in a row.")
 
@@ -195,15 +201,17 @@ class ResultTable(TableReader):
         self.files.discard(file.name for file in (entry.added if entry else ()))
 
     def _unstored(self, lane: str, span: Span) -> Sequence[Row]:
-        """Of records that are read again after a repair, only the lost ones are stored."""
-        if (span.start or 0) >= (self.position(lane + READ_BEFORE) or 0):
+        """Of records that Kafka gives again after a repair, only the lost ones are stored."""
+        if not (span.rows and lane.startswith(KAFKA_LANE)):
+            return span.rows
+        source, partition = (span.rows[0].get(name) for name in ("source", "partition"))
+        if (span.start or 0) >= (self.position(read_before(source, partition)) or 0):
             return span.rows
         import polars as pl
 
-        place = ("partition", "offset", "key")
         nearby = self.rows().filter(pl.col("offset").is_between(span.start or 0, span.end))
-        stored = set(nearby.select(place).collect().rows())
-        return [row for row in span.rows if tuple(map(row.get, place)) not in stored]
+        stored = set(nearby.select(_PLACE).collect().rows())
+        return [row for row in span.rows if tuple(map(row.get, _PLACE)) not in stored]
 
     def _write(self, entry: Entry, rows: Sequence[Row]) -> None:
         by_kind = defaultdict(list)

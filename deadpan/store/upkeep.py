@@ -2,26 +2,18 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from itertools import count
-from time import sleep
 
-from deltalake import CommitProperties, WriterProperties
-from deltalake.exceptions import DeltaError
-
-from deadpan.backoff import Backoff
 from deadpan.errors import StreamError
 from deadpan.store.checking import reading
 from deadpan.store.erasing import OLD_FILES_KEPT_HOURS, erase_deleted, expire_raw, remove_old_files
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.location import Where
-from deadpan.store.overlap import restore_dropped_columns
-from deadpan.store.rewriting import turn_to_rewrite
+from deadpan.store.overlap import OldRunsLock, restore_dropped_columns
+from deadpan.store.rewriting import merge_files
 from deadpan.store.sieve import sift
 from deadpan.store.table import ResultTable
 
 RAW_KEPT = timedelta(days=7)
-_FILE_BYTES = 64 << 20
-_MERGE_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -48,7 +40,7 @@ def keep_up(
         restore_dropped_columns(table)
         try:
             table.upgrade()
-            _merge_files(table)
+            merge_files(table)
             sift(table)
             if erase:
                 expire_raw(table, today if at_once else today - RAW_KEPT)
@@ -65,39 +57,18 @@ def keep_up(
     return Upkeep(files_before, len(table.data_files()), erased[0])
 
 
-def _merge_files(table: ResultTable) -> None:
-    backoff = Backoff()
-    for attempt in count(1):
-        try:
-            with turn_to_rewrite(table, insist=True):
-                table.refresh()
-                table.rows()  # It names a file that is cut short.
-                table.delta.optimize.compact(
-                    target_size=_FILE_BYTES,
-                    max_concurrent_tasks=1,
-                    writer_properties=WriterProperties(compression="ZSTD"),
-                    # delta-rs takes longer over an attempt than a live writer, and so loses many.
-                    commit_properties=CommitProperties(max_commit_retries=200),
-                )
-            table.refresh()
-            return
-        except (OSError, DeltaError):  # Another rewrite may have got in its way.
-            if attempt == _MERGE_ATTEMPTS:
-                raise
-            sleep(backoff.failed())
-
-
 class HourlyUpkeep:
     """For a live run. It erases once a day, since that rewrites old files."""
 
     def __init__(self, folder: Where) -> None:
-        self._folder = folder
+        self._folder, self._old_runs_lock = folder, OldRunsLock(folder)
         self._due = datetime.now(UTC) + timedelta(minutes=10)
         self._erased_on: date | None = None
         self.failure: str | None = None
         """Why the last one failed, until one succeeds."""
 
     def step(self) -> None:
+        self._old_runs_lock.keep()
         now = datetime.now(UTC)
         if now < self._due:
             return

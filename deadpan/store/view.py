@@ -6,7 +6,6 @@ import polars as pl
 
 from deadpan.moments import as_utc
 from deadpan.store.checking import naming_damage
-from deadpan.store.deletions import DELETION_COLUMNS
 from deadpan.store.identity import ROW, among_rows
 from deadpan.store.location import Where
 from deadpan.store.reader import TableReader
@@ -44,10 +43,10 @@ def current_posts(table: TableReader, since: datetime | None = None) -> pl.LazyF
     return visibility(table, posts).current(posts, in_period)
 
 
-def deleted_posts(table: TableReader, by: pl.DataFrame | None = None) -> pl.LazyFrame:
-    """Every stored row of each deleted post, or of each that the delete rows `by` hide."""
+def deleted_posts(table: TableReader) -> pl.LazyFrame:
+    """Every stored row of each deleted post."""
     posts = _posts(table)
-    return among_rows(posts, visibility(table, posts, by).deleted, "semi")
+    return among_rows(posts, visibility(table, posts).deleted, "semi")
 
 
 class CurrentPosts:
@@ -63,7 +62,7 @@ class CurrentPosts:
         """
         with naming_damage(table.folder):
             stored, deletions = self._related.rows(table, posts["key"])
-            everything = table.files.scan([file.name for file in table.data_files("post")])
+            everything = table.scan(table.data_files("post"))
             shown = Visibility(stored, deletions, everything).current(stored)
         corrected = [name for name in _CORRECTED if name in posts.columns]
         rows = (
@@ -73,12 +72,9 @@ class CurrentPosts:
         return joined.select(posts.columns).collect()
 
 
-def visibility(
-    table: TableReader, posts: pl.LazyFrame, deletions: pl.DataFrame | None = None
-) -> Visibility:
+def visibility(table: TableReader, posts: pl.LazyFrame) -> Visibility:
     with naming_damage(table.folder):
-        asked = relevant_deletions(table) if deletions is None else deletions.lazy()
-        return Visibility(posts, asked.select(DELETION_COLUMNS))
+        return Visibility(posts, relevant_deletions(table))
 
 
 def _posts(table: TableReader) -> pl.LazyFrame:

@@ -3,6 +3,7 @@ import signal
 import subprocess
 from datetime import UTC, datetime, timedelta
 
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
@@ -70,6 +71,12 @@ def test_forget_reads_what_export_wrote(tmp_path, suffix):
     assert len(scan(results).collect()) == 2
     assert "Erased 1 post" in run("forget", results, "--ids", listed).stderr
     assert scan(results).collect()["text"].to_list() == ["fine"]
+
+
+def test_compact_leaves_no_deleted_post_on_the_disk(tmp_path):
+    store(tmp_path, [{"key": "1", "text": "Gone."}, {"kind": "delete", "key": "1"}])
+    assert "Erased 1 deleted post" in run("compact", tmp_path).output
+    assert pl.read_parquet(tmp_path / "kind=post/*/*.parquet")["text"].to_list() == [None]
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from deadpan.errors import StreamError
-from deadpan.inputs.lists import read_list
-from deadpan.store.forget.request import Request
+from deadpan.inputs.lists import Request, read_list
 
 A, B = "1371370001234567891", "1371370001234567892"
 

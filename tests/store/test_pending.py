@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
+from deltalake import Field
 
 from deadpan.errors import StoreUnavailable
 from deadpan.store import log, rewriting
@@ -34,7 +35,7 @@ def test_the_oldest_come_first_and_only_their_two_columns_change(tmp_path):
     rows = pending.next(2)
     assert rows[0].items() <= before.row(0, named=True).items()
     assert (rows[0]["text"], rows[0]["image_text"]) == ("words a", "sign")
-    assert ([row["key"] for row in rows], pending.count) == (["a", "c"], 3)
+    assert ([row["key"] for row in rows], pending.count()) == (["a", "c"], 3)
 
     awkward = "'); DROP TABLE results; -- \\ \x00 🙃"
     pending.fill(rows, [{"explanation": awkward}, {"status": "explanation_failed"}])
@@ -42,18 +43,33 @@ def test_the_oldest_come_first_and_only_their_two_columns_change(tmp_path):
     assert after["explanation"].to_list() == [awkward, None, None, None]
     assert after["status"].to_list() == [None, None, "explanation_failed", "explanation_pending"]
     assert after.drop("explanation", "status").equals(before.drop("explanation", "status"))
-    assert ([row["key"] for row in pending.next(2)], pending.count) == (["d"], 1)
+    assert ([row["key"] for row in pending.next(2)], pending.count()) == (["d"], 1)
     last_append = table.last_commit_at
     table.refresh()
     assert table.last_commit_at == last_append
 
 
-def test_no_data_file_is_opened_while_nothing_is_committed(tmp_path, monkeypatch):
+def test_a_later_releases_column_outlasts_a_late_explanation_and_upkeep(tmp_path):
+    table = store(tmp_path, [post("a")])
+    pending = PendingExplanations(tmp_path)
+    table.delta.alter.add_columns(Field("mood", "string"))
+    table.refresh()
+    rewriting.replace_files(
+        table, table.data_files, lambda rows: rows.with_columns(mood=pl.lit("grim"))
+    )
+    store(tmp_path, [post("b")])
+    explain(pending, pending.next(5))
+    keep_up(tmp_path, at_once=True)
+    rows = pl.read_delta(tmp_path).sort("key").select("explanation", "mood").rows()
+    assert rows == [("about a", "grim"), ("about b", None)]
+
+
+def test_counting_opens_no_data_file_while_nothing_is_committed(tmp_path, monkeypatch):
     store(tmp_path, [post("a")])
     pending = PendingExplanations(tmp_path)
-    rows = pending.next(5)
+    assert pending.count() == 1
     monkeypatch.delattr(pl, "scan_parquet")
-    assert pending.next(5) == rows
+    assert pending.count() == 1
 
 
 def test_a_merged_file_is_rewritten_once_however_many_fills_follow(tmp_path, monkeypatch):
@@ -105,7 +121,7 @@ def test_upkeep_erases_and_merges_beside_live_writers_and_fillers(tmp_path, monk
             return datetime.now(zone) - timedelta(days=1)
 
     with monkeypatch.context() as patch:
-        patch.setattr("deadpan.store.table.datetime", Yesterday)
+        patch.setattr("deadpan.store.log.datetime", Yesterday)
         store(tmp_path, [post("gone"), post("gone") | {"kind": "delete"}])
     done = threading.Event()
 

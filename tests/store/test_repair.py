@@ -3,13 +3,14 @@ import pytest
 from typer.testing import CliRunner
 
 from deadpan.cli import app
-from deadpan.errors import StreamError
+from deadpan.errors import StoreUnavailable
 from deadpan.store import repair as repair_module
 from deadpan.store.checking import check_table
 from deadpan.store.files import Damaged
 from deadpan.store.log import entry_name
 from deadpan.store.repair import repair
 from deadpan.store.table import ResultTable, Span
+from deadpan.store.upkeep import keep_up
 from deadpan.store.view import raw_rows, scan
 
 LANE = "kafka:topic-id:0"
@@ -63,7 +64,7 @@ def test_damage_is_named_and_after_a_repair_each_record_is_stored_once(
     assert "panicked" not in capfd.readouterr().err
 
     assert [loss.name for loss in repair(tmp_path).losses] == ([name] if target else [])
-    assert len(offsets(tmp_path)) == (8 if target else END)
+    assert len(offsets(tmp_path)) == (8 if target == "data" else END)
     check_table(tmp_path)
     consume(tmp_path)
     assert offsets(tmp_path) == list(range(END))
@@ -80,9 +81,11 @@ def test_an_interrupted_repair_goes_on_and_a_run_that_is_up_follows_it(tmp_path,
         patch.setattr(repair_module, "damaged_data", interrupt)
         with pytest.raises(KeyboardInterrupt):
             repair(tmp_path)
+    with pytest.raises(StoreUnavailable, match="has yet to finish"):
+        keep_up(tmp_path, at_once=True)
     assert len(repair(tmp_path).losses) == 1
     assert run.commit({LANE: Span(END, END + 1, [])}) == {LANE}
-    assert len(run.data_files()) == 2
+    assert len(offsets(tmp_path)) == END
     consume(tmp_path)
     assert offsets(tmp_path) == list(range(END))
 
@@ -112,8 +115,38 @@ def test_a_damaged_checkpoint_costs_nothing_while_the_log_is_there(tmp_path):
     assert repair(tmp_path).losses == []
     assert (offsets(tmp_path), ResultTable(tmp_path).position(LANE)) == (list(range(END)), END)
 
-    for checkpoint in tmp_path.glob("_delta_log/*.checkpoint.parquet"):
-        HARMS["zeroed"](checkpoint)
-    (tmp_path / entry_name(0)).unlink()
-    with pytest.raises(StreamError, match="from a backup"):
-        repair(tmp_path)
+
+@pytest.mark.parametrize("harm", ["zeroed", "gone"])
+@pytest.mark.parametrize("entries_left", [0, 1, 2])
+def test_the_only_checkpoint_is_made_again_from_the_files(tmp_path, harm, entries_left):
+    consume(tmp_path).append([{"kind": "delete", "key": "3"}])
+    keep_up(tmp_path)  # The files that it replaces stay for hours.
+    before = raw_rows(tmp_path).collect().sort("processed_at")
+    entries = sorted(tmp_path.glob("_delta_log/*.json"))
+    for entry in entries[: len(entries) - entries_left]:
+        entry.unlink()
+    [checkpoint] = tmp_path.glob("_delta_log/*.checkpoint.parquet")
+    HARMS[harm](checkpoint)
+    with pytest.raises(Damaged):
+        scan(tmp_path)
+    repair(tmp_path)
+    check_table(tmp_path)
+    consume(tmp_path)
+    keep_up(tmp_path, at_once=True)
+    assert raw_rows(tmp_path).collect().sort("processed_at").equals(before)
+
+
+def test_upkeep_names_damage_in_a_merged_file_which_a_repair_takes_from_its_parts(tmp_path):
+    table = consume(tmp_path)
+    keep_up(tmp_path)
+    table.append([{"kind": "post", "key": "later", "offset": END}])
+    merged = tmp_path / table.data_files()[0].name
+    content = merged.read_bytes()
+    stored = pq.ParquetFile(merged).metadata.row_group(0).to_dict()["columns"]
+    [text] = [column for column in stored if column["path_in_schema"] == "text"]
+    at = text["data_page_offset"] - 1
+    merged.write_bytes(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
+    with pytest.raises(Damaged, match=merged.name):
+        keep_up(tmp_path)
+    assert f"Got {END} rows of that back" in command("repair", tmp_path)
+    assert offsets(tmp_path) == list(range(END + 1))

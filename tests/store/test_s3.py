@@ -170,7 +170,7 @@ def test_a_lock_has_one_holder_and_a_silent_holder_loses_it(s3, monkeypatch):
 def test_answers_given_at_once_are_all_kept(s3):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda key: feedback.record(s3, key, True), "abcdef"))
-    assert sorted(feedback.answers(s3)) == list("abcdef")
+    assert sorted(feedback.answers(s3).latest) == list("abcdef")
 
 
 def test_every_command_works_there(s3, tmp_path):

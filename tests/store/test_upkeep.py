@@ -74,8 +74,7 @@ def test_a_replys_copy_of_a_deleted_post_is_hidden_at_once_and_gone_after_a_last
 def test_cleaning_removes_what_deadpan_left_and_none_of_the_users_files(tmp_path):
     store(tmp_path, [post("a")])
     [first] = tmp_path.rglob("*.parquet")
-    store(tmp_path, [post("b")])
-    keep_up(tmp_path)
+    store(tmp_path, [post("b")]).delta.optimize.compact()  # As release 0.1 does.
     [merged] = tmp_path.rglob("part-*.parquet")
     store(tmp_path, [post("c")])
     crashed = [first.with_stem(str(uuid.uuid4())), Path(f"{first}.{uuid.uuid4().hex}.tmp")]

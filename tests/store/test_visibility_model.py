@@ -11,6 +11,8 @@ import polars as pl
 import pytest
 
 from deadpan.analytics.spikes.settings import SpikeSettings
+from deadpan.cli.forget import erasure
+from deadpan.cli.forget.request import plan
 from deadpan.dashboard.reading import Reading
 from deadpan.delivery.handoff.choice import Choice
 from deadpan.delivery.handoff.outlets import outlets
@@ -18,10 +20,9 @@ from deadpan.delivery.handoff.relay import Relay
 from deadpan.delivery.handoff.settings import HandoffSettings
 from deadpan.inputs.archives import Archives
 from deadpan.inputs.formats import to_message
+from deadpan.inputs.lists import Request
 from deadpan.records import Deletion, Post, Result, make_key
 from deadpan.store import index
-from deadpan.store.forget import erasure
-from deadpan.store.forget.request import Request, plan
 from deadpan.store.table import ResultTable
 from deadpan.store.upkeep import keep_up
 from deadpan.store.view import scan

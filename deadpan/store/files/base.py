@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.store.location import Location
@@ -36,6 +36,13 @@ class Busy(StreamError):
     """Another process holds the lock."""
 
 
+class Stamp(NamedTuple):
+    """What tells a file from another of the same name."""
+
+    size: int
+    mark: object
+
+
 class Files(ABC):
     """Names are relative, with slashes. A store that fails raises `StoreUnavailable`."""
 
@@ -54,6 +61,9 @@ class Files(ABC):
         except OSError as error:
             raise self._failure("read", error.strerror or error) from error
 
+    def size(self, name: str) -> int | None:
+        return stamp.size if (stamp := self.stamp(name)) else None
+
     def mapped(self, name: str) -> bytes | memoryview | None:
         """`read`, for a large file that never changes and of which little is needed."""
         return self.read(name)
@@ -65,20 +75,15 @@ class Files(ABC):
                 self.delete(name)
 
     def scan(self, names: Sequence[str], **options: Any) -> "pl.LazyFrame":
-        """Some of the table's Parquet files, with all of today's columns but the partitions."""
+        """Some of the table's files, with today's columns. `file` stands for the partitions."""
         import polars as pl
 
         schema = pl.Schema(FILE_SCHEMA)
         if not names:
-            path = (
-                {options["include_file_paths"]: pl.String()}
-                if options.get("include_file_paths")
-                else {}
-            )
-            return pl.LazyFrame(schema={**schema, **path})
+            return pl.LazyFrame(schema={**schema, "file": pl.String})
         options |= {"schema": schema, "missing_columns": "insert", "extra_columns": "ignore"}
-        uris = [self.uri(name) for name in names]
-        return pl.scan_parquet(uris, glob=False, hive_partitioning=False, **options)
+        options |= {"glob": False, "hive_partitioning": False, "include_file_paths": "file"}
+        return pl.scan_parquet([self.uri(name) for name in names], **options)
 
     def scan_table(self, delta: "DeltaTable") -> "pl.LazyFrame":
         import polars as pl
@@ -94,11 +99,8 @@ class Files(ABC):
         """For reading. Raises `FileNotFoundError`."""
 
     @abstractmethod
-    def stamp(self, name: str) -> str | None:
-        """What tells this file from another of the same name, or `None` if there is none."""
-
-    @abstractmethod
-    def size(self, name: str) -> int | None: ...
+    def stamp(self, name: str) -> Stamp | None:
+        """`None` if there is no such file."""
 
     @abstractmethod
     def has_folder(self, name: str) -> bool: ...

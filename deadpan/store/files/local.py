@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from deadpan.errors import StreamError
-from deadpan.store.files.base import Busy, Files, MayHaveLanded
+from deadpan.store.files.base import Busy, Files, MayHaveLanded, Stamp
 from deadpan.store.location import Location
 
 # After any other error, a network file system may have made the link all the same.
@@ -31,15 +31,10 @@ class LocalFiles(Files):
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         return None
 
-    def stamp(self, name: str) -> str | None:
+    def stamp(self, name: str) -> Stamp | None:
         with self._trying_to("read"), suppress(FileNotFoundError):
             status = os.stat(self.uri(name))
-            return f"{status.st_size} {status.st_mtime_ns}"
-        return None
-
-    def size(self, name: str) -> int | None:
-        with self._trying_to("read"), suppress(FileNotFoundError):
-            return os.stat(self.uri(name)).st_size
+            return Stamp(status.st_size, status.st_mtime_ns)
         return None
 
     def has_folder(self, name: str) -> bool:

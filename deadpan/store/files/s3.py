@@ -17,7 +17,7 @@ from cachetools import LRUCache
 
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.store.files.aws import connection
-from deadpan.store.files.base import Files, MayHaveLanded
+from deadpan.store.files.base import Files, MayHaveLanded, Stamp
 from deadpan.store.files.lease import Stored, leased
 from deadpan.store.location import Location
 
@@ -47,15 +47,10 @@ class S3Files(Files):
             raise FileNotFoundError(self.uri(name))
         return io.BytesIO(stored.content)
 
-    def stamp(self, name: str) -> str | None:
+    def stamp(self, name: str) -> Stamp | None:
         with self._trying_to("read"):
             reply = self._ask("head_object", name, _MISSING)
-        return reply["ETag"] if reply else None
-
-    def size(self, name: str) -> int | None:
-        with self._trying_to("read"):
-            reply = self._ask("head_object", name, _MISSING)
-        return reply["ContentLength"] if reply else None
+        return Stamp(reply["ContentLength"], reply["ETag"]) if reply else None
 
     def mapped(self, name: str) -> bytes | None:
         with _DOWNLOADING:

@@ -1,13 +1,17 @@
 import shutil
 import threading
+import uuid
 
 import polars as pl
 import pytest
 
+from deadpan.cli.forget.erasure import forget
+from deadpan.cli.forget.request import plan
 from deadpan.errors import StreamError
-from deadpan.store.forget.erasure import forget
-from deadpan.store.forget.request import Request, plan
+from deadpan.inputs.archives import Archives
+from deadpan.inputs.lists import Request
 from deadpan.store.table import ResultTable, Span
+from deadpan.store.upkeep import keep_up
 from deadpan.store.view import scan
 from tests.support import store, wait_for
 
@@ -81,6 +85,37 @@ def test_another_files_post_with_that_row_number_stays(tmp_path, keys):
     assert sorted(scan(tmp_path).collect()["author"]) == ["bob", "cy"]
 
 
+def as_release_0_1_stored(source, **columns):
+    return {"key": "1", "id": "1", "source": source, "partition": 1 << 40, "text": source} | columns
+
+
+def as_replayed(folder, source, **columns):
+    (folder / "a.csv").write_text(f"id,text\n1,{source}\n")
+    [[read]] = (record.parse() for record in Archives([folder / "a.csv"]))
+    return as_release_0_1_stored(source, key=read.key) | columns
+
+
+def test_forgetting_an_old_row_number_keeps_that_post_out_and_no_other(tmp_path):
+    results = tmp_path / "results"
+    store(results, [as_release_0_1_stored("jan")])
+    erase(results, ids=["1"])
+    repost = as_release_0_1_stored("feb", key="2#a", id="2", repost_of="1", text="repost")
+    from_kafka = {"key": "1", "id": "1", "source": "posts", "partition": 0, "text": "live"}
+    store(results, [as_replayed(tmp_path, "jan"), as_replayed(tmp_path, "feb"), repost, from_kafka])
+    keep_up(results)
+    assert sorted(scan(results).collect()["text"]) == ["feb", "live", "repost"]
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_row_number_of_two_files_is_refused_and_a_key_takes_one_post(tmp_path, is_old):
+    results, rows = tmp_path / "results", [as_replayed(tmp_path, name) for name in ("jan", "feb")]
+    store(results, [row | ({"key": "1"} if is_old else {}) for row in rows])
+    with pytest.raises(StreamError, match=f"Different posts have the id 1.*{rows[0]['key']}"):
+        erase(results, ids=["1"])
+    erase(results, ids=[rows[0]["key"]])
+    assert scan(results).collect()["text"].to_list() == ["feb"]
+
+
 def test_an_id_is_never_read_as_sql(tmp_path):
     ids = ["') OR true OR ('", "a\\", "a\\'b", 'é"\n%', "\x00"]
     store(tmp_path, [*(post(id, "ann") for id in ids), post("kept", "bob")])
@@ -126,9 +161,9 @@ def test_an_unknown_author_is_kept_out_only_when_the_platform_is_given(tmp_path)
 def test_an_uncommitted_file_is_reported_and_left_for_its_writer(tmp_path):
     store(tmp_path, [post("1", "ann")])
     [committed] = tmp_path.glob("kind=post/*/*.parquet")
-    waiting = shutil.copy(committed, committed.with_name("waiting.parquet"))
+    waiting = shutil.copy(committed, committed.with_stem(str(uuid.uuid4())))
     [remains] = forget(tmp_path, plan(tmp_path, [Request("1")], []))
-    assert "waiting.parquet" in remains
+    assert remains == str(waiting)
     assert list(tmp_path.glob("kind=post/*/*.parquet")) == [waiting]
 
 

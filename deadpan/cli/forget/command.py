@@ -7,10 +7,10 @@ from typing import Annotated
 from typer import Option
 
 from deadpan.cli import options
+from deadpan.cli.forget import erasure, request
 from deadpan.errors import SettingsError, StreamError
 from deadpan.inputs.lists import collect
 from deadpan.printable import counted
-from deadpan.store.forget import erasure, request
 from deadpan.terminal import say
 
 _LISTED = 10

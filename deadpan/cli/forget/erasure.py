@@ -3,10 +3,10 @@
 import polars as pl
 from pyarrow import ArrowInvalid
 
+from deadpan.cli.forget.request import Plan
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.store.checking import reading
 from deadpan.store.erasing import OLD_FILES_KEPT_HOURS, erase_deleted, erase_raw, remove_old_files
-from deadpan.store.forget.request import Plan
 from deadpan.store.identity import ROW, is_among
 from deadpan.store.location import Where
 from deadpan.store.overlap import restore_dropped_columns
@@ -32,18 +32,9 @@ def forget(results: Where, plan: Plan) -> list[str]:
             remove_old_files(table, replaced_hours=0, stray_hours=OLD_FILES_KEPT_HOURS)
             sift(table)
     except StoreUnavailable as error:
-        raise StreamError(f"The posts are hidden. Run this again to erase them. {error}") from None
-    return _strays(table, keys)
-
-
-def _strays(table: ResultTable, keys: set[str]) -> list[str]:
-    """Files outside the table that hold these posts: left by a crash, or about to be committed."""
-    files = table.files
-    days = [f"kind=post/{day}" for day in files.children("kind=post") if day.startswith("day=")]
-    stored = {f"{day}/{name}" for day in days for name in files.children(day)}
-    table.refresh()
-    unused = stored - {file.name for file in table.data_files()}
-    return sorted(files.uri(name) for name in unused if _holds(table, name, keys))
+        raise StreamError(f"Not all is erased yet. Run this again. {error}") from None
+    strays = (file.name for file in table.unlisted_files("post"))
+    return [table.files.uri(name) for name in strays if _holds(table, name, keys)]
 
 
 def _holds(table: ResultTable, name: str, keys: set[str]) -> bool:

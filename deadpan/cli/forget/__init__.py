@@ -1,0 +1,1 @@
+"""`deadpan forget`: removing posts on request, from view and from the disk."""

@@ -1,1 +1,0 @@
-"""Removing posts on request: from view, and from the disk."""
