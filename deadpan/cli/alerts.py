@@ -8,10 +8,10 @@ from typer import Option
 
 from deadpan.analytics.filters import Filters
 from deadpan.cli import options
-from deadpan.cli.following import until_interrupted
 from deadpan.delivery.alerts.checks import Checks
 from deadpan.delivery.alerts.messages import Message
 from deadpan.delivery.alerts.monitor import Monitor
+from deadpan.delivery.follow import until_interrupted
 from deadpan.errors import SettingsError
 from deadpan.printable import counted
 from deadpan.settings import load

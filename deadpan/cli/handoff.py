@@ -7,8 +7,7 @@ from typer import Option
 
 from deadpan.analytics.filters import Filters
 from deadpan.cli import options
-from deadpan.cli.following import until_interrupted
-from deadpan.delivery.follow import finish_all
+from deadpan.delivery.follow import finish_all, until_interrupted
 from deadpan.delivery.handoff.choice import Choice
 from deadpan.delivery.handoff.outlets import outlets
 from deadpan.delivery.handoff.relay import Relay
@@ -25,9 +24,7 @@ def handoff(
         str | None, Option(metavar="NAME", help="Send flagged posts to this Kafka topic.")
     ] = None,
     brokers: options.Brokers = None,
-    handoff_webhook: Annotated[
-        str | None, Option(metavar="URL", help="Send flagged posts here, as JSON.")
-    ] = None,
+    handoff_webhook: options.HandoffWebhook = None,
     handoff_watch: options.HandoffWatch = None,
     handoff_sentiment: options.HandoffSentiment = None,
     handoff_min_score: options.HandoffMinScore = None,
@@ -41,16 +38,8 @@ def handoff(
     ] = False,
     config: options.Config = None,
 ) -> None:
-    settings = load(
-        config,
-        handoff_topic=handoff_topic,
-        handoff_webhook=handoff_webhook,
-        brokers=brokers,
-        handoff_watch=handoff_watch,
-        handoff_sentiment=handoff_sentiment,
-        handoff_min_score=handoff_min_score,
-        handoff_complaints=handoff_complaints,
-    )
+    own = ("results", "since", "until_caught_up", "own")
+    settings = load(**{name: value for name, value in locals().items() if name not in own})
     if not settings.selection.watch:  # Or the names were checked against those.
         Filters(watches=tuple(settings.handoff.handoff_watch)).checked(results)
     choice = Choice.of(settings.handoff)
@@ -67,7 +56,7 @@ def handoff(
             if start:
                 relay.rewind(start)
         if until_caught_up:
-            finish_all(relays)
+            finish_all(results, relays)
         else:
             say(f"Following {results}. Ctrl-C stops.")
             opened.pop_all()  # Each relay's thread closes it.

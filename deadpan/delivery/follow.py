@@ -22,6 +22,7 @@ from deadpan.store.files import Busy
 from deadpan.store.location import Where
 from deadpan.store.troubles import TroubleNote
 from deadpan.streaming.kafka.settings import Brokers
+from deadpan.terminal import say, stop_request
 
 LAST_ATTEMPT_SECONDS = 20.0
 
@@ -94,12 +95,18 @@ def in_background(
                 say(f"{thread.name}: not finished. The rest is sent at the next start.")
 
 
-def finish_all(jobs: Sequence[Job]) -> None:
+def until_interrupted(results: Where, jobs: Sequence[Job]) -> None:
+    with stop_request() as stop, in_background(results, jobs, say):
+        stop.wait()
+
+
+def finish_all(results: Where, jobs: Sequence[Job]) -> None:
     """Do all that is waiting, here and now. One job's failure does not keep the others from it."""
     failures = []
     for job in jobs:
         try:
-            job.finish()
+            with reading(results):
+                job.finish()
         except StreamError as error:
             failures.append(f"{job.name}: {error}")
     if failures:

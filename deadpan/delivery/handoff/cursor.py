@@ -11,13 +11,6 @@ RowId = tuple[str, AwareDatetime]
 """A stored row's `key` and `processed_at`."""
 
 
-class Place(BaseModel):
-    version: int
-    """A commit."""
-    at: AwareDatetime
-    """About when it was made, to find our place by once the log has lost it."""
-
-
 class Offer(BaseModel):
     """The receiver may have the posts of this choice that were stored in this period."""
 
@@ -30,18 +23,13 @@ class Offer(BaseModel):
         return self.choice.test & pl.col("processed_at").is_between(self.first, self.last)
 
 
-class Erasure(BaseModel):
-    key: str
-    platform: str | None
-    id: str | None
-    watches: list[str] | None
-    processed_at: AwareDatetime
-
-
-class Cursor(Place):
-    """The posts of the commits up to its own place are sent, but for `backlog` and `refused`."""
+class Cursor(BaseModel):
+    """The posts of the commits up to `version` are sent, but for `backlog` and `refused`."""
 
     table_id: str
+    version: int
+    at: AwareDatetime
+    """About when that commit was made, to find our place by once the log has lost it."""
     backlog: AwareDatetime | None = None
     """Posts stored from this time until `at` are still to be sent."""
     refused: set[RowId] = set()
@@ -49,16 +37,16 @@ class Cursor(Place):
     unexplained: set[RowId] = set()
     """Sent while their explanation was pending."""
     offers: list[Offer] = []
-    deletions: Place | None = None
-    """The deletions up to here are sent, or in `erasures`. Release 0.1 kept no such place."""
-    erasures: list[Erasure] = []
 
-    def note_offer(self, choice: Choice, first: datetime, last: datetime) -> bool:
-        """Returns whether that is news."""
+    def note_offer(self, choice: Choice, first: datetime, last: datetime) -> None:
         for offer in self.offers:
             if offer.choice == choice:
-                before = offer.first, offer.last
                 offer.first, offer.last = min(offer.first, first), max(offer.last, last)
-                return before != (offer.first, offer.last)
+                return
         self.offers.append(Offer(choice=choice, first=first, last=last))
-        return True
+
+
+class Erased(BaseModel):
+    """The deleted posts that the receiver was told of, or never had."""
+
+    keys: set[str] = set()

@@ -1,14 +1,12 @@
 """The message that a post becomes, and the places it can go."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Iterator, Sequence
 
 import orjson
+import polars as pl
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
-from pydantic import SecretStr
 
-from deadpan.delivery.handoff.cursor import Erasure
 from deadpan.delivery.handoff.settings import HandoffSettings
 from deadpan.delivery.webhook import DeliveryError, Webhook
 from deadpan.errors import StreamError
@@ -24,47 +22,25 @@ _LONGEST_VALUE = 3000
 _ACKNOWLEDGE_SECONDS = 30
 
 
-class Outlet(Protocol):
-    name: str
-    state_name: str
-    at_once: int
-    """How many posts `send` takes."""
-
-    def send(self, posts: Sequence[Row]) -> None:
-        """Returns once all have been acknowledged."""
-
-    def close(self) -> None: ...
+def to_send(rows: pl.LazyFrame) -> pl.DataFrame:
+    # Inline pictures would outgrow a message, and a path means nothing to the receiver.
+    links = pl.col("images").list.filter(pl.element().str.contains("^(?i)https?://"))
+    posts = rows.select(HANDED_OFF).with_columns(links)
+    return posts.collect(engine="streaming").sort("processed_at")
 
 
-def outlets(settings: HandoffSettings, brokers: Brokers | str | None) -> list[Outlet]:
-    found: list[Outlet] = []
-    if settings.handoff_topic:
-        if not brokers:
-            raise StreamError("handoff_topic needs Kafka's address. Give --brokers.")
-        found.append(TopicOutlet(brokers, settings.handoff_topic))
-    if settings.handoff_webhook:
-        found.append(
-            WebhookOutlet(settings.handoff_webhook, settings.handoff_auth, settings.handoff_secret)
-        )
-    return found
-
-
-def erased(erasure: Erasure) -> Row:
+def erased(post: Row) -> Row:
     """Every field of a post is there, so that a receiver which expects one does not fail."""
     empty = {"text": "", "images": [], "hashtags": [], "mentions": [], "status": ERASED}
-    return dict.fromkeys(HANDED_OFF) | empty | vars(erasure) | {"watches": erasure.watches or []}
+    return dict.fromkeys(HANDED_OFF) | empty | post | {"watches": post["watches"] or []}
 
 
-def to_message(post: Row) -> bytes:
-    message = _dump(post, truncated=False)
-    if len(message) > _MAX_BYTES:
-        return _dump({name: _cut(value) for name, value in post.items()}, truncated=True)
-    return message
-
-
-def _dump(post: Row, *, truncated: bool) -> bytes:
+def to_message(post: Row, truncated: bool = False) -> bytes:
     content = {"format_version": FORMAT_VERSION, **post, "truncated": truncated}
-    return orjson.dumps(content, option=orjson.OPT_UTC_Z)
+    message = orjson.dumps(content, option=orjson.OPT_UTC_Z)
+    if truncated or len(message) <= _MAX_BYTES:
+        return message
+    return to_message({name: _cut(value) for name, value in post.items()}, truncated=True)
 
 
 def _cut(value: object, length: int = _LONGEST_VALUE) -> object:
@@ -73,26 +49,18 @@ def _cut(value: object, length: int = _LONGEST_VALUE) -> object:
     return value[:length] if isinstance(value, str) else value
 
 
-class WebhookOutlet:
-    name = "the webhook"
+class WebhookOutlet(Webhook):
     state_name = "handoff-webhook"  # Not named for the URL, so a new one goes on where this was.
     at_once = 1
 
-    def __init__(
-        self, url: SecretStr, auth: SecretStr | None = None, secret: SecretStr | None = None
-    ) -> None:
-        self._webhook = Webhook(self.name, url, auth, secret)
-
     def send(self, posts: Sequence[Row]) -> None:
         for post in posts:
-            self._webhook.post(to_message(post))
-
-    def close(self) -> None:
-        self._webhook.close()
+            self.post(to_message(post))
 
 
 class TopicOutlet:
     at_once = 500
+    """How many posts `send` takes."""
 
     def __init__(self, brokers: Brokers | str, topic: str) -> None:
         self.name = f"the topic {topic}"
@@ -101,6 +69,7 @@ class TopicOutlet:
         self._producer: KafkaProducer | None = None
 
     def send(self, posts: Sequence[Row]) -> None:
+        """Returns once all have been acknowledged."""
         if self._producer is None:
             ensure_topic(self._brokers, self._topic)
             self._producer = open_producer(self._brokers)
@@ -121,3 +90,15 @@ class TopicOutlet:
         producer, self._producer = self._producer, None
         if producer:
             producer.close(timeout=1)
+
+
+Outlet = WebhookOutlet | TopicOutlet
+
+
+def outlets(settings: HandoffSettings, brokers: Brokers | str | None) -> Iterator[Outlet]:
+    if settings.handoff_topic:
+        if not brokers:
+            raise StreamError("handoff_topic needs Kafka's address. Give --brokers.")
+        yield TopicOutlet(brokers, settings.handoff_topic)
+    if url := settings.handoff_webhook:
+        yield WebhookOutlet("the webhook", url, settings.handoff_auth, settings.handoff_secret)

@@ -2,7 +2,7 @@
 
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
@@ -10,10 +10,8 @@ import polars as pl
 
 from deadpan.delivery.handoff import stored
 from deadpan.delivery.handoff.choice import Choice
-from deadpan.delivery.handoff.cursor import Cursor, Place, RowId
-from deadpan.delivery.handoff.erasures import erasures_after
-from deadpan.delivery.handoff.outlets import Outlet, erased
-from deadpan.delivery.handoff.stored import OVERLAP
+from deadpan.delivery.handoff.cursor import Cursor, Erased, RowId
+from deadpan.delivery.handoff.outlets import Outlet, erased, to_send
 from deadpan.delivery.state import StateFile
 from deadpan.delivery.webhook import Refused
 from deadpan.errors import StreamError
@@ -24,15 +22,16 @@ from deadpan.store.schema import Row
 from deadpan.store.view import CurrentPosts
 
 _BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
+_OVERLAP = timedelta(minutes=10)
+"""`processed_at` is taken before the commit, and on the writer's clock: this allows for both."""
 _EXPLAINED_LATER = timedelta(milliseconds=1)
 """Receivers keep a key's newest message, and a late explanation leaves its row's time as it was."""
 _STEP_SECONDS = 5
 """After this long, what is left to send is checked for deletions again."""
 _MOST_REFUSED = 100
 _RETRY_REFUSED_SECONDS = 600
-_REST_PER_SECOND_OF_SEARCH = 20
-"""Finding what deletions hide reads the whole table's ids, so a large one does it seldom."""
-_IS_PENDING = pl.col("status").eq_missing(EXPLANATION_PENDING)
+_REST_PER_SECOND_OF_REVIEW = 20
+"""A review reads the whole table's ids, so a large one has few."""
 
 
 class Relay:
@@ -51,15 +50,18 @@ class Relay:
         self._outlet, self._choice, self._say = outlet, choice, say
         self._table, self._current = TableReader(results), CurrentPosts()
         self._file = StateFile(results, outlet.state_name, Cursor)
-        self._held = ExitStack()
-        self._is_open = False
-        self._cursor = self._afresh(_BEGINNING if history else None)
+        self._erased_file = StateFile(results, f"erased-{outlet.state_name}", Erased)
+        self._held: ExitStack | None = None
+        self._cursor = Cursor(**self._present(), offers=[], backlog=_BEGINNING if history else None)
         self._page_starts: list[datetime] | None = None
         self._done: set[RowId] = set()
+        """What is dealt with since the cursor last moved."""
+        self._owed: set[RowId] = set()
+        self._erasures: dict[str, Row] = {}
         self._refused_erasures: set[str] = set()
         self._refusal = ""
-        self._may_be_explained = True
-        self._retry_refused_at = self._search_at = 0.0
+        self._reviewed_version: int | None = None
+        self._review_at = self._retry_at = 0.0
 
     @property
     def trouble(self) -> str | None:
@@ -69,36 +71,46 @@ class Relay:
     def open(self) -> None:
         """Become this outlet's one sender, until `close`."""
         if self._file.lost_lock:  # Whoever took over may have moved the cursor.
-            self._held.close()
-            self._is_open, self._page_starts = False, None
-        if self._is_open:
+            self.close()
+        if self._held:
             return
         with ExitStack() as held:
             held.enter_context(self._file.locked())
-            if (found := self._file.read()) and found.table_id == self._table.id:
-                self._cursor = found if found.deletions else self._upgraded(found)
-            elif found:  # The table was removed and made again.
-                self._cursor = self._afresh(_BEGINNING)
+            self._erased, self._page_starts = self._erased_file.read() or Erased(), None
+            self._cursor = cursor = self._file.read() or self._cursor
+            if "offers" not in cursor.model_fields_set:
+                # Release 0.1 sent every flagged post, and noted nothing about them.
+                cursor.note_offer(Choice(), _BEGINNING, cursor.at)
+                cursor.unexplained = stored.pending(self._table, cursor.offers[0].test)
+            if cursor.table_id != self._table.id:  # It was made again, or so was its log.
+                self._go_by_time()
             self._file.write(self._cursor)
-            self._held, self._is_open = held.pop_all(), True
+            self._held = held.pop_all()
 
     def rewind(self, since: datetime) -> None:
         self.open()
         self._cursor.refused.clear()
-        self._move(self._present(), backlog=max(since, _BEGINNING))
+        self._move(**self._present(), backlog=max(since, _BEGINNING))
 
     def step(self) -> bool:
         self.open()
-        if not self._send_erasures():
-            return True
-        if time.monotonic() >= self._retry_refused_at and self.trouble:
-            self._retry_refused()
-        more = self._send_backlog() if self._cursor.backlog else self._send_commits()
-        return self._send_explained() or more
+        if not (self._erasures or self._owed) and time.monotonic() >= self._review_at:
+            self._review()
+        if self._erasures:
+            self._send_erasures()
+        elif self._owed:
+            self._send_owed()
+        elif self._cursor.backlog:
+            self._send_backlog(self._cursor.backlog)
+        else:
+            return self._send_commits()
+        return True
 
     def finish(self) -> None:
         """Send all that is committed. Raises at the first failure."""
-        self._retry_refused_at = self._search_at = 0
+        while self.step():
+            pass
+        self._review_at = self._retry_at = 0
         while self.step():
             pass
         if self.trouble:
@@ -106,94 +118,89 @@ class Relay:
 
     def close(self) -> None:
         self._outlet.close()
-        self._held.close()
-        self._is_open = False
+        if self._held:
+            self._held.close()
+            self._held = None
+
+    def _review(self) -> None:
+        """Find what is owed on earlier posts: erasures, late explanations, and second tries."""
+        table, cursor, started = self._table, self._cursor, time.monotonic()
+        if self.trouble and started >= self._retry_at:
+            self._owed, self._retry_at = set(cursor.refused), started + _RETRY_REFUSED_SECONDS
+            self._refused_erasures, self._reviewed_version = set(), None
+        table.refresh()
+        if (version := table.version) == self._reviewed_version:
+            return
+        if waiting := cursor.unexplained - cursor.refused:
+            self._owed |= waiting - stored.pending(table)
+        if table.data_files("delete"):
+            known = self._erased.keys | self._refused_erasures
+            posts = stored.deleted(table, self._choice, cursor.offers).iter_rows(named=True)
+            news = {post["key"]: post for post in posts if post["key"] not in known}
+            self._erasures = {key: post for key, post in news.items() if post.pop("offered")}
+            if never_sent := news.keys() - self._erasures.keys():
+                self._erased.keys |= never_sent
+                self._erased_file.write(self._erased)
+        self._reviewed_version = version
+        self._review_at = started + (time.monotonic() - started) * _REST_PER_SECOND_OF_REVIEW
+
+    def _send_erasures(self) -> None:
+        for batch in self._batches([*self._erasures.values()]):
+            is_taken = self._deliver([erased(post) for post in batch])
+            for post in batch:
+                (self._erased.keys if is_taken else self._refused_erasures).add(post["key"])
+                del self._erasures[post["key"]]
+        self._erased_file.write(self._erased)
+
+    def _send_owed(self) -> None:
+        page = set(sorted(self._owed, key=lambda row: row[1])[: stored.PAGE])
+        posts = self._shown(stored.with_ids(self._table, page))
+        for ids in (self._owed, self._cursor.refused, self._cursor.unexplained):
+            ids -= page - set(map(_row_id, posts))
+        self._send(posts)
+        self._file.write(self._cursor)
+
+    def _send_backlog(self, start: datetime) -> None:
+        end = self._cursor.at + _OVERLAP
+        if self._page_starts is None:
+            self._page_starts = stored.page_starts(self._table, self._choice.test, start, end)
+        following = next(iter(self._page_starts[bisect_right(self._page_starts, start) :]), None)
+        if self._send_new(stored.between(self._table, start, following or end)):
+            self._move(backlog=following)
 
     def _send_commits(self) -> bool:
-        try:
-            commits = stored.committed_after(self._table.files, self._cursor, "post")
-        except stored.HistoryGone:
-            self._move(self._present(), backlog=self._cursor.at - OVERLAP)
+        """Returns whether there may be more."""
+        if (commits := stored.commits_after(self._table, self._cursor.version)) is None:
+            self._go_by_time()
             return True
-        if commits is None:
-            return False
-        if not self._send_rows(commits.rows.filter(self._choice.test)):
-            return True
-        self._may_be_explained |= commits.rewrote
-        self._move(commits.place)
-        return commits.more
+        entries, rows = commits
+        if entries and self._send_new(rows):
+            self._move(version=self._cursor.version + len(entries), at=entries[-1].at)
+        return bool(entries)
 
-    def _send_backlog(self) -> bool:
-        cursor, test = self._cursor, self._choice.test
-        start, end = cursor.backlog or _BEGINNING, cursor.at + OVERLAP
-        if self._page_starts is None:
-            self._page_starts = stored.page_starts(self._table, test, start, end)
-        index = bisect_right(self._page_starts, start)
-        following = self._page_starts[index] if index < len(self._page_starts) else None
-        if self._send_rows(stored.between(self._table, start, following or end).filter(test)):
-            self._may_be_explained = True
-            self._move(cursor, backlog=following)
-        return True
-
-    def _send_explained(self) -> bool:
-        """Returns whether to look again. Explanations come oldest first, so a page will do."""
-        cursor = self._cursor
-        waiting = cursor.unexplained - cursor.refused
-        if not (waiting and self._may_be_explained):
-            return False
-        oldest = set(sorted(waiting, key=lambda row: row[1])[: stored.PAGE])
-        self._table.refresh()
-        posts = self._shown(stored.with_ids(self._table, oldest))
-        cursor.unexplained -= oldest - set(map(_row_id, posts))
-        self._done -= oldest
-        self._send([post for post in posts if post["status"] != EXPLANATION_PENDING])
-        self._file.write(cursor)
-        self._may_be_explained = not oldest <= cursor.unexplained - cursor.refused
-        return self._may_be_explained
-
-    def _send_erasures(self) -> bool:
-        """Whether all are dealt with."""
-        cursor, started = self._cursor, time.monotonic()
-        if cursor.deletions and started >= self._search_at:
-            found, place = erasures_after(self._table, cursor.deletions, cursor.offers)
-            cursor.erasures, cursor.deletions = cursor.erasures + found, place
-            self._search_at = started + (time.monotonic() - started) * _REST_PER_SECOND_OF_SEARCH
-        due = [each for each in cursor.erasures if each.key not in self._refused_erasures]
-        for start in range(0, min(len(due), stored.PAGE), self._outlet.at_once):
-            batch = due[start : start + self._outlet.at_once]
-            keys = {each.key for each in batch}
-            if self._deliver([erased(each) for each in batch]):
-                cursor.erasures = [each for each in cursor.erasures if each.key not in keys]
-            else:
-                self._refused_erasures |= keys
-        if due:
-            self._file.write(cursor)
-        return len(due) <= stored.PAGE
-
-    def _send_rows(self, rows: pl.LazyFrame) -> bool:
-        posts = self._shown(rows)
-        times = [post["processed_at"] for post in posts]
-        # Noted first, so that a crash cannot leave a sent post's deletion unsent.
-        if times and self._cursor.note_offer(self._choice, min(times), max(times)):
+    def _send_new(self, rows: pl.LazyFrame) -> bool:
+        """Whether all are dealt with. Another call, also after an error, goes on with the rest."""
+        chosen = self._shown(rows.filter(self._choice.test))
+        if posts := [post for post in chosen if _row_id(post) not in self._done]:
+            # Noted first, so that a crash cannot leave a sent post's deletion unsent.
+            self._cursor.note_offer(
+                self._choice, posts[0]["processed_at"], posts[-1]["processed_at"]
+            )
             self._file.write(self._cursor)
-        return self._send(posts)
+            self._reviewed_version = None
+            self._send(posts)
+        return self._done.issuperset(map(_row_id, posts))
 
     def _shown(self, rows: pl.LazyFrame) -> list[Row]:
-        """Those that are neither deleted nor replaced by now."""
-        if (posts := stored.to_send(self._table, rows)).is_empty():
+        """Those that are neither deleted nor replaced by now, oldest first."""
+        if (posts := to_send(rows)).is_empty():
             return []
         self._table.refresh()
         return self._current.among(self._table, posts).to_dicts()
 
-    def _send(self, posts: list[Row]) -> bool:
-        """Whether all are dealt with. Another call, also after an error, goes on with the rest."""
+    def _send(self, posts: list[Row]) -> None:
         cursor = self._cursor
-        waiting = [post for post in posts if _row_id(post) not in self._done]
-        deadline = time.monotonic() + _STEP_SECONDS
-        for start in range(0, len(waiting), self._outlet.at_once):
-            if time.monotonic() > deadline:
-                return False
-            batch = waiting[start : start + self._outlet.at_once]
+        for batch in self._batches(posts):
             ids = set(map(_row_id, batch))
             if self._deliver([self._dated(post) for post in batch]):
                 pending = {_row_id(post) for post in batch if post["status"] == EXPLANATION_PENDING}
@@ -205,13 +212,19 @@ class Relay:
             else:
                 cursor.refused |= ids
             self._done |= ids
-        return True
+            self._owed -= ids
+
+    def _batches(self, posts: list[Row]) -> Iterator[list[Row]]:
+        """As many as there is time for in one step."""
+        deadline = time.monotonic() + _STEP_SECONDS
+        for start in range(0, len(posts), self._outlet.at_once):
+            if time.monotonic() < deadline:
+                yield posts[start : start + self._outlet.at_once]
 
     def _dated(self, post: Row) -> Row:
-        is_late = (
-            post["status"] != EXPLANATION_PENDING and _row_id(post) in self._cursor.unexplained
-        )
-        return post | {"processed_at": post["processed_at"] + _EXPLAINED_LATER} if is_late else post
+        if post["status"] != EXPLANATION_PENDING and _row_id(post) in self._cursor.unexplained:
+            return post | {"processed_at": post["processed_at"] + _EXPLAINED_LATER}
+        return post
 
     def _deliver(self, messages: Sequence[Row]) -> bool:
         """Whether the receiver took them. Raises if it would take nothing now."""
@@ -219,52 +232,28 @@ class Relay:
             self._outlet.send(messages)
         except Refused as error:
             if not self.trouble:
-                self._say(
-                    f"{error} The post {messages[0]['key'][:200]} is set aside, to try again."
-                )
-                self._retry_refused_at = time.monotonic() + _RETRY_REFUSED_SECONDS
+                key = messages[0]["key"][:200]
+                self._say(f"{error} The post {key} is set aside, to try again.")
+                self._retry_at = time.monotonic() + _RETRY_REFUSED_SECONDS
             self._refusal = str(error)
             return False
         self.sent += len(messages)
         return True
 
-    def _retry_refused(self) -> None:
-        if refused := self._cursor.refused:
-            self._table.refresh()
-            posts = self._shown(stored.with_ids(self._table, refused))
-            refused &= set(map(_row_id, posts))
-            self._done -= refused
-            self._send(posts)
-            self._may_be_explained = True
-            self._file.write(self._cursor)
-        self._refused_erasures.clear()
-        self._retry_refused_at = time.monotonic() + _RETRY_REFUSED_SECONDS
-
-    def _present(self) -> Place:
+    def _present(self) -> Row:
         now = datetime.now(UTC)
         self._table.refresh()
-        return Place(version=self._table.version, at=now)
+        return {"table_id": self._table.id, "version": self._table.version, "at": now}
 
-    def _afresh(self, backlog: datetime | None) -> Cursor:
-        place = self._present()
-        return Cursor(**vars(place), table_id=self._table.id, backlog=backlog, deletions=place)
+    def _go_by_time(self) -> None:
+        """For when the log no longer leads on from the cursor."""
+        self._move(**self._present(), backlog=self._cursor.backlog or self._cursor.at - _OVERLAP)
 
-    def _upgraded(self, cursor: Cursor) -> Cursor:
-        """Release 0.1 sent every flagged post, and noted neither deletions nor explanations."""
-        cursor.deletions = Place(version=cursor.version, at=cursor.at)
-        cursor.note_offer(Choice(), _BEGINNING, cursor.at)
-        pending = self._table.rows().filter(pl.col("kind") == "post", _IS_PENDING)
-        sent = pending.filter(cursor.offers[0].test).select("key", "processed_at")
-        cursor.unexplained = set(sent.collect().iter_rows())
-        return cursor
-
-    def _move(self, place: Place, backlog: datetime | None = None) -> None:
-        moved = {"version": place.version, "at": place.at, "backlog": backlog}
-        cursor = self._cursor.model_copy(update=moved)
+    def _move(self, backlog: datetime | None = None, **place: object) -> None:
+        cursor = self._cursor.model_copy(update=place | {"backlog": backlog})
         self._file.write(cursor)
-        self._cursor = cursor
-        self._done.clear()
-        if backlog is None:
+        self._cursor, self._done = cursor, set()
+        if place:
             self._page_starts = None
 
 

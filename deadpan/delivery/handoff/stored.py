@@ -1,94 +1,84 @@
-"""Reading rows by commit while the log allows it, and by time where it does not."""
+"""The rows to send: by commit while the log allows it, and by time where it does not."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import polars as pl
 
-from deadpan.delivery.handoff.cursor import Place, RowId
-from deadpan.store.checking import reading
-from deadpan.store.files import Files
+from deadpan.delivery.handoff.choice import Choice
+from deadpan.delivery.handoff.cursor import Offer, RowId
+from deadpan.store.deletions import FORGET, IS_SCOPED
 from deadpan.store.log import DataFile, Entry, entry_name
+from deadpan.store.pending import IS_PENDING
 from deadpan.store.reader import TableReader
-from deadpan.store.schema import HANDED_OFF
+from deadpan.store.view import deleted_posts
 
 PAGE = 500
-OVERLAP = timedelta(minutes=10)
-"""`processed_at` is taken before the commit, and on the writer's clock: this allows for both."""
 
 _MOST_COMMITS = 100
 _MOST_BYTES = 4 << 20
 _STATISTICS_ERROR = timedelta(milliseconds=1)
+_NEWER = timedelta(seconds=1)
+"""An erasure is dated this far after the last message about its post, a late explanation too."""
+_TIME = pl.col("processed_at")
+_UTC_TIME = pl.Datetime("us", "UTC")
 
 
-class HistoryGone(Exception):
-    """Upkeep has removed a commit, or a file that it added."""
-
-
-@dataclass(frozen=True)
-class Commits:
-    place: Place
-    rows: pl.LazyFrame
-    """Those that they appended."""
-    rewrote: bool
-    more: bool
-
-
-def committed_after(files: Files, place: Place, kind: str) -> Commits | None:
-    """The next few commits. Finding that there are none opens no file."""
-    if (entry := Entry.read(files, place.version + 1)) is None:
-        if files.stamp(entry_name(place.version)):
-            return None
-        raise HistoryGone
-    added: list[DataFile] = []
-    version, at, rewrote = place.version, place.at, False
-    while entry and version - place.version < _MOST_COMMITS:
-        if sum(file.size for file in added) > _MOST_BYTES:
+def commits_after(table: TableReader, version: int) -> tuple[list[Entry], pl.LazyFrame] | None:
+    """The next few, with the posts that they add. `None` if upkeep has removed any of that."""
+    entries, added = list[Entry](), list[DataFile]()
+    while len(entries) < _MOST_COMMITS and sum(file.size for file in added) <= _MOST_BYTES:
+        if not (entry := Entry.read(table.files, version + len(entries) + 1)):
             break
-        if entry.removed:  # Its rows are old: merged, erased or explained.
-            rewrote = True
-        else:
-            added += [file for file in entry.added if file.kind == kind]
-        version, at = version + 1, entry.at
-        entry = Entry.read(files, version + 1)
-    names = [file.name for file in added]
-    if not all(map(files.stamp, names)):
-        raise HistoryGone
-    return Commits(Place(version=version, at=at), files.scan(names), rewrote, entry is not None)
+        entries.append(entry)
+        if not entry.removed:  # Otherwise its rows are old: merged, erased or explained.
+            added += [file for file in entry.added if file.kind == "post"]
+    needed = [file.name for file in added] if entries else [entry_name(version)]
+    return (entries, table.scan(added)) if all(map(table.files.stamp, needed)) else None
 
 
 def page_starts(
     table: TableReader, test: pl.Expr, start: datetime, end: datetime
 ) -> list[datetime]:
     """Times after `start` that cut the chosen posts stored before `end` into pages."""
-    chosen = between(table, start, end).filter(test).select("processed_at")
-    with reading(table.folder):
-        times = chosen.collect().to_series()
-    return times.filter(times > start).unique().sort()[PAGE::PAGE].to_list()
+    times = between(table, start, end).filter(test, _TIME.gt(start)).select(_TIME).collect()
+    return times.to_series().unique().sort()[PAGE::PAGE].to_list()
 
 
 def between(table: TableReader, start: datetime, end: datetime) -> pl.LazyFrame:
     """The post rows stored from `start` until just before `end`."""
-    stored = pl.col("processed_at")
     # The statistics that skip files may drop microseconds, so the exact test is hidden from them.
-    nearly = (stored >= start - _STATISTICS_ERROR) & (stored <= end + _STATISTICS_ERROR)
-    exactly = (stored - start).is_between(timedelta(), end - start, closed="left")
-    return table.rows().filter(pl.col("kind") == "post", nearly, exactly)
+    nearly = _TIME.is_between(start - _STATISTICS_ERROR, end + _STATISTICS_ERROR)
+    exactly = (_TIME - start).is_between(timedelta(), end - start, closed="left")
+    return table.rows().filter(nearly, exactly, kind="post")
 
 
 def with_ids(table: TableReader, ids: Collection[RowId]) -> pl.LazyFrame:
     keys, times = zip(*ids, strict=True)
+    asked = pl.LazyFrame({"key": keys, "processed_at": pl.Series(times, dtype=_UTC_TIME)})
     rows = between(table, min(times), max(times) + _STATISTICS_ERROR)
-    asked = pl.LazyFrame({"key": keys, "processed_at": times}).cast(
-        {"processed_at": pl.Datetime("us", "UTC")}
-    )
     return rows.join(asked, on=["key", "processed_at"], how="semi")
 
 
-def to_send(table: TableReader, rows: pl.LazyFrame) -> pl.DataFrame:
-    # Inline pictures would outgrow a message, and a path means nothing to the receiver.
-    links = pl.col("images").list.filter(pl.element().str.contains("^(?i)https?://"))
-    with reading(table.folder):
-        posts = rows.select(HANDED_OFF).with_columns(links).collect(engine="streaming")
-    return posts.sort("processed_at")
+def pending(table: TableReader, test: pl.Expr | bool = True) -> set[RowId]:
+    rows = table.rows().filter(IS_PENDING, test, kind="post")
+    return set(rows.select("key", _TIME).collect(engine="streaming").iter_rows())
+
+
+def deleted(table: TableReader, choice: Choice, offers: list[Offer]) -> pl.DataFrame:
+    """Each deleted post that this choice or an offer has, and whether it was `offered`.
+
+    A new post can delete an old one too, as its original. So this looks at all of them.
+    """
+    offered = pl.any_horizontal(False, *(offer.test for offer in offers)).alias("offered")
+    hidden = deleted_posts(table).filter(offered | choice.test)
+    # `forget` leaves no row that could tell whether a post was sent.
+    forgotten = table.rows().filter(pl.col("author").is_null(), kind="delete", source=FORGET)
+    # Beside a scoped key it leaves an id only where release 0.1 took that for the key.
+    forgotten = pl.concat([forgotten, forgotten.filter(IS_SCOPED).with_columns(key="id")])
+    columns = ["key", "platform", "id", "watches", "processed_at"]
+    posts = [hidden.select(*columns, offered), forgotten.select(*columns, offered=bool(offers))]
+    latest = pl.concat(posts).sort(_TIME).group_by("key", maintain_order=True)
+    return latest.agg(
+        pl.last("platform", "id", "watches"), _TIME.last() + _NEWER, pl.any("offered")
+    ).collect()

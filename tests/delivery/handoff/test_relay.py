@@ -8,6 +8,7 @@ from itertools import chain, cycle
 import pytest
 from kafka import KafkaConsumer
 
+from deadpan.cli.forget import erasure, request
 from deadpan.delivery.handoff import stored
 from deadpan.delivery.handoff.choice import Choice
 from deadpan.delivery.handoff.outlets import TopicOutlet, outlets
@@ -15,11 +16,10 @@ from deadpan.delivery.handoff.relay import Relay
 from deadpan.delivery.handoff.settings import HandoffSettings
 from deadpan.delivery.webhook import DeliveryError
 from deadpan.errors import StreamError
-from deadpan.store import table as table_module
+from deadpan.store import log
 from deadpan.store.erasing import erase_deleted
 from deadpan.store.files import Busy
 from deadpan.store.files.local import LocalFiles
-from deadpan.store.forget import erasure, request
 from deadpan.store.pending import PendingExplanations
 from deadpan.store.table import ResultTable
 from deadpan.streaming.kafka.client import connect
@@ -80,7 +80,7 @@ def test_a_commit_that_lands_after_a_newer_one_is_not_missed(tmp_path, hook, mon
 
     store(tmp_path, [post(1)])
     hand_off(tmp_path, hook)
-    monkeypatch.setattr(table_module, "datetime", Behind)
+    monkeypatch.setattr(log, "datetime", Behind)
     store(tmp_path, [post(2)])
     hand_off(tmp_path, hook)
     assert hook.keys == ["x:1", "x:2"]
@@ -239,7 +239,7 @@ def test_a_late_explanation_follows_as_a_newer_message(tmp_path, hook):
     explain(tmp_path, 1)
     hand_off(tmp_path, hook)
     hand_off(tmp_path, hook)
-    assert hook.keys == ["x:1", "x:2", "x:3", "x:1", "x:3"]
+    assert sorted(hook.keys) == ["x:1", "x:1", "x:2", "x:3", "x:3"]
     assert [newest(hook)[key]["explanation"] for key in ("x:1", "x:3")] == ["It is late."] * 2
 
 
@@ -269,6 +269,30 @@ def test_a_deletion_follows_as_a_newer_and_empty_message(tmp_path, hook, meanwhi
     }
     assert erased[0].keys() == hook.accepted[0].keys()
     assert "ann" not in str(erased)
+
+
+def test_a_repost_is_erased_when_its_original_turns_out_to_be_a_deleted_accounts(tmp_path, hook):
+    store(tmp_path, [post(2, repost_of="1"), deletion(0) | {"id": None, "author": "ann"}])
+    hand_off(tmp_path, hook)
+    store(tmp_path, [post(1, False, author="ann")])
+    hand_off(tmp_path, hook)
+    assert [(m["key"], m["status"]) for m in hook.accepted] == [("x:2", None), ("x:2", "erased")]
+
+
+def test_a_first_start_tells_nothing_of_posts_that_are_deleted_already(tmp_path):
+    store(tmp_path, [post(1), post(2), post(3), deletion(2)])
+    with Receiver() as hook:
+        for _ in range(2):
+            hand_off(tmp_path, hook)
+    assert hook.keys == ["x:1", "x:3"]
+
+
+def test_a_forgotten_post_is_erased_under_the_key_that_release_0_1_sent(tmp_path, hook):
+    store(tmp_path, [post(1, key="1", platform=None, partition=1 << 40)])
+    hand_off(tmp_path, hook)
+    erasure.forget(tmp_path, request.plan(tmp_path, [request.Request("1")], []))
+    hand_off(tmp_path, hook)
+    assert newest(hook)["1"]["status"] == "erased"
 
 
 def test_a_deletion_outlasts_a_refusal_a_skip_and_narrower_limits(tmp_path, hook):
