@@ -29,6 +29,9 @@ def youtube(comment_id, text):
 
 
 ROW = {"id": 7, "author": "ada", "body": "Lovely queue", "create_time": "2024-03-25 08:05:00"}
+TITLED = {"id": "7", "title": "What a lovely queue", "selftext": "", "author": "ada"}
+TITLED |= {"created_utc": UNIX, "url": PICTURE}
+SIZES = [{"url": PICTURE, "width": 1080}, {"url": f"{PICTURE}?small", "width": 320}]
 MAXWELL = {"database": "shop", "table": "reviews", "ts": 1760000000}
 WAL = {"schema": "public", "table": "reviews"}
 
@@ -160,6 +163,75 @@ PRODUCERS = {
             }
         ),
         [("7", "ada", "Lovely queue", 0, None), "6"],
+    ),
+    "Telethon": (
+        lines(
+            {
+                "_": "Message",
+                "id": 7,
+                "date": TIME,
+                "message": "Lovely queue",
+                "from_id": {"_": "PeerUser", "user_id": 3},
+                "reply_to": {"_": "MessageReplyHeader", "reply_to_msg_id": 5},
+            }
+        ),
+        [("7", "3", "Lovely queue", 0, "5")],
+    ),
+    "Reddit's listings": (
+        lines({"data": {"after": None, "children": [{"kind": "t3", "data": TITLED}]}}),
+        [("7", "ada", "What a lovely queue", 1, None)],
+    ),
+    "Instaloader": (
+        lines(
+            {
+                "node": {
+                    "id": "7",
+                    "display_url": PICTURE,
+                    "edge_media_to_caption": {"edges": [{"node": {"text": "Sea view"}}]},
+                    "taken_at_timestamp": UNIX,
+                    "owner": {"id": "3", "username": "ada", "profile_pic_url": AVATAR},
+                }
+            }
+        ),
+        [("7", "ada", "Sea view", 1, None)],
+    ),
+    "Instagram's app": (
+        lines(
+            {
+                "pk": "7",
+                "taken_at": UNIX,
+                "caption": {"pk": "9", "text": "Sea view", "created_at": UNIX + 1},
+                "user": {"username": "ada"},
+                "image_versions2": {"candidates": SIZES},
+            }
+        ),
+        [("7", "ada", "Sea view", 1, None)],
+    ),
+    "VK": (
+        lines(ROW | {"attachments": [{"type": "photo", "photo": {"sizes": SIZES}}]}),
+        [("7", "ada", "Lovely queue", 1, None)],
+    ),
+    "Trustpilot": (
+        lines(
+            {
+                "id": "7",
+                "text": "Lovely queue",
+                "dates": {"experiencedDate": "2024-03-20T00:00:00Z", "publishedDate": TIME},
+                "consumer": {"id": "c1", "displayName": "ada", "imageUrl": AVATAR},
+                "reply": {"message": "Sorry", "publishedDate": "2024-03-26T00:00:00Z"},
+            }
+        ),
+        [("7", "ada", "Lovely queue", 0, None)],
+    ),
+    "Outscraper": (
+        "name,place_id,review_id,author_title,author_image,review_text,owner_answer,review_timestamp\n"
+        f"Cafe Blau,Ch1,7,ada,{AVATAR},Lovely queue,Thank you for coming,{UNIX}\n",
+        [("7", "ada", "Lovely queue", 0, None)],
+    ),
+    "NodeXL": (
+        "Vertex 1,Vertex 2,Tweet,Tweet Date (UTC),Twitter Page for Tweet,In-Reply-To Tweet ID\n"
+        f"ada,shop,Lovely queue,{TIME},https://twitter.com/ada/status/7,5\n",
+        [("7", "ada", "Lovely queue", 0, "5")],
     ),
     "Slack's export": (
         json.dumps(

@@ -37,6 +37,10 @@ ENVELOPES = [
     lambda inner: {"status": 200, "message": "OK", "data": inner},
     lambda inner: {"Records": [OUTER | {"kinesis": {"data": encoded(inner)}}]},
     lambda inner: {"hits": {"total": 1, "hits": [{"_id": "x", "_source": inner}]}},
+    lambda inner: {"old_val": POST | {"text": "Old"}, "new_val": inner},
+    lambda inner: {"event": "review.created", "payload": inner},
+    lambda inner: {"event": "update", "data": [inner]} | OUTER,
+    lambda inner: {"eventType": "INSERT", "new": inner, "old": {}, "errors": None},
     lambda inner: {"topic": "t", "key": "1", "timestamp": UNIX + 9, "value": inner},
 ]
 
@@ -101,6 +105,22 @@ def test_typed_values_are_unwrapped(wrap):
         POST | {"__deleted": {"string": "true"}},
         RENAMED | {"_ab_cdc_deleted_at": TIME},
         TWEET | {"deleted": True},
+        {"after": None, "before": POST, "key": [7]},
+        {"old_val": POST, "new_val": None},
+        {"eventType": "DELETE", "new": {}, "old": {"id": 7}, "errors": None},
+        {"event": "review.deleted", "data": {"id": 7}},
+        POST | {"_hoodie_is_deleted": True},
+        POST | {"__debezium_op": "d"},
+        POST | {"type": "DELETE"},
+        RENAMED | {"action": "delete"},
+        RENAMED | {"DEL_FLAG": "Y"},
+        {"topic": "t", "offset": 2, "key": '{"id": 7}', "payload": None},
+        OUTER | {"event": {"op": "DELETE", "data": {"old": POST, "new": None}}},
+        {"mod_type": "DELETE", "mods": [{"keys": {"id": 7}, "old_values": {"body": "Oh joy"}}]},
+        {"op": "d", "before": {"id": {"value": 7, "set": True}}},
+        {"op": "d", "before": {"post_id": 3, "id": 7, "body": ""}},
+        {"op": "d", "before": {"post_id": 3, "comment_id": 7}},
+        {"op": "d", "before": {"REVIEW_NO": 7}},
     ],
 )
 def test_a_change_event_that_deletes_is_a_deletion(event):
@@ -113,10 +133,38 @@ def test_a_change_event_that_deletes_is_a_deletion(event):
         POST | {"deleted": False, "deleted_at": None, "op": "u"},
         POST | {"action": "delete", "type": "D"},
         {"type": "com.example.like.deleted", "data": {"id": 7}},
+        {"old_val": POST, "new_val": POST},
+        POST | {"parent_is_deleted": True, "user_deleted": True},
+        POST | {"after": None, "before": {"id": 6}},
+        {"op": "d", "before": {"row": 8, "quoted": POST}},
     ],
 )
 def test_other_events_delete_nothing(event):
     assert Deletion not in map(type, read_message(event))
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"isDdl": True, "sql": "ALTER TABLE reviews ADD stars int", "data": None},
+        {"type": "STATE", "value": {"bookmarks": {}}},
+    ],
+)
+def test_what_a_database_says_of_itself_is_skipped(event):
+    assert read_message(event) == []
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"status": 200, "message": "OK", "reviews": [RENAMED]},
+        {"meta": {"status": 200, "msg": "OK"}, "response": {"posts": [RENAMED]}},
+        {"event": "update", "data": RENAMED},
+        {"type": "Question", "id": 7, "content": "Oh joy", "user": "ada", "time": UNIX},
+    ],
+)
+def test_what_only_resembles_a_post_or_a_platforms_event_hides_nothing(message):
+    assert_is_the_post(read_message(message))
 
 
 def test_a_tombstone_deletes_only_if_its_key_names_an_id():
@@ -146,8 +194,9 @@ def test_a_table_may_hold_its_posts_as_json_in_a_cell(read):
     assert_is_the_post(read(text.getvalue()).items)
 
 
-def test_a_table_of_changes_has_deletions(read):
-    items = read("Op,id,text\nI,1,a\nD,1,a\n").items
+@pytest.mark.parametrize("header", ["Op,id,text\n", ""])
+def test_a_table_of_changes_has_deletions(read, header):
+    items = read(f"{header}I,1,a\nD,1,a\n", columns=[] if header else ["id=2", "text=3"]).items
     assert [(type(item), item.key) for item in items] == [
         (Post, items[0].key),
         (Deletion, items[0].key),

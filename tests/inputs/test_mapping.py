@@ -37,6 +37,8 @@ def as_table(*records):
         {"msg_id": 7, "msg": "Oh joy", "sent": TIME, "sender": "ada", "pic": PICTURE},
         {"ID": 7, "Body": "Oh joy", "zeit": TIME, "from_user_name": "ada", "anhang": PICTURE},
         {"id": 7, "tweet": "Oh joy", "pub_ts": UNIX, "username": "@ada", "photos": [PICTURE]},
+        {"REVIEW_NO": 7, "REVIEW_TXT": "Oh joy", "NEW_DT": TIME, "CUST_NM": "ada", "IMG": PICTURE},
+        {"Id": 7, "Content__c": "Oh joy", "At__c": TIME, "Handle__c": "ada", "Pic__c": PICTURE},
         {
             "video_id": 1,
             "video_title": "Kettles",
@@ -280,3 +282,56 @@ def test_a_guessed_id_that_repeats_far_down_merges_nothing(read, saved):
 
 def test_a_column_named_like_a_text_gives_way_to_one_that_has_words(read):
     assert read(f"Post,Review,Caption\n{TWEET},5,Oh joy\n").texts == ["Oh joy"]
+
+
+@pytest.mark.parametrize("saved", [lines, as_table])
+@pytest.mark.parametrize(
+    ("above", "own", "text"),
+    [("post_id", "id", "body"), ("item_id", "review_id", "body"), ("status_id", "msg_id", "msg")],
+)
+def test_a_rows_own_id_comes_before_that_of_what_it_belongs_to(read, saved, above, own, text):
+    rows = [{above: 3, own: n, text: f"say {n}"} for n in (7, 8)]
+    assert [post.id for post in read(saved(*rows)).posts] == ["7", "8"]
+
+
+def test_a_text_of_no_telling_name_is_found_unless_other_records_name_theirs(read):
+    signed = {"user": "ada", "time": UNIX, "com": "What a lovely long queue"}
+    assert read(json.dumps({"found": [signed]})).texts == ["What a lovely long queue"]
+    assert read(lines(signed | {"body": "Oh joy"}, signed)).texts == ["Oh joy"]
+    with pytest.raises(StreamError, match="has no text"):
+        read(lines(signed | {"followers": 3}))
+
+
+def test_records_with_the_same_keys_are_each_judged_by_their_values(read):
+    cells = [TIME, PICTURE, "soon", TWEET, TIME]
+    posts = read(lines(*({"body": "Oh joy", "misc": cell} for cell in cells))).posts
+    assert [post.created_at or post.images or post.url for post in posts] == [
+        *(MOMENT, (PICTURE,), None, TWEET, MOMENT)
+    ]
+
+
+def test_a_column_of_clocks_completes_the_dates_unless_it_is_a_duration(read):
+    data = "text,Date,Video length,Hrs\nOh joy,2024-03-25,03:20,08:05\n"
+    assert read(data).posts[0].created_at == MOMENT
+
+
+def test_a_header_below_titles_is_found_although_it_names_no_text(read):
+    titles = "Report:,Mentions\nBrand:,Shop\nLabel:,Weekly\n"
+    data = f"{titles}Date,Url,Author,Wortlaut\n{TIME},{TWEET},ada,What a lovely queue\n"
+    assert read(data).texts == ["What a lovely queue"]
+
+
+def test_a_rounded_parent_is_none(read):
+    [post] = read(lines({"body": "Oh joy", "parent_id": 1278028832378788159.0})).posts
+    assert post.reply_to is None
+
+
+@pytest.mark.parametrize(
+    ("header", "clock"), [("Date (EST)", "03:05"), ("Date (GMT+01:00)", "09:05"), ("DATE", "08:05")]
+)
+def test_a_header_may_name_the_zone(read, header, clock):
+    assert read(f"text,{header}\na,2024-03-25 {clock}\n").posts[0].created_at == MOMENT
+
+
+def test_an_id_loses_the_mark_that_kept_it_from_being_a_number(read):
+    assert read("status_id,text\nx1772172819900149817,a\n").posts[0].id == "1772172819900149817"

@@ -158,6 +158,10 @@ class JsonScanner:
             yield Found(line, raw.encode())
 
     def _next_character(self) -> str:
+        if self._buffer.startswith("\n", self._at):  # As after each of JSON's lines.
+            self._advance(1)
+        if self._line_ahead(1) == "{":
+            return "{"
         while ahead := self._line_ahead(256):
             skipped = _SEPARATORS.match(ahead)
             if len(self._advance(skipped.end() if skipped else 0)) < len(ahead):

@@ -48,6 +48,7 @@ def header_score(rows: Sequence[Row], chosen: Mapping[str, str]) -> tuple[int, i
         }
         # Further down, a lone "Message" is more likely a heading in prose, or somebody's post.
         is_named = "text" in fields and (at == 0 or len(fields) > 1 or not _has_data(row, True))
+        is_named |= len(fields) > 2 and not _has_data(row, True)
         is_named &= (at == 0 or len(cells) > 1 or bool(chosen)) and not _has_data(row, False)
         width = widths[len(row.cells)] if len(cells) * 2 > len(row.cells) else 0
         scores.append((len(fields) if is_named else 0, width, -at))
@@ -72,6 +73,8 @@ def table_records(
     is_repeated = any(header.cells[:1] == row.cells[:1] != header.cells for row in top[at + 1 :])
     has_header = bool(named) or not (_has_data(header, True) or is_repeated)
     cells = header.cells if has_header else [None] * max(len(row.cells) for row in top)
+    if not has_header and all(row.cells[0] in ("I", "U", "D") for row in top):
+        cells = ["operation", *cells[1:]]  # As database migration services write changes.
     table = table._replace(
         headers=_distinct(cells), header_row=header.number if has_header else None
     )

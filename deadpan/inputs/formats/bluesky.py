@@ -41,7 +41,7 @@ def read_event(frame: Json, context: Context) -> list[Item]:
     event = object_at(frame, "payload") or frame
     kind = text_at(event, "$type").partition("#")[2] or _name(event, "kind") or _name(event, "type")
     did, time = text_at(event, "did"), event.get("time_us") or event.get("time")
-    if kind == "commit" or (not kind and ("commit" in event or "rkey" in event)):
+    if kind == "commit" or object_at(event, "commit") or (not kind and "rkey" in event):
         return _read_commit(object_at(event, "commit") or event, did, time, context)
     account = object_at(event, "account") or event
     did = did or text_at(account, "did")

@@ -2,18 +2,21 @@
 
 import re
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
-from deadpan.inputs.formats.envelopes import named_items, unwrapped
-from deadpan.inputs.formats.values import Json, flag, loose, text_at
+from deadpan.inputs.formats.envelopes import named_items, opened, unwrapped
+from deadpan.inputs.formats.values import Json, flag, loose, object_at, text_at
 
 _ROLES = re.compile(
-    r"(?P<flag>(is|fivetran|sdc|abcdc|cdc)?(deleted|removed))"
-    r"|(?P<time>(sdc|abcdc|cdc)?deleted(at|on|time|date))"
+    r"(?P<flag>(cdc)?(is)?(deleted|removed|tombstone)(flag)?|del(ete)?(flag|flg|ind)|isdel(ete)?)"
+    r"|(?P<time>(cdc)?(deleted(at|on|time|date|datetime|ts)|datedeleted))"
     r"|(?P<operation>(cdc|dml|row)?op(eration)?(type|name|code)?|event(type|name)|rowkind"
-    r"|\w*change(type|name|oper|operation)|(metadata|cdc|dml)action)"
+    r"|modtype|\w*change(type|name|oper|operation)|(metadata|cdc|dml)action)"
     r"|(?P<event>(sub|detail)?type|kind|event|action|verb|(moderation)?(status|state))"
     r"|(?P<group>(source|change|event|cdc)*(meta(data)?|headers?)|attributes)"
+    r"|(?P<new>after(data|image)?|new(val|values?|image|row|record)?|payload|value)"
+    r"|(?P<old>before(data|image)?|old(val|values?|image|row|record|keys)?|filter)"
+    r"|(?P<key>(document|primary)?keys?)"
 )
 _DELETES = re.compile(
     r"(.*\b(post|comment|message|tweet|status|review|row|record|item)s? ?)?(delete|remove)d?( v\d)?"
@@ -41,27 +44,52 @@ def change_in(record: Json, *, has_text: bool) -> Literal["deleted", "outdated"]
             if _OUTDATES.fullmatch(name):
                 return "outdated"
             subject = text_at(record, "item") if key == "verb" else ""  # It may be a mere like.
-            if _deletes(f"{subject} {name}", role == "operation", has_text):
+            # deadpan's own message keeps such a key for its user, as a moderator's label.
+            is_remark = role == "event" and name == "delete" and "text" in record
+            if _deletes(f"{subject} {name}", role == "operation", has_text) and not is_remark:
                 return "outdated" if flag(record.get("METADATA$ISUPDATE")) else "deleted"
+        elif role == "new" and value is None and not has_text and row_before(record):
+            return "deleted"
     return None
 
 
+def row_before(event: Json) -> Json:
+    """What an event says of the row that it deletes, under the key that holds it."""
+    for role in ("old", "key"):
+        for key, value in named_items(event):
+            if _role(key) == role and isinstance(row := opened(value), dict) and row:
+                return {key: with_key(row, event)}
+    return {}
+
+
+def is_row_before(key: str) -> bool:
+    return _role(key) == "old"
+
+
+def with_key(row: Any, event: Json) -> Any:
+    """Some feeds keep a row's key apart from its other columns."""
+    keys = object_at(event, "keys")
+    return keys | row if keys and isinstance(row, dict) else row
+
+
 def _deletes(name: str, is_operation: bool, has_text: bool) -> bool:
-    """Beside a post's text, a bare `"action": "delete"` is its user's own note."""
     words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().strip()
-    if words in ("d", "delete", "remove"):
+    if words in ("d", "remove"):
         return is_operation or (words != "d" and not has_text)
     return bool(_DELETES.fullmatch(words))
 
 
 @lru_cache(maxsize=4096)
 def _role(key: str) -> str | None:
-    return match.lastgroup if (match := _ROLES.fullmatch(loose(key))) else None
+    """A tool marks its own columns with an underscore and its name, as in `_hoodie_is_deleted`."""
+    names = key, re.sub("^_+[a-zA-Z]+_", "", key)
+    return next((match.lastgroup for n in names if (match := _ROLES.fullmatch(loose(n)))), None)
 
 
 def is_notice(record: Json, *, has_text: bool) -> bool:
     """Whether a chat, a stream or a database wrote it about itself."""
     kind = text_at(record, "subtype") or text_at(record, "type")
     is_transaction = record.get("op") in ("t", "m") or record.get("action") in ("B", "C")
-    is_technical = is_transaction or record.keys() == {"error"} or kind == "service"
+    is_schema = record.get("isDdl") is True or "ddl" in record or kind in ("SCHEMA", "STATE")
+    is_technical = is_transaction or is_schema or record.keys() == {"error"} or kind == "service"
     return bool(_NOTICE.fullmatch(kind)) or (is_technical and not has_text)

@@ -21,11 +21,13 @@ _TYPE = re.compile(
 )
 # Feeds, WordPress, Protobuf and Go describe a value in an object around it.
 _VALUES = ("label", "$t", "#text", "rendered", "value", "seconds", "_seconds", "String", "Time")
-_DESCRIPTIONS = {"attributes", "type", "protected", "raw", "nanos", "_nanoseconds", "Valid"}
+_DESCRIPTIONS = {"attributes", "type", "protected", "raw", "nanos", "_nanoseconds", "Valid", "set"}
 
 
 def opened(value: Any) -> Any:
     """The object or list that a string holds, as JSON, Python or base64. Or else `value`."""
+    if not isinstance(value, str | bytes):
+        return value
     with suppress(ValueError):
         if isinstance(value, bytes):
             value = value.decode()
@@ -43,6 +45,8 @@ def untyped(record: Json) -> Json:
             return dict(zip(map(str, names), list_at(record, f"{kind}values"), strict=False))
     if "table" in record and (cells := objects_at(record.get("columns") or record.get("identity"))):
         return {str(c.get("name")): c.get("value") for c in cells} | {"op": record.get("action")}
+    if caption := record.get("edge_media_to_caption"):  # As Instagram's web app has it.
+        return record | {"caption": picked(caption, ["edges", "0", "node", "text"], False)}
     return _bare(record, 0) if any(map(_is_typed, record.values())) else record
 
 
@@ -114,11 +118,14 @@ def flatten(record: Json, prefix: str = "", depth: int = 0) -> Json:
     for key, value in named_items(record):
         if len(columns) + len(nested) >= MAX_COLUMNS:
             break
+        if type(value) in (int, bool) or (type(value) is str and value[:1] != "{"):
+            columns[prefix + key] = value
+            continue
         if key == "data" and is_split_object(value):
             value = {name: inner for element in value for name, inner in element.items()}
         if not isinstance(value := unwrapped(value), dict):
             columns[prefix + key] = value
-        inner = opened(value) if isinstance(value, str) and value.startswith("{") else value
+        inner = opened(value) if isinstance(value, str) else value
         if isinstance(inner, dict) and depth < MAX_PATH_DEPTH:
             nested |= flatten(inner, f"{prefix}{key}.", depth + 1)
     return columns | nested | columns if nested else columns

@@ -1,10 +1,11 @@
 """Which column holds which field, by names and by values. A JSON record is a table of one row."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, time
-from functools import cached_property
+from datetime import datetime, time, tzinfo
+from functools import cached_property, lru_cache
 from typing import Any
 
 from deadpan.inputs.formats import names
@@ -15,6 +16,9 @@ from deadpan.inputs.formats.text import joined
 from deadpan.inputs.formats.times import is_time, parse_zone
 from deadpan.inputs.formats.values import Json, identifier, is_blank, is_missing, loose, text_at
 
+_Test = Callable[[Any], object]
+_Evidence = list[tuple[_Test, str, bool]]
+
 SPREADSHEET_DAY = re.compile(r"[3-6]\d{4}([.,]\d+)?")
 
 _EXCERPTS = re.compile("text|content|body|selftext|caption|openingtext|(content)?snippet")
@@ -24,6 +28,8 @@ _OTHER_TIMES = re.compile(
 )
 _UNIX_TIME = re.compile(r"1[2-9]\d{8}(\d{3}|\.\d+)?")
 _TIME_WORDS = re.compile(r"\b(at|on|ts|when|epoch|unix|utc)\b|time|date")
+_ABOVE = re.compile("post|item|status|doc|submission")
+_DURATIONS = re.compile("dur|len|elapsed|spent|watch|wait|handl|run|video|zone|offset")
 _NOT_THE_POSTS = re.compile(r"avatar|icon|logo|banner|cover|emoji|thumb|preview|link image")
 
 
@@ -39,6 +45,14 @@ class Layout:
 
     def first(self, name: str) -> str:
         return self.paths[name][0] if name in self.paths else ""
+
+    @cached_property
+    def zone(self) -> tzinfo | None:
+        """The one that the times' header names, as "Date (EST)" does."""
+        named = re.findall(
+            r"(?:GMT|UTC)[+-][\d:]+|\w+/\w+|\b[A-Z]{3,4}\b", self.first("created_at")
+        )
+        return next(filter(None, map(parse_zone, named)), None)
 
     @cached_property
     def headers(self) -> set[str]:
@@ -81,6 +95,15 @@ def is_prose(value: Any) -> bool:
     return bool(has_words) and not text.startswith(("{", "[")) and not is_time(text)
 
 
+def signed_prose(record: Json) -> list[str]:
+    """The keys that hold prose, if the record has an author and a time but is no account."""
+    fields = {field for key in record for field in names.suggested(key)}
+    if not fields >= {"author", "created_at"} or names.is_account(record):
+        return []
+    own = (key for key in record if "." not in key and names.analyse(key).is_own)
+    return [key for key in own if is_prose(record[key])]
+
+
 def _is_id(value: Any) -> bool:
     return isinstance(value, float) or identifier(value) is not None
 
@@ -109,7 +132,7 @@ def _is_name(value: Any) -> bool:
     return 0 < len(identifier(value) or "") <= 200 and not text_at(value).startswith("http")
 
 
-_FITS: dict[str, Callable[[Any], object]] = {
+_FITS: dict[str, _Test] = {
     **dict.fromkeys(("reply_to", "repost_of", "quote_of", "above"), _is_pointer),
     **dict.fromkeys(("title", "reply_to_text", "quote_text", "repost_text"), joined),
     **dict.fromkeys(("images", "thumbnails", "repost_images"), pictures_in),
@@ -119,12 +142,33 @@ _FITS: dict[str, Callable[[Any], object]] = {
     "created_at": lambda value: is_time(value) or SPREADSHEET_DAY.fullmatch(str(value)),
     "edited_at": is_time,
     "time": _is_clock,
-    "zone": lambda value: parse_zone(text_at(value)),
+    "zone": lambda value: parse_zone(text_at(value)[:99]),
     "author": _is_name,
     "platform": _is_name,
     "url": lambda value: "/" in text_at(value),
     "lang": _is_worded,
 }
+
+
+def layout_of(record: Json, context: Context) -> Layout:
+    """One that was found before holds for a record that passes and fails the same tests."""
+    known = _known_layouts(tuple(record), *context.chosen.items(), context.is_member)
+    for layout, evidence in tuple(known):
+        if all(_passes(test, record.get(path)) == result for test, path, result in evidence):
+            return layout
+    finder = Finder([record], context, is_table=False)
+    if finder.evidence is not None:
+        known.appendleft((finder.layout, finder.evidence))
+    return finder.layout
+
+
+@lru_cache(maxsize=64)
+def _known_layouts(*shape: object) -> deque[tuple[Layout, _Evidence]]:
+    return deque(maxlen=8)
+
+
+def _passes(test: _Test, value: Any) -> bool:
+    return not is_missing(value) and bool(test(value))
 
 
 class Finder:
@@ -136,6 +180,8 @@ class Finder:
         self._rows, self._context, self._has_header = rows, context, has_header
         self._columns = tuple(dict.fromkeys(path for row in rows for path in row))
         self.layout = Layout(is_table=is_table)
+        self.evidence: _Evidence | None = []
+        """The tests of a lone record's values, unless more than those decided."""
         self._paths = self.layout.paths
         for name, choice in context.chosen.items():
             if choice and (path := _chosen_path(choice, self._columns, is_table)):
@@ -143,7 +189,7 @@ class Finder:
         if "text" not in context.chosen:
             self._find_text()
         text = self.layout.first("text")
-        named, self._own = names.candidates(self._columns, text)
+        named, self._own = names.candidates(self._columns, text, is_table)
         for name in filter(self._is_open, named):
             self._take_named(name, self._free(named[name]))
         if "at_uri" in self._paths and "id" not in context.chosen:
@@ -160,14 +206,15 @@ class Finder:
     def _values(self, path: str) -> list[Any]:
         return [value for row in self._rows if not is_missing(value := row.get(path))]
 
-    def _mostly(self, test: Callable[[Any], object], path: str) -> bool:
-        if len(self._rows) == 1:
-            return not is_missing(value := self._rows[0].get(path)) and bool(test(value))
+    def _mostly(self, test: _Test, path: str) -> bool:
+        if self.evidence is not None and len(self._rows) == 1:
+            self.evidence.append((test, path, result := _passes(test, self._rows[0].get(path))))
+            return result
         values = self._values(path)
         return bool(values) and sum(map(bool, map(test, values))) >= len(values) / 2
 
     def _free(self, paths: Sequence[str]) -> list[str]:
-        taken = {path for found in self._paths.values() for path in found}
+        taken = set().union(*self._paths.values())
         return [path for path in paths if path not in taken]
 
     def _is_open(self, name: str) -> bool:
@@ -192,6 +239,15 @@ class Finder:
                 vague = [path for path in self._free(self._columns) if names.analyse(path).is_own]
             is_text = is_prose if is_table else joined
             self._take_only("text", [path for path in vague if self._mostly(is_text, path)])
+            if not is_table and not vague:
+                self._find_unnamed_text(self._rows[0])
+
+    def _find_unnamed_text(self, record: Json) -> None:
+        """Where other records have named theirs, this one merely has none."""
+        self.evidence = None
+        paths = [path for path in signed_prose(record) if not names.suggested(path)]
+        if not any(map(names.suggested, self._context.taken.get("text", ()))):
+            self._take_only("text", [path for path in paths if record[path].count(" ") > 2])
 
     def _take_named(self, name: str, paths: list[str]) -> None:
         fits = _FITS.get(name, lambda value: True)
@@ -200,6 +256,8 @@ class Finder:
         if name in paths and "text" in self._columns and not self.layout.is_table:
             paths.sort(key=lambda path: path != name)  # As deadpan's own message has it.
             fits = (lambda value: value) if name == "images" else fits
+        if name == "id" and self.layout.is_table and "id" in map(loose, paths):
+            paths.sort(key=lambda path: _has(_ABOVE, path) and self._repeats(path, 1, 0))
         first = next((path for path in paths if self._mostly(fits, path)), None)
         if first is None and self.layout.is_table:  # Its values may begin further down.
             first = next((path for path in paths if not self._values(path)), None)
@@ -215,7 +273,8 @@ class Finder:
 
     def _take_only(self, name: str, paths: list[str]) -> None:
         """Where two readings are plausible, the user is asked."""
-        if len({str(self._values(path)) for path in paths}) == 1:
+        self.evidence = None if len(paths) > 1 else self.evidence
+        if len(paths) == 1 or len({str(self._values(path)) for path in paths}) == 1:
             self._paths[name] = paths[:1]
         elif paths:
             self._doubt(name, paths)
@@ -232,7 +291,7 @@ class Finder:
         # Numbers and flags are no links, pictures or handles.
         worded = [p for p in self._free(self._own) if self._mostly(_is_worded, p)]
 
-        def matching(test: Callable[[Any], object]) -> list[str]:
+        def matching(test: _Test) -> list[str]:
             return [path for path in self._free(worded) if self._mostly(test, path)]
 
         dated = self._paths.get("created_at")
@@ -246,6 +305,10 @@ class Finder:
                 exact = times if set(self._unique_ids()) - set(times) else []
             self._take_only("created_at", exact)
             self._doubt("created_at", times)
+        if dated and self.layout.is_table and not self._mostly(_has_clock, dated[0]):
+            clocks = [p for p in matching(_is_clock) if not _has(_DURATIONS, p)]
+            if "time" not in self._paths and len(clocks) == 1:
+                self._paths["time"] = clocks
         if self._is_open("url"):
             self._take_only("url", matching(_is_post_link))
         if self._is_open("images"):
@@ -292,7 +355,8 @@ class Finder:
 
     def _check_repeats(self, named_ids: list[str]) -> None:
         for name in {"id", "url"} & self._paths.keys():
-            if "edited_at" not in self._paths and self._repeats(name):
+            least = 2 if name == "id" else 1  # One repeat of an id is more likely an edit.
+            if "edited_at" not in self._paths and self._repeats(self._paths[name][0], least, 0.1):
                 self.layout.repeating.add(name)
         if "id" not in self.layout.repeating:
             return
@@ -306,13 +370,13 @@ class Finder:
                 "as a post of its own. If another column has their ids, give --column id=COLUMN."
             )
 
-    def _repeats(self, name: str) -> bool:
-        """One repeat of an id is more likely an edit."""
-        path, text = self._paths[name][0], self.layout.first("text")
+    def _repeats(self, path: str, least: int, share: float) -> bool:
+        """Whether so many different texts come with another's value."""
+        text = self.layout.first("text")
         rows = (row for row in self._rows if not is_blank(row.get(path)))
         pairs = {(key, str(row.get(text))) for row in rows if (key := exact_id(row[path]))}
         surplus = len(pairs) - len({key for key, _ in pairs})
-        return surplus >= max(2 if name == "id" else 1, len(pairs) / 10)
+        return surplus >= max(least, share * len(pairs))
 
 
 def _has(words: re.Pattern[str], path: str) -> bool:

@@ -34,7 +34,7 @@ class Linked(NamedTuple):
 
 
 def linked_post(url: str) -> Linked | None:
-    if len(url) > 500:
+    if "/" not in url or len(url) > 500:
         return None
     if status := _X.match(url):
         return Linked("x", status[2], status[2], None if status[1] == "i" else status[1])
@@ -67,6 +67,8 @@ def exact_id(cell: Any) -> str | None:
     text = identifier(cell)
     if text is None or is_rounded(cell) or _RUINED_ID.fullmatch(text):
         return None
+    if marked := re.fullmatch(r"(?:x|ID: ?)(\d{15,20})", text):  # So that it stays text.
+        return marked[1]
     if whole := re.fullmatch(r"(\d{1,20})[.,]0+", text):
         return None if may_be_rounded(int(whole[1])) else whole[1]
     return text

@@ -3,14 +3,15 @@
 import re
 from contextlib import suppress
 from datetime import datetime, time, timedelta
+from functools import lru_cache
 from typing import Any
 
 from deadpan.inputs.formats import links, names, native, times, values
 from deadpan.inputs.formats.decoding import Unreadable, storable, valid_unicode
 from deadpan.inputs.formats.envelopes import flatten, named_items, picked
-from deadpan.inputs.formats.layout import SPREADSHEET_DAY, Finder, Layout
+from deadpan.inputs.formats.layout import SPREADSHEET_DAY, Layout, layout_of
 from deadpan.inputs.formats.links import AT_URI, UNIQUE_ANYWHERE, exact_id, linked_post, with_digest
-from deadpan.inputs.formats.pictures import pictures_in
+from deadpan.inputs.formats.pictures import PICTURE_LINK, pictures_in
 from deadpan.inputs.formats.reading import EMPTY, Context, make_post
 from deadpan.inputs.formats.text import joined, plain_text, with_title
 from deadpan.inputs.formats.values import Json, identifier, is_blank, list_at, loose, text_at
@@ -19,9 +20,10 @@ from deadpan.records import Deletion, Item, is_local_path, make_key
 
 _PLATFORMS = {"twitter": "x", "x (twitter)": "x", "twitter/x": "x", "bsky": "bluesky"}
 _FROM_TWARC = ("attachmentsmedia", "referencedtweetsretweetedid")
-_FROM_X = re.compile("tweetid|inreplyto(status|tweet)id(str)?")
+_FROM_X = {"tweetid", "inreplytotweetid", "inreplytostatusid", "inreplytostatusidstr"}
 _ERASED = ("[deleted]", "[removed]")
 _QUARTER_HOUR = 900
+_NO_ID = "the deletion names no post; name its id with --column id=KEY"
 
 
 class NoText(Unreadable):
@@ -30,6 +32,8 @@ class NoText(Unreadable):
 
 def chosen_values(record: Json, context: Context) -> Json:
     """By field, what the user's choices name in a record or in the envelopes around it."""
+    if not context.chosen:
+        return {}
     paths = {name: path.split(".") for name, path in context.chosen.items() if path}
     values = {name: picked(record, path, name == "images") for name, path in paths.items()}
     return context.envelope | {name: value for name, value in values.items() if value is not None}
@@ -39,9 +43,11 @@ def read_object(record: Json, context: Context) -> list[Item]:
     chosen = {context.chosen[name]: v for name, v in chosen_values(record, context).items()}
     columns = flatten(record) | chosen
     if not context.chosen and "text" in columns and columns.keys() <= set(native.FIELDS):
-        layout = Layout({name: [name] for name in columns})  # There is nothing to find.
+        layout = _native_layout(tuple(columns))
     else:
-        layout = Finder([columns], context, is_table=False).layout
+        layout = layout_of(columns, context)
+    if context.is_deleting and layout.paths.keys().isdisjoint(("id", "url")):
+        raise NoText(_NO_ID)
     if not context.is_deleting and "text" not in context.chosen:
         _mind_nested_posts(columns, layout, context)
     if not context.is_deleting and not _is_post(record, set(layout.paths), context):
@@ -57,14 +63,23 @@ def read_object(record: Json, context: Context) -> list[Item]:
     return row.items({key: value for key, value in record.items() if key not in taken})
 
 
+@lru_cache
+def _native_layout(fields: tuple[str, ...]) -> Layout:
+    return Layout({name: [name] for name in fields})
+
+
 def _mind_nested_posts(columns: Json, layout: Layout, context: Context) -> None:
     """A product or a thread gives way to the posts that it lists. A post keeps its comments."""
     for path, value in columns.items():
         if not (type(value) is list and value and type(value[0]) is dict):
             continue
         keys = {field: key for key, _ in named_items(value[0]) for field in names.suggested(key)}
-        if "text" in keys and "author" in keys:
-            has_text = "text" in names.suggested(layout.first("text").split(".")[-1])
+        # A response's "message": "OK" has no author, time or id.
+        is_bare = layout.paths.keys() <= {"text"} and "text" not in columns
+        if "text" in keys and ("author" in keys or is_bare):
+            has_text = not is_bare and "text" in names.suggested(
+                layout.first("text").split(".")[-1]
+            )
             if not has_text and (names.analyse(path).is_own or "author" not in layout.paths):
                 raise NoText(f"the posts in {path!r} have no text")
             choice = f"--column text={path}.{keys['text']}"
@@ -103,7 +118,7 @@ class Mapped:
             text in _ERASED and identity["id"] and not self._cells.get("title")
         ):
             if not identity["id"]:
-                raise Unreadable("the deletion names no post; name its id with --column id=KEY")
+                raise Unreadable(_NO_ID)
             return [Deletion(**{name: identity[name] for name in ("platform", "id", "key")})]
         images = self._images()
         text = self._text("repost_text", identity["platform"]) or ("" if text in _ERASED else text)
@@ -149,15 +164,13 @@ class Mapped:
             return ""
         cells = (self._columns.get(path) for path in self._layout.paths[name])
         cell = next((cell for cell in cells if not is_blank(cell)), None)
-        if cell is None or (
-            name != "text" and values.is_missing(cell)
-        ):  # "N/A" is still a post's text.
+        if cell is None or (name != "text" and values.is_missing(cell)):  # A post may say "N/A".
             return ""
         text = joined(cell) or ("" if isinstance(cell, list) else str(storable(cell)))
         if self.is_native or platform == "bluesky":
             return text.strip()
         text = text.replace("\r\n", "\n").strip()
-        if self._layout.is_table and re.match(r"'[=+@-]", text):  # It kept a formula away.
+        if self._layout.is_table and text[:2] in ("'=", "'+", "'@", "'-"):  # To be no formula.
             text = text[1:]
         if self._is_from_twarc:
             text = text.replace("\\n", "\n")
@@ -174,12 +187,15 @@ class Mapped:
     def _images(self) -> list[str]:
         name = "repost_images" if self._cells.get("repost_images") else "images"
         if not (paths := self._layout.paths.get(name, [])) and "thumbnails" not in self._cells:
-            return []
+            link = text_at(self._cells.get("url"))  # On Reddit, that of the post's picture.
+            return [link] * bool(PICTURE_LINK.match(link) and "images" not in self._context.chosen)
         cells = [self._columns.get(path) for path in paths]
         is_own = paths == ["images"] and not self._layout.is_table
         if is_own and all(isinstance(image, str | None) for image in list_at(cells[0])):
             return [text_at(image).strip() for image in list_at(cells[0])]
         images = pictures_in(cells, self._cells.get("thumbnails"))
+        if paths and paths[0].endswith((".candidates", ".sizes")):  # Of one picture.
+            images = images[:1]
         return images if self._layout.is_table else list(map(self._from_export_root, images))
 
     def _from_export_root(self, image: str) -> str:
@@ -191,10 +207,8 @@ class Mapped:
         is_table, cell = self._layout.is_table, self._cells.get("id")
         post_id = identifier(cell) or (str(cell) if isinstance(cell, float) else None)
         exact = exact_id(cell) if is_table else None if values.is_rounded(cell) else post_id
-        author, platform = (
-            identifier(self._cells.get("author")),
-            identifier(self._cells.get("platform")),
-        )
+        author = identifier(self._cells.get("author"))
+        platform = identifier(self._cells.get("platform"))
         url, unique = text_at(self._cells.get("url")), exact
         if not self.is_native:
             author = None if author in _ERASED else (author or "").lstrip("@")
@@ -225,11 +239,7 @@ class Mapped:
     def _platform_by_names(self, post_id: str | None) -> str | None:
         if AT_URI.fullmatch(post_id or ""):
             return "bluesky"
-        return (
-            "x"
-            if self._is_from_twarc or any(map(_FROM_X.fullmatch, self._layout.headers))
-            else None
-        )
+        return "x" if self._is_from_twarc or self._layout.headers & _FROM_X else None
 
     def _is_id_a_guess(self) -> bool:
         """A `post_id` or an `item_id` may be that of the post or the product above."""
@@ -237,7 +247,7 @@ class Mapped:
         return not is_plain and "id" not in self._context.chosen
 
     def _pointer(self, name: str) -> str | None:
-        if (cell := self._cells.get(name)) is None:
+        if (cell := self._cells.get(name)) is None or values.is_rounded(cell):
             return None
         pointer = exact_id(cell) if self._layout.is_table else identifier(cell)
         if link := linked_post(pointer or ""):
@@ -255,7 +265,8 @@ class Mapped:
         if (cell := self._cells.get("created_at")) is None:
             return None
         context, clock = self._context, self._cells.get("time")
-        zone = context.zone or times.parse_zone(text_at(self._cells.get("zone")))
+        zone = context.zone or self._layout.zone
+        zone = zone or times.parse_zone(text_at(self._cells.get("zone"))[:99])
         try:
             written = _spreadsheet_day(cell) or times.as_written(cell, context.date_order, zone)
             if clock is not None and written.time() == time():
@@ -306,4 +317,6 @@ def _spreadsheet_day(cell: Any) -> datetime | None:
 def _count(cell: Any) -> int | None:
     if isinstance(cell, str) and re.fullmatch(r"\d{1,3}([,.'\s]\d{3})+", cell):
         return values.count(re.sub(r"\D", "", cell))
-    return values.count(re.sub(r"[.,]0+$", "", cell) if isinstance(cell, str) else cell)
+    with suppress(ValueError):
+        cell = float(cell.replace(",", ".")) if isinstance(cell, str) else cell
+    return values.count(cell)

@@ -14,6 +14,10 @@ _PRIVATE = ("private", "direct", "limited", "list", "mutuals_only")
 _PUBLIC = ("https://www.w3.org/ns/activitystreams#Public", "as:Public", "Public")
 _NOTES = ("Note", "Question", "Article", "Page")
 _ACTIVITIES = ("Create", "Update", "Announce", "Delete", "Like", "Follow", "Undo")
+_EVENTS = re.compile(
+    r"(status\.)?update|delete|conversation|marker|error|filters_changed|encrypted_message"
+    r"|(notification|announcement|emoji|pleroma:).*"
+)
 _ACTOR = re.compile(r"https?://([^/]+)/(?:users/|u/|@)([^/]+)/?")
 _PICTURE_NAME = re.compile(r"\.(jpe?g|png|gif|webp|avif)(\?|$)", re.IGNORECASE)
 
@@ -27,14 +31,21 @@ def is_status(record: Json) -> bool:
 
 
 def is_event(record: Json) -> bool:
-    return isinstance(record.get("event"), str) and (
-        "payload" in record or "stream" in record or record.keys() <= {"event", "data"}
-    )
+    """Other services' webhooks have an `event` and a `payload` too."""
+    if not isinstance(name := record.get("event"), str):
+        return False
+    payload = record.get("payload", record.get("data"))
+    is_others = name in ("update", "delete") and type(payload) is dict and not is_status(payload)
+    has_shape = "payload" in record or record.keys() <= {"event", "data", "stream"}
+    is_known = has_shape and _EVENTS.fullmatch(name) and not is_others
+    return bool(is_known) or isinstance(record.get("stream"), list)
 
 
 def is_activity(record: Json) -> bool:
     kind = record.get("type")
-    return (kind in _ACTIVITIES and "object" in record) or (kind in _NOTES and "content" in record)
+    fits = (kind in _ACTIVITIES and "object" in record) or (kind in _NOTES and "content" in record)
+    marks = {"@context", "actor", "attributedTo", "to", "cc"}
+    return fits and not marks.isdisjoint([*record, *object_at(record, "object")])
 
 
 def read_status(status: Json, context: Context) -> list[Item]:

@@ -1,8 +1,9 @@
 """What the name of a column or key suggests that it holds. `layout` checks that by its values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from deadpan.inputs.formats.values import loose
@@ -11,12 +12,14 @@ _KIND = "(?:tweet|status|post|message|msg|comment|review|item|document|doc|menti
 _PERSON = (
     "(?:author|user|owner|from|sender|commenter|reviewer|poster|creator|account|profile|actor"
     "|(?:posted|created|written)?by|customer|consumer|writer|member|influencer|twitter"
-    "|autor|auteur|verfasser|benutzer|nutzer|usuario|utilisateur|utente|gebruiker)"
+    "|contributor|publisher(?=user|screen|handle)|autor|auteur|verfasser|benutzer|nutzer|usuario|utilisateur|utente|gebruiker|作者|用户)"
 )
 _BODY = "(?:fulltext|text|rawcontent|content|body|message|caption)"
-_PARENT = "(?:(?:in)?(?:repl(?:y|ied|ying|ies)|response)to|(?:reply)?parent|referenced?(?=message))"
+_PARENT = (
+    "(?:(?:in|is)?(?:repl(?:y|ied|ying|ies)|response)to|(?:reply)?parent|referenced?(?=message))"
+)
 _ORIGINAL = f"(?:retweet|repost|reshar|reblogg)(?:ed)?{_KIND}?"
-_POINTER = f"{_KIND}{{0,2}}(?:s?id|uri|url)(?:str)?"
+_POINTER = f"{_KIND}{{0,2}}(?:source)?(?:s?id|identifier|uri|url)(?:str)?"
 _MADE = "(?:creat(?:ed?|ion)|pub(?:lish|lished|lication)?|post(?:ed)?|sent|written|submitted|taken)"
 _CLOCK = "(?:datetime|timestamp|date|time|ts)"
 _MADE_AT = f"(?:{_MADE}(?:at|on)?{_CLOCK}?|{_CLOCK}(?:of)?{_MADE}?)"
@@ -31,23 +34,24 @@ _NAMES = {
     "text": "fulltext textoriginal text rawcontent fullcontent content selftext body message "
     "(?:text|body|content)(?:text|plain|raw|display|html|rendered) (?:raw|plain|html)(?:text|body) "
     "tweet post comment review feedback msg reply hitsentence soundbitetext caption openingtext "
-    "snippet cooked texte texto testo tekst inhalt nachricht kommentar commentaire "
+    "snippet cooked verbatim texte texto testo tekst inhalt nachricht kommentar commentaire "
     "comentario mensaje",
     "id": "idstr id restid pk guid uuid cid clientmsgid identifi(?:er|ant|cador) "
-    "(?:object|feedback|recommendation)id",
+    f"(?:object|feedback|recommendation)id (?:{_KIND}|feedback)(?:no|nr|key|ref)",
     "created_at": f"{_MADE_AT}(?:utc|gmt|unix|unixtime|epoch) createdat datetime "
     f"{_MADE}(?:at|on)?(?:datetime|timestamp)? {_CLOCK}(?:of)?{_MADE} {_MADE_AT}(?:iso|ms|parsed) "
     f"{_MADE}(?:at|on)?date date {_MADE_AT} at|datum|fecha",
     "author": f"{_PERSON}*(?:screenname|handle|shortname|uniqueid|login|acct) {_PERSON}+username "
-    f"username|userprofilename|nom(?:bre)?de?{_PERSON} {_PERSON} "
-    f"{_PERSON}+(?:name|nick|nickname|(?:display|full)name) "
-    f"(?:page|display|nick)?name {_PERSON}+d?id",
+    f"username|userprofilename|nom(?:bre)?de?l?{_PERSON} {_PERSON} "
+    f"{_PERSON}+name {_PERSON}+(?:nick|nickname|(?:display|full)name|title|昵称) "
+    f"(?:page|blog|display|nick|full)?name|who (?:{_PERSON}+d?id){{1,2}}",
     "url": "permalink(?:url)? url (?:twitter|web|share)url link",
-    "images": f"{_PICTURES} displayurl",
+    "images": f"{_PICTURES}(?<=s) {_PICTURES} displayurl",
     "lang": "lang language (?:iso)?lang(?:uage)?code langs sprache",
     "platform": "platform network socialnetwork pagetype",
     "repost_of": f"repostof referencedtweetsretweetedid {_ORIGINAL}{_POINTER}",
-    "reply_to": f"replyto referencedtweetsrepliedtoid (?:{_PARENT}+|to){_POINTER} {_PARENT}",
+    "reply_to": f"replyto referencedtweetsrepliedtoid (?:{_PARENT}+|to){_POINTER} {_PARENT} "
+    f"(?:conversation|thread)inreplyto{_POINTER}",
     "likes": "(?:num)?(?:like|favou?rite|digg)s?(?:count)?",
     "reposts": "(?:num)?(?:repost|retweet|share)s?(?:count)?",
     "title": "title headline subject titel titre",
@@ -70,19 +74,25 @@ FIELDS = tuple(_NAMES)[: tuple(_NAMES).index("at_uri")]
 """Those that `--column` can name."""
 _NICKNAMES = {"date": "created_at", "time": "created_at", "image": "images", "language": "lang"}
 
+_SHORT_FOR = {"txt": "text", "dt": "date", "nm": "name", "usr": "user", "cust": "customer"}
+_SUFFIX = re.compile(r"(?<=\w)(__c|_[st])$|\(.*")  # Of Salesforce, of Solr, and "Date (UTC)".
+
 FILLER = re.compile(
     "extra|attributes|meta|metadata|data|info|details|public|metrics|stats|statistics|snippet"
-    "|legacy|fields|properties|engagement|deadpan"
+    "|legacy|fields|properties|engagement|dates|timestamps|deadpan"
 )
 """Words for a mere group of a post's fields."""
-_PERSON_WORDS = re.compile(rf"\b({_PERSON}|(user|screen|nick|display) ?name|handle|page|channel)\b")
+_PERSON_WORDS = re.compile(
+    rf"\b({_PERSON}|(user|screen|nick|display) ?name|handle|page|channel)\b(?!.*\bfor tweet$)"
+)
 _OTHERS_WORDS = re.compile(
     r"\b((in ?)?(reply|replied|response) ?to|parent|quoted?|retweet(ed)?|repost(ed)?|referenced?"
     r"|replies|comments|entities|mentions|place|geo|location|conversation|thread|root|query"
-    r"|errors?|alt|ocr|translat\w+|before|old|previous|includes|card|pinned)\b"
+    r"|errors?|alt|ocr|translat\w+|voice to|before|old|previous|includes|card|pinned)\b"
     r"|^(to|response)\b(?! id$)"
 )
 _ABOVE_A_COMMENT = re.compile(r"(post|video|article|tweet|status|submission|story)(?!ed|er|ing)")
+_UNDER_OTHERS = ("comment", "review", "message", "msg", "note", "mention")
 _MAYBE_TEXT = re.compile(r"\b(text|body|content|message|comment|review|desc|description|summary)$")
 
 
@@ -110,8 +120,9 @@ def parse_choices(choices: Sequence[str]) -> dict[str, str]:
 
 @lru_cache(maxsize=8192)
 def analyse(path: str) -> Name:
-    path = path[:200].partition("(")[0] or path[:200]  # As in "Date (UTC)".
-    words = " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", path))).lower()
+    path = _SUFFIX.sub("", path[:200]) or path[:200]
+    parts = re.findall(r"[^\W_]+|(?<=\.)_$", re.sub("(?<=[a-z])(?=[A-Z])", " ", path).lower())
+    words = " ".join(_SHORT_FOR.get(part, part) for part in parts)
     is_personal, is_others = bool(_PERSON_WORDS.search(words)), bool(_OTHERS_WORDS.search(words))
     folder = tuple(path.rstrip(". ").split(".")[:-1])
     return Name(folder, words, is_personal and not is_others, not is_personal and not is_others)
@@ -127,9 +138,7 @@ def suggested(path: str) -> dict[str, tuple[int, int]]:
     for field, patterns in _PATTERNS.items() if any(map(_ANY_NAME.fullmatch, forms)) else ():
         matches = (at for at, pattern in enumerate(patterns) if any(map(pattern.fullmatch, forms)))
         if (rank := next(matches, None)) is not None:
-            # A table's `id` is often its row number, where `tweet_id` is the post's.
-            is_second = path.startswith("_") or (forms[0] == name) == (field == "id")
-            found[field] = rank, is_second + path.startswith("_")
+            found[field] = rank, 2 if path.startswith("_") else int(forms[0] != name)
     return found
 
 
@@ -149,17 +158,22 @@ def text_candidates(paths: tuple[str, ...]) -> tuple[list[str], list[str]]:
     if _holds_comments(paths, texts):
         texts = [path for path in texts if not _ABOVE_A_COMMENT.match(loose(path))]
         texts.sort(key=lambda path: not loose(path).startswith("comment"))
-    is_account = any("follower" in analyse(path).words for path in paths if "." not in path)
-    return texts, [] if is_account else vague
+    return texts, [] if is_account(paths) else vague
+
+
+def is_account(paths: Iterable[str]) -> bool:
+    return any(re.search(r"follower|\bbio", analyse(p).words) for p in paths if "." not in p)
 
 
 @lru_cache(maxsize=64)
-def candidates(paths: tuple[str, ...], text: str) -> tuple[dict[str, list[str]], list[str]]:
+def candidates(
+    paths: tuple[str, ...], text: str, is_table: bool
+) -> tuple[dict[str, list[str]], list[str]]:
     """The columns named as each other field, best first, and all that describe the post itself.
 
     Those beside the `text` come first. For a comment, the post above it is another post.
     """
-    home = analyse(text).folder
+    home = tuple(takewhile("caption".__ne__, analyse(text).folder))  # It may have an id too.
     is_comment = _holds_comments(paths, [text])
     ranked: dict[str, list[tuple[bool, int, bool, tuple[int, int], int]]] = {}
     own = []
@@ -174,6 +188,8 @@ def candidates(paths: tuple[str, ...], text: str) -> tuple[dict[str, list[str]],
         elif path != text and analyse(name).is_own:
             own.append(path)
         is_general = is_comment and not loose(name).startswith("comment")
+        if "id" in ranks:
+            ranks = ranks | {"id": (ranks["id"][0], _id_rank(name, text, is_table))}
         for field, rank in ranks.items():
             if field != "title" or (folder == home and not is_general):
                 is_last_resort = field == "author" and loose(name).endswith("id")
@@ -183,10 +199,19 @@ def candidates(paths: tuple[str, ...], text: str) -> tuple[dict[str, list[str]],
     return {f: [paths[entry[-1]] for entry in sorted(ranked[f])] for f in fields}, own
 
 
+def _id_rank(name: str, text: str, is_table: bool) -> int:
+    """A table's `id` is often its row number. A `post_id` or `item_id` is often the one above."""
+    if not (kind := re.match(_KIND, loose(name))):
+        return 6 if name.startswith("_") else 5 if is_table else 1
+    if kind[0] == "tweet":
+        return 0
+    return 2 if kind[0] in loose(text) else 3 if kind[0] in _UNDER_OTHERS else 4
+
+
 def _holds_comments(paths: tuple[str, ...], texts: list[str]) -> bool:
     others = (loose(text) for text in texts if not _ABOVE_A_COMMENT.match(loose(text)))
     best = next(others, None)
-    if best is None or "commentid" in (columns := set(map(loose, paths))):
+    if best is None or (columns := set(map(loose, paths))) & {"commentid", "commenturl"}:
         return best is not None
     # Beside a tweet, a bare `comment` is more often a reader's remark on it.
     return best.startswith("comment") and (best != "comment" or not columns & {"tweet", "post"})

@@ -43,6 +43,12 @@ def check_types(message: Json, context: Context) -> None:
             raise Unreadable(f"{name}: expected a string or a whole number, not {shown(value)}")
 
 
+def is_plain(message: Json) -> bool:
+    """Whether it has a text with its author, and no other keys than ours."""
+    is_flat = message.keys() <= _RESERVED and dict not in map(type, message.values())
+    return is_flat and bool(text_at(message.get("text")) and text_at(message.get("author")))
+
+
 def is_published(message: Json) -> bool:
     details = object_at(message, _DETAILS)
     return "version" in details and "kind" in details

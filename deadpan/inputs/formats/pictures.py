@@ -6,7 +6,7 @@ from typing import Any
 
 from deadpan.inputs.formats.envelopes import opened
 from deadpan.inputs.formats.limits import MAX_PATH_DEPTH
-from deadpan.inputs.formats.values import loose, text_at
+from deadpan.inputs.formats.values import count, loose, objects_at, text_at
 
 PICTURE_LINK = re.compile(
     r"https?://\S+?([.@=](jpe?g|png|gif|webp|avif)\b|twimg\.com/media/)|data:image/", re.IGNORECASE
@@ -22,8 +22,9 @@ _NO_PICTURE = re.compile(
 )
 # The keys of an object that describes one picture or video, best first.
 _ORIGINALS = ("mediaurlhttps", "mediaurl", "fullurl", "fullsize", "imageurl", "displayurl", "src")
+_TYPES = ("type", "mediatype", "mimetype", "contenttype")
 _STILLS = ("previewimageurl", "thumbnailurl", "previewurl", "thumbnail", "thumb")
-_ANY_FILE = ("url", "uri", "path")
+_ANY_FILE = ("url", "uri", "path", "contenturl")
 
 
 def pictures_in(value: Any, thumbnails: Any = None) -> list[str]:
@@ -57,11 +58,13 @@ def _addresses(value: Any, depth: int = 0) -> list[str]:
 
 
 def _described(medium: dict[str, Any], depth: int) -> list[str]:
-    kind = " ".join(text_at(medium, key) for key in ("type", "mediatype", "mimetype")).lower()
+    if sizes := objects_at(medium, "sizes"):
+        return _addresses(max(sizes, key=lambda size: count(size.get("width")) or 0), depth + 1)
+    kind = " ".join(text_at(medium, key) for key in _TYPES).lower()
     is_picture = not kind.strip() or re.search("photo|image|picture", kind)
     for key in ("bytes", *_ORIGINALS, *_ANY_FILE, *_STILLS):
         is_wanted = is_picture or key not in _ANY_FILE or PICTURE_LINK.match(text_at(medium, key))
         if is_wanted and (found := _pictures(_addresses(medium.get(key), depth + 1))):
             return found[:1]
-    groups = ("data", "media", "image", "images", "photo", "subattachments")
+    groups = ("data", "media", "image", "images", "photo", "subattachments", "originalsize")
     return _addresses([medium.get(key) for key in groups if not text_at(medium, key)], depth)

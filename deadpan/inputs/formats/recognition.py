@@ -7,14 +7,15 @@ from dataclasses import replace
 from typing import Any
 
 from deadpan.inputs.formats import bluesky, envelopes, mastodon, names, native, x_v1, x_v2, x_web
-from deadpan.inputs.formats.changes import change_in, is_notice
+from deadpan.inputs.formats.changes import change_in, is_notice, is_row_before, row_before, with_key
 from deadpan.inputs.formats.decoding import Unreadable, load_json, utf8
 from deadpan.inputs.formats.envelopes import named_items, opened, unwrapped
+from deadpan.inputs.formats.layout import signed_prose
 from deadpan.inputs.formats.limits import MAX_LAYERS, MAX_RECORD_BYTES
 from deadpan.inputs.formats.mapped import NoText, chosen_values, read_object
 from deadpan.inputs.formats.reading import NOTICES, PRIVATE, Context, or_rejected, read_each
 from deadpan.inputs.formats.text import joined
-from deadpan.inputs.formats.values import Json, loose, objects_at, shown, text_at
+from deadpan.inputs.formats.values import Json, loose, object_at, objects_at, shown, text_at
 from deadpan.records import Deletion, Item, Post
 
 LIST_KEYS = (
@@ -28,8 +29,6 @@ _CARRIERS = (
     *("data", "data_base64", "value", "detail", "result", "thread"),
 )
 """Keys of envelopes, whose own ids and times are never the post's."""
-_BEFORE = ("before", "documentKey", "OldImage", "Keys", "old_record", "oldkeys", "key", "filter")
-"""Where a change event that deletes has the row, or its id."""
 _SEARCHED = 100
 """Of a list's elements, to tell whether it has posts."""
 _PRIVATE_CHAT = re.compile(r"personal_chat|saved_messages|bot_chat|private_\w+|Direct\w*TextChat")
@@ -85,6 +84,8 @@ def understand(value: Any, context: Context, layers: int = 0) -> list[Item]:
         raise Unreadable(f"expected a JSON object, not {shown(value)}")
     if native.is_published(value):
         return native.read_published(value, context)
+    if native.is_plain(value) and not context.chosen:  # Nothing below could apply.
+        return read_object(value, context)
     record = envelopes.untyped(value)
     if is_private(record):
         context.skipped[PRIVATE] += len(objects_at(record, "messages")) or 1
@@ -173,24 +174,35 @@ def _contents(record: Json, text: str | None, context: Context, is_last_resort: 
         return {text: inner}
     if text and (is_signed or text == "text"):
         return {}
-    for key in (*_CARRIERS, *(_BEFORE if context.is_deleting else ()), *LIST_KEYS):
-        inner = opened(record.get(key))
+    before = row_before(record) if context.is_deleting else {}
+    for key in filter(record.__contains__, (*_CARRIERS, *before, *LIST_KEYS)):
+        inner = before.get(key) or opened(record[key])
         is_split = key == "data" and envelopes.is_split_object(inner)
         if isinstance(inner, dict | list) and not (is_split and _has_key(record, "created_at")):
             is_only_hope = not text and (is_last_resort or (context.is_deleting and inner))
             if is_only_hope or _holds_post(inner, context, key if is_signed else None):
                 return {key: inner}
-    if text or (is_signed and not is_last_resort):
+    if (text or is_signed) and not is_last_resort:
         return {}
-    inners = {key: opened(value) for key, value in named_items(record)}
+    inners = {key: opened(value) for key, value in named_items(record) if not is_row_before(key)}
+    if is_last_resort and context.is_deleting:
+        return {k: v for k, v in inners.items() if any(map(row_before, objects_at(v)))}
     if is_last_resort:
-        return {k: _posts_of(v, context) for k, v in inners.items() if _holds_post(v, context)}
+        inners = {key: inner for key, inner in inners.items() if not _is_outcome(inner)}
+        named = {k: _posts_of(v, context) for k, v in inners.items() if _holds_post(v, context)}
+        return named or {k: v for k, v in inners.items() if _holds_prose(v)}
     return {
-        key: inner
+        key: with_key(inner, record)
         for key, inner in inners.items()
         if isinstance(inner, dict) and names.analyse(key).is_own
         if _holds_post(inner, context, key if inner is record[key] else None)
     }
+
+
+def _is_outcome(value: Any) -> bool:
+    """What a response says of its request, as in {"status": 200, "msg": "OK"}."""
+    keys = object_at(value).keys()
+    return len(keys) <= 3 and bool(keys & {"status", "code"}) and not _has_key(value, "id")
 
 
 def _shipped(record: Json, text: str, context: Context) -> Any:
@@ -228,6 +240,16 @@ def _holds_post(value: Any, context: Context, key: str | None = None, depth: int
         for k, v in named_items(value)
         if not key or (names.analyse(k).is_own and (k in _CARRIERS or not isinstance(v, list)))
     )
+
+
+def _holds_prose(value: Any, depth: int = 0) -> bool:
+    """Posts whose text has no telling name, or that have only a title."""
+    if depth > MAX_LAYERS or not isinstance(value, dict | list):
+        return False
+    if isinstance(value, dict) and signed_prose(dict(named_items(value))):
+        return True
+    inners = value[:_SEARCHED] if isinstance(value, list) else value.values()
+    return any(_holds_prose(inner, depth + 1) for inner in inners)
 
 
 def _text_key(record: Json, context: Context) -> str | None:

@@ -87,7 +87,7 @@ def hashtags_in(text: str) -> list[str]:
     # Research corpora come lower-cased and split into tokens, as in "so fun ! # monday".
     tokenised = "# " in text and not _NOT_TOKENISED.search(text)
     tags = (_SPACED_HASHTAG if tokenised else _HASHTAG).findall(text)
-    return [tag for tag in tags if any(character.isalpha() for character in tag)]
+    return [tag for tag in tags if any(map(str.isalpha, tag))]
 
 
 def mentions_in(text: str, platform: str | None) -> list[str]:

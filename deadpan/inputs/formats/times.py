@@ -44,6 +44,7 @@ _WHOLE_DATE = re.compile(
     re.IGNORECASE,
 )
 _NOISE = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|(?<=\d) ?\(.*\)$|\[[\w/+-]+\]$| Uhr\b")
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)?", re.A)
 _X_TIME = re.compile(r"\w{3} (\w{3}) (\d\d) ([\d:]{8}) \+0000 (\d{4})")
 
 
@@ -51,6 +52,7 @@ class DoubtfulTime(Unreadable):
     """It is a time, but only the user can say which."""
 
 
+@lru_cache(maxsize=256)
 def parse_zone(name: str) -> tzinfo | None:
     if offset := _OFFSET.fullmatch(name):
         size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
@@ -85,6 +87,8 @@ def as_written(value: Any, date_order: str | None = None, zone: tzinfo | None = 
     """With the zone that it names, if any. A name that is not known stands for `zone`."""
     try:
         match value:
+            case str() if _ISO_TIME.fullmatch(value):
+                return datetime.fromisoformat(value)
             case datetime():
                 return value
             case date():

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 from deadpan.inputs.formats.decoding import valid_unicode
@@ -55,7 +56,7 @@ def is_rounded(value: Any) -> bool:
 
 def count(value: Any) -> int | None:
     digits = identifier(value) or ""
-    return int(digits) if re.fullmatch(r"[0-9]{1,18}", digits) else None
+    return int(digits) if digits.isdecimal() and len(digits) <= 18 else None
 
 
 def flag(value: Any) -> bool | None:
@@ -75,7 +76,12 @@ def is_missing(cell: Any) -> bool:
 
 def loose(name: str) -> str:
     """A header or key without its case, spaces and punctuation."""
-    return _PUNCTUATION.sub("", name[:200].casefold())
+    return _letters(name[:200])
+
+
+@lru_cache(maxsize=4096)
+def _letters(name: str) -> str:
+    return _PUNCTUATION.sub("", name.casefold())
 
 
 def shown(value: Any) -> str:

@@ -21,6 +21,7 @@ _OWN_KEYS = (
     *("edit_history_post_ids", "referenced_posts", "note_post"),
 )
 _PLAIN_KEYS = {"id", "text", "created_at", "lang"}
+_RESPONSE_KEYS = {"data", "errors", "meta", "includes", "title", "detail", "type", "__twarc"}
 _REFERENCES = {
     "retweeted": "retweeted_status",
     "reposted": "retweeted_status",
@@ -42,7 +43,8 @@ def is_tweet(record: Json) -> bool:
 
 def is_response(record: Json) -> bool:
     if record.get("data") is None:
-        return "errors" in record or "result_count" in object_at(record, "meta")
+        is_empty = record.get("errors") or "result_count" in object_at(record, "meta")
+        return bool(is_empty) and record.keys() <= _RESPONSE_KEYS
     if "includes" in record or "matching_rules" in record:
         return True
     return any(
