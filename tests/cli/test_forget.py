@@ -4,7 +4,9 @@ import uuid
 
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
+from deadpan.cli import app
 from deadpan.cli.forget.erasure import forget
 from deadpan.cli.forget.request import plan
 from deadpan.errors import StreamError
@@ -60,6 +62,48 @@ def test_a_post_is_found_by_id_key_or_link(tmp_path, name):
     assert erase(tmp_path, ids=[name, "404"]).unknown == ["404"]
     assert visible(tmp_path) == ["x:11"]
     assert erase(tmp_path, ids=[name]).unknown == []
+
+
+@pytest.mark.parametrize("also_with_link", [False, True])
+def test_a_tweets_link_finds_it_in_a_file_that_had_only_its_id(tmp_path, also_with_link):
+    id = "567690417265975296"
+    rows = [post(id, "ann", None, key=id), post(id, "bob", "mastodon")]
+    store(tmp_path, [*rows, *[post(id, "ann")] * also_with_link])
+    erase(tmp_path, ids=[f"https://x.com/ann/status/{id}"])
+    assert visible(tmp_path) == [f"mastodon:{id}"]
+
+
+def live_on_bluesky(did, record_key):
+    return post(f"at://{did}/app.bsky.feed.post/{record_key}", did, "bluesky")
+
+
+def test_a_link_from_blueskys_app_finds_a_live_post_unless_two_fit(tmp_path):
+    link = "https://bsky.app/profile/ann.bsky.social/post/"
+    twins = [live_on_bluesky(did, "3l3qo2vutsw2c") for did in ("did:plc:a", "did:plc:b")]
+    store(tmp_path, [live_on_bluesky("did:plc:a", "3l3qo2vutsw2b"), *twins])
+    erase(tmp_path, ids=[link + "3l3qo2vutsw2b"])
+    with pytest.raises(StreamError, match="Different posts"):
+        erase(tmp_path, ids=[link + "3l3qo2vutsw2c"])
+    assert visible(tmp_path) == [twin["key"] for twin in twins]
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, ["forget", *map(str, arguments)], catch_exceptions=False).stderr
+
+
+def test_a_bluesky_handle_that_cannot_be_matched_fails_after_the_rest_is_erased(tmp_path):
+    store(tmp_path, [live_on_bluesky("did:plc:a", "1"), post("2", "bob")])
+    with pytest.raises(StreamError, match=r"posts of ann\.bsky\.social stay.*DID"):
+        command(tmp_path, "--author", "@ann.bsky.social", "--author", "bob")
+    assert scan(tmp_path).collect()["author"].to_list() == ["did:plc:a"]
+
+
+def test_a_namesake_with_no_platform_stays_and_is_named(tmp_path):
+    store(tmp_path, [post("1", "ann"), post("2", "ann", None)])
+    said = command(tmp_path, "--author", "ann", "--platform", "x")
+    assert "Posts of ann that state no platform stay" in said
+    assert visible(tmp_path) == ["None:2"]
+    assert "Erased 1 post" in command(tmp_path, "--author", "ann")
 
 
 def test_unreadable_records_and_replies_lose_the_persons_words(tmp_path):

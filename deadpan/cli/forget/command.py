@@ -36,25 +36,39 @@ def forget(
     plan = request.plan(
         results, collect("id", post, ids, platform), collect("author", author, authors, platform)
     )
-    if plan.unknown:
-        more = len(plan.unknown) - _LISTED
-        rest = f" and {more:,} more" if more > 0 else ""
-        say(f"No stored post matches {', '.join(plan.unknown[:_LISTED])}{rest}.")
-        if any(re.fullmatch(r"\d{15}00+", value) for value in plan.unknown):
-            say("A long id that ends in zeros was probably rounded by a spreadsheet.")
+    _say_what_stays(plan)
     posts = counted(plan.posts["key"].n_unique(), "post")
     accounts = counted(len(plan.accounts), "account")
     if dry_run:
         say(f"Would erase {posts}" + (f", and hide {accounts} for good." if plan.accounts else "."))
-        return
-    remains = erasure.forget(results, plan)
-    if plan.accounts:
-        say(f"Later posts of {accounts} will be hidden as they arrive.")
-    if remains:
+    elif remains := erasure.forget(results, plan):
         raise StreamError(
-            f"Hid {posts}, but some are in files that are not committed: "
-            f"{', '.join(remains[:_LISTED])}. "
+            f"Hid {posts}, but some are in files that are not committed: {_listed(remains)}. "
             "Upkeep removes them within two days, or `deadpan compact --erase-now` does at once."
         )
-    if plan.deletions:
+    elif plan.deletions:
         say(f"Erased {posts}. Only the ids and account names stay, to keep them out.")
+        if plan.accounts:
+            say(f"Later posts of {accounts} will be hidden as they arrive.")
+    if plan.handles:
+        raise StreamError(
+            f"Any live Bluesky posts of {_listed(plan.handles)} stay, since those name their "
+            "author by DID alone. Give the account's did:plc:… as the author."
+        )
+
+
+def _say_what_stays(plan: request.Plan) -> None:
+    if plan.unknown:
+        say(f"No stored post matches {_listed(plan.unknown)}.")
+    if any(re.fullmatch(r"\d{15}00+", value) for value in plan.unknown):
+        say("A long id that ends in zeros was probably rounded by a spreadsheet.")
+    if plan.spared:
+        say(
+            f"Posts of {_listed(plan.spared)} that state no platform stay. "
+            "To erase them too, repeat this without --platform."
+        )
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _LISTED
+    return ", ".join(names[:_LISTED]) + (f" and {more:,} more" if more > 0 else "")

@@ -12,7 +12,7 @@ from deadpan.errors import StreamError
 from deadpan.inputs.archives.keys import FileKeys
 from deadpan.inputs.formats.links import linked_post
 from deadpan.inputs.lists import Request
-from deadpan.records import Post, make_key
+from deadpan.records import UNIQUE_ID, Post, make_key
 from deadpan.store.deletions import DELETION_COLUMNS, FORGET, IS_SCOPED
 from deadpan.store.identity import (
     IS_RUINED,
@@ -31,10 +31,20 @@ from deadpan.store.visibility import Visibility
 _X = r"(?:https?://)?(?:\w+\.)?(?:x|twitter)\.com"
 _PROFILE = re.compile(rf"(?:{_X}|(?:https?://)?bsky\.app/profile)/([^/?#]+)", re.IGNORECASE)
 _MASTODON_PROFILE = re.compile(r"https?://([^/]+)/@([^/@?#]+)")
+_BLUESKY_POST = re.compile(r"https?://bsky\.app/profile/[^/:]+(/post/[2-7a-z]{13})")
+_BLUESKY_HANDLE = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+")
 _COLUMNS = ("kind", "key", "platform", "id", "author")
 _AUTHOR = pl.col("author").str.to_lowercase().str.strip_prefix("@")
 _DID = did("id").str.to_lowercase()
 _IS_OLD = (is_numbered() & (pl.col("key") == pl.col("id"))).fill_null(False)
+_HAS_NO_PLATFORM = pl.col("platform").is_null()
+_MAY_BE_TWEET = _HAS_NO_PLATFORM & pl.col("id").str.contains(f"^({UNIQUE_ID})$")
+_POST_NAMES = [
+    *map(pl.col, ("key", "id", "url")),
+    pl.when(_MAY_BE_TWEET).then("x:" + pl.col("id")),  # From a file with ids and no links.
+    # Bluesky's app links to a post by handle, which its live stream never gives.
+    pl.when(platform="bluesky").then("bluesky:/post/" + pl.col("id").str.slice(-13)),
+]
 _TELLING = 12
 """A post's id or words are sought in unreadable records only if they are at least this long."""
 
@@ -47,6 +57,10 @@ class Plan:
     deletions: list[Row]
     """The rows that will hide them, for good."""
     unknown: list[str]
+    spared: list[str]
+    """Asked for on one platform, and also the name of posts that state none."""
+    handles: list[str]
+    """Unknown accounts that may have posts under their Bluesky DID."""
     traces: list[str]
     """In lower case, what gives away an unreadable record as one of these posts."""
 
@@ -75,6 +89,8 @@ def plan(results: Where, ids: Sequence[Request], authors: Sequence[Request]) -> 
         accounts=accounts,
         deletions=[row | {"kind": "delete", "source": FORGET} for row in hidden],
         unknown=_unknown(ids, by_id) + _unknown(authors, by_author),
+        spared=_spared(stored, posts, ids, authors),
+        handles=_handles(stored, authors, by_author),
         traces=list({form.lower() for name in names for form in (name, json.dumps(name)[1:-1])}),
     )
 
@@ -98,10 +114,10 @@ def _with_todays_keys(rows: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _posts_named(rows: pl.LazyFrame, entries: Sequence[Request]) -> pl.DataFrame:
-    found = _match(rows, entries, _id_spellings, [pl.col("key"), pl.col("id"), pl.col("url")])
+    found = _match(rows, entries, _id_spellings, _POST_NAMES)
     # One post can have two keys, if it came both with its link and without.
     writer = pl.struct("platform", "author", pl.when(IS_SCOPED).then("key"))
-    if (shared := _ambiguous(found, pl.col("key"), writer)) is not None:
+    if (shared := _ambiguous(found.remove(_MAY_BE_TWEET), pl.col("key"), writer)) is not None:
         raise StreamError(
             f"Different posts have the id {shared['entry'][0]}. Give --platform, or a post's "
             f"key: {', '.join(shared['key'].unique().sort().head(3))}."
@@ -175,15 +191,34 @@ def _unknown(entries: Sequence[Request], found: pl.DataFrame) -> list[str]:
     return list(dict.fromkeys(entry.value for entry in entries if entry.value not in known))
 
 
+def _spared(
+    stored: pl.LazyFrame, erased: pl.DataFrame, ids: Sequence[Request], authors: Sequence[Request]
+) -> list[str]:
+    def anywhere(entries: Sequence[Request]) -> list[Request]:
+        return [Request(entry.value) for entry in entries if entry.platform]
+
+    rows = among_rows(stored.filter(_HAS_NO_PLATFORM), erased["row"], "anti")
+    by_id = _match(rows, anywhere(ids), _id_spellings, _POST_NAMES)
+    by_author = _match(rows, anywhere(authors), _author_spellings, [_AUTHOR])
+    return sorted({*by_id["entry"], *by_author["entry"]})
+
+
+def _handles(stored: pl.LazyFrame, authors: Sequence[Request], found: pl.DataFrame) -> list[str]:
+    asked = [one for one in authors if (one.platform or "bluesky").lower() == "bluesky"]
+    names = (_author_spellings(value)[0] for value in _unknown(asked, found))
+    handles = list(filter(_BLUESKY_HANDLE.fullmatch, names))
+    by_did = stored.filter(pl.col("author").str.starts_with("did:")).select("key").head(1)
+    return handles if handles and len(by_did.collect()) else []
+
+
 def _id_spellings(value: str) -> list[str]:
     is_link = value.startswith(("https://", "http://"))
     plain = re.split("[?#]", value)[0].rstrip("/") if is_link else value
-    link = linked_post(plain)
-    return [
-        value,
-        plain,
-        *([make_key(link.platform, link.unique)] if link and link.platform else []),
-    ]
+    if (link := linked_post(plain)) and link.platform:
+        return [value, plain, make_key(link.platform, link.unique)]
+    if by_handle := _BLUESKY_POST.fullmatch(plain):
+        return [value, plain, f"bluesky:{by_handle[1]}"]
+    return [value, plain]
 
 
 def _author_spellings(value: str) -> list[str]:
