@@ -111,6 +111,10 @@ def test_typed_values_are_unwrapped(wrap):
         {"event": "review.deleted", "data": {"id": 7}},
         POST | {"_hoodie_is_deleted": True},
         POST | {"__debezium_op": "d"},
+        POST | {"deleted_on": "01/04/2024"},
+        {"action": "D", "data": POST},
+        {"op": "d", "before": {"Value": {"id": 7}}},
+        {"event": "comment.deleted", "comment": RENAMED, "post": POST | {"id": 6}},
         POST | {"type": "DELETE"},
         RENAMED | {"action": "delete"},
         RENAMED | {"DEL_FLAG": "Y"},
@@ -134,6 +138,7 @@ def test_a_change_event_that_deletes_is_a_deletion(event):
         POST | {"action": "delete", "type": "D"},
         {"type": "com.example.like.deleted", "data": {"id": 7}},
         {"old_val": POST, "new_val": POST},
+        *(POST | {"deleted_at": never} for never in (0, "1970-01-01 00:00:00", "31/12/9999")),
         POST | {"parent_is_deleted": True, "user_deleted": True},
         POST | {"after": None, "before": {"id": 6}},
         {"op": "d", "before": {"row": 8, "quoted": POST}},
@@ -148,6 +153,7 @@ def test_other_events_delete_nothing(event):
     [
         {"isDdl": True, "sql": "ALTER TABLE reviews ADD stars int", "data": None},
         {"type": "STATE", "value": {"bookmarks": {}}},
+        {"op": "u", "after": POST | {"text": "__debezium_unavailable_value"}},
     ],
 )
 def test_what_a_database_says_of_itself_is_skipped(event):
@@ -160,6 +166,9 @@ def test_what_a_database_says_of_itself_is_skipped(event):
         {"status": 200, "message": "OK", "reviews": [RENAMED]},
         {"meta": {"status": 200, "msg": "OK"}, "response": {"posts": [RENAMED]}},
         {"event": "update", "data": RENAMED},
+        {"action": "C", "data": RENAMED},
+        {"user": "loader", "message": "new post", "time": UNIX + 9, "payload": RENAMED},
+        {"op": "c", "fields": [{"name": name, "value": value} for name, value in POST.items()]},
         {"type": "Question", "id": 7, "content": "Oh joy", "user": "ada", "time": UNIX},
     ],
 )
@@ -216,6 +225,15 @@ def test_naming_the_wrapping_as_the_text_still_unwraps_it(read):
 )
 def test_a_table_that_pandas_wrote_as_one_object_is_read(table):
     assert_is_the_post(read_message(table))
+
+
+def test_a_table_of_lists_is_not_one_post():
+    assert [post.text for post in read_message({"n": [1, 2], "text": ["a", "b"]})] == ["a", "b"]
+
+
+def test_a_deleted_row_with_no_id_is_no_post(read):
+    reading = read("text,is_deleted\na,0\nb,1\n")
+    assert (reading.texts, reading.archives.skipped["deleted rows"]) == (["a"], 1)
 
 
 def test_wrapping_past_the_limit_is_rejected():

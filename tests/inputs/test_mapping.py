@@ -335,3 +335,26 @@ def test_a_header_may_name_the_zone(read, header, clock):
 
 def test_an_id_loses_the_mark_that_kept_it_from_being_a_number(read):
     assert read("status_id,text\nx1772172819900149817,a\n").posts[0].id == "1772172819900149817"
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        f"/Date({UNIX}000)/",
+        [2024, 3, 25, 8, 5],
+        {"epochSecond": UNIX, "nano": 0},
+        {"date": "2024-03-25 09:05:00.000000", "timezone_type": 3, "timezone": "Europe/Berlin"},
+    ],
+)
+def test_times_as_programming_languages_write_them(read, time):
+    assert read(lines({"body": "Oh joy", "posted": time})).posts[0].created_at == MOMENT
+
+
+def test_a_key_that_is_named_as_a_time_but_holds_none_is_pointed_out(read):
+    assert "'posted' could be it" in read(lines({"body": "Oh joy", "posted": "lately"})).notes
+
+
+def test_a_scraper_may_keep_a_tweets_user_and_rename_the_rest(read):
+    tweet = {"id": 7, "text": "a", "user": {"screen_name": "ada"}, "created_at": TIME}
+    [post] = read(lines(tweet | {"media": [{"original": PICTURE}], "in_reply_to": 5})).posts
+    assert (post.key, post.images, post.reply_to) == ("x:7", (PICTURE,), "5")

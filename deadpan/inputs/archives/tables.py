@@ -133,9 +133,9 @@ def _read_row(row: Row, table: Table, layout: Layout, context: Context) -> list[
     dates = layout.first("created_at") if row.number <= (table.header_row or 0) + 2 else ""
     if len(loose(dates)) > 3 and loose(dates) in loose(str(cells.get(dates, ""))):
         return context.skip("further headers")  # As survey tools write.
-    if "id" in layout.paths and (change := change_in(cells, has_text=True)):
-        if change == "outdated":
-            return context.skip("outdated rows")
+    if change := change_in(cells, has_text=True):
+        if change == "outdated" or "id" not in layout.paths:
+            return context.skip(f"{change} rows")
         context = replace(context, is_deleting=True)
     taken = layout.content_keys | {p[0] for name, p in layout.paths.items() if name != "above"}
     extra = {header: cell for header, cell in filled.items() if header not in taken}

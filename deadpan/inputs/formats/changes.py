@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from deadpan.inputs.formats.envelopes import named_items, opened, unwrapped
+from deadpan.inputs.formats.times import is_time
 from deadpan.inputs.formats.values import Json, flag, loose, object_at, text_at
 
 _ROLES = re.compile(
@@ -22,6 +23,8 @@ _DELETES = re.compile(
     r"(.*\b(post|comment|message|tweet|status|review|row|record|item)s? ?)?(delete|remove)d?( v\d)?"
 )
 _OUTDATES = re.compile(r"-U|update_(preimage|before)", re.IGNORECASE)
+# What a column that cannot be null has instead of a time.
+_NEVER = re.compile(r"^(0(\.0)?|-.*)$|(?<![\d.+])(0001|1753|1899|1900|1969|1970|2999|9999)(?!\d)")
 _SQL_SERVER = {"1": "delete", "3": "update_before"}
 _NOTICE = re.compile("channel_(join|leave)|GuildMemberJoin|bootstrap-(start|complete)")
 
@@ -35,7 +38,7 @@ def change_in(record: Json, *, has_text: bool) -> Literal["deleted", "outdated"]
         if role == "group" and isinstance(value, dict):
             if change := change_in(value, has_text=has_text):
                 return change
-        elif (role == "flag" and flag(value)) or (role == "time" and re.match("[1-9]", str(value))):
+        elif (role == "flag" and flag(value)) or (role == "time" and _is_set(value)):
             return "deleted"
         elif role in ("operation", "event"):
             name = (
@@ -46,7 +49,8 @@ def change_in(record: Json, *, has_text: bool) -> Literal["deleted", "outdated"]
             subject = text_at(record, "item") if key == "verb" else ""  # It may be a mere like.
             # deadpan's own message keeps such a key for its user, as a moderator's label.
             is_remark = role == "event" and name == "delete" and "text" in record
-            if _deletes(f"{subject} {name}", role == "operation", has_text) and not is_remark:
+            is_operation = role == "operation" or (key == "action" and not has_text)
+            if _deletes(f"{subject} {name}", is_operation, has_text) and not is_remark:
                 return "outdated" if flag(record.get("METADATA$ISUPDATE")) else "deleted"
         elif role == "new" and value is None and not has_text and row_before(record):
             return "deleted"
@@ -72,6 +76,10 @@ def with_key(row: Any, event: Json) -> Any:
     return keys | row if keys and isinstance(row, dict) else row
 
 
+def _is_set(time: Any) -> bool:
+    return is_time(time) and not _NEVER.search(str(time))
+
+
 def _deletes(name: str, is_operation: bool, has_text: bool) -> bool:
     words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().strip()
     if words in ("d", "remove"):
@@ -89,7 +97,8 @@ def _role(key: str) -> str | None:
 def is_notice(record: Json, *, has_text: bool) -> bool:
     """Whether a chat, a stream or a database wrote it about itself."""
     kind = text_at(record, "subtype") or text_at(record, "type")
-    is_transaction = record.get("op") in ("t", "m") or record.get("action") in ("B", "C")
+    is_boundary = record.get("action") in ("B", "C") and dict not in map(type, record.values())
+    is_transaction = is_boundary or record.get("op") in ("t", "m")
     is_schema = record.get("isDdl") is True or "ddl" in record or kind in ("SCHEMA", "STATE")
     is_technical = is_transaction or is_schema or record.keys() == {"error"} or kind == "service"
     return bool(_NOTICE.fullmatch(kind)) or (is_technical and not has_text)

@@ -16,12 +16,14 @@ _BASE64_JSON = re.compile(r"(e[wy]|W[3wy]|I[iln])[\w+/-]{8,}={0,2}")
 # MongoDB, Avro's JSON, DynamoDB and Firestore name a value's type in an object around it.
 _TYPE = re.compile(
     r"\$(oid|date|uuid|number\w+)|string|bytes|boolean|int|long|float|double|array|map"
-    r"|[a-z]\w*(\.\w+)*\.[A-Z]\w*|S|N|M|L|SS|BOOL|NULL|values|fields"
+    r"|[a-z]\w*(\.\w+)*\.[A-Z]\w*|S|N|M|L|SS|BOOL|NULL|values|fields|Value"
     r"|(string|integer|double|boolean|timestamp|null|map|array)Value"
 )
-# Feeds, WordPress, Protobuf and Go describe a value in an object around it.
-_VALUES = ("label", "$t", "#text", "rendered", "value", "seconds", "_seconds", "String", "Time")
-_DESCRIPTIONS = {"attributes", "type", "protected", "raw", "nanos", "_nanoseconds", "Valid", "set"}
+# Feeds, WordPress, Protobuf, Java and Go describe a value in an object around it.
+_VALUES = {"label", "$t", "#text", "rendered", "value", "String", "Time"}
+_VALUES |= {"seconds", "_seconds", "epochSecond"}
+_DESCRIPTIONS = {"attributes", "type", "protected", "raw", "Valid", "set"}
+_DESCRIPTIONS |= {"nano", "nanos", "_nanoseconds"}
 
 
 def opened(value: Any) -> Any:
@@ -43,8 +45,10 @@ def untyped(record: Json) -> Json:
     for kind in ("column", "key"):  # As PostgreSQL's wal2json writes a row, in its two versions.
         if names := list_at(record, f"{kind}names"):
             return dict(zip(map(str, names), list_at(record, f"{kind}values"), strict=False))
-    if "table" in record and (cells := objects_at(record.get("columns") or record.get("identity"))):
-        return {str(c.get("name")): c.get("value") for c in cells} | {"op": record.get("action")}
+    listed = record.get("columns") or record.get("identity") or record.get("fields")
+    if ("table" in record or "op" in record) and (cells := objects_at(listed)):
+        operation = {"op": record.get("op") or record.get("action")}
+        return {str(cell.get("name")): cell.get("value") for cell in cells} | operation
     if caption := record.get("edge_media_to_caption"):  # As Instagram's web app has it.
         return record | {"caption": picked(caption, ["edges", "0", "node", "text"], False)}
     return _bare(record, 0) if any(map(_is_typed, record.values())) else record
@@ -78,6 +82,10 @@ def as_rows(record: Json) -> list[Json] | None:
     if isinstance(names := record.get("columns"), list) and isinstance(record.get("data"), list):
         return [dict(zip(map(str, names), row, strict=False)) for row in record["data"]]
     first = next(iter(record.values()), None)
+    if isinstance(first, list) and min(len(first), len(record)) > 1 and not objects_at(first[0]):
+        is_even = all(type(cells) is list and len(cells) == len(first) for cells in record.values())
+        rows = zip(*record.values(), strict=True) if is_even else ()
+        return [dict(zip(record, row, strict=True)) for row in rows]
     if not isinstance(first, dict) or not first or not all(map(str.isdecimal, first)):
         return None
     if all(isinstance(cells, dict) and cells.keys() == first.keys() for cells in record.values()):

@@ -237,6 +237,8 @@ class Finder:
         elif not self._context.is_member or not self._has_header:
             if is_table and not any(self._mostly(is_prose, path) for path in vague):
                 vague = [path for path in self._free(self._columns) if names.analyse(path).is_own]
+            if not vague and "headline" in self._free(self._columns):
+                vague = ["headline"]
             is_text = is_prose if is_table else joined
             self._take_only("text", [path for path in vague if self._mostly(is_text, path)])
             if not is_table and not vague:
@@ -262,6 +264,8 @@ class Finder:
         if first is None and self.layout.is_table:  # Its values may begin further down.
             first = next((path for path in paths if not self._values(path)), None)
             first = first or (paths[0] if paths and name == "created_at" else None)
+        if not first and name == "created_at":
+            self._doubt(name, [path for path in paths if self._mostly(bool, path)])
         if first and not (name == "title" and self._is_shared_title(first)):
             numbered = (p for p in paths if name == "images" and re.search(r"\d", p))
             self._paths[name] = list(dict.fromkeys([first, *numbered]))

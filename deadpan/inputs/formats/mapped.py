@@ -120,6 +120,8 @@ class Mapped:
             if not identity["id"]:
                 raise Unreadable(_NO_ID)
             return [Deletion(**{name: identity[name] for name in ("platform", "id", "key")})]
+        if text == "__debezium_unavailable_value":
+            return context.skip("updates that leave the text as it was")
         images = self._images()
         text = self._text("repost_text", identity["platform"]) or ("" if text in _ERASED else text)
         if images and not self.is_native:

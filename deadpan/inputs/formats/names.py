@@ -34,15 +34,15 @@ _NAMES = {
     "text": "fulltext textoriginal text rawcontent fullcontent content selftext body message "
     "(?:text|body|content)(?:text|plain|raw|display|html|rendered) (?:raw|plain|html)(?:text|body) "
     "tweet post comment review feedback msg reply hitsentence soundbitetext caption openingtext "
-    "snippet cooked verbatim texte texto testo tekst inhalt nachricht kommentar commentaire "
-    "comentario mensaje",
+    "snippet cooked verbatim sentence utterance texte texto testo tekst inhalt nachricht "
+    "kommentar commentaire comentario mensaje",
     "id": "idstr id restid pk guid uuid cid clientmsgid identifi(?:er|ant|cador) "
     f"(?:object|feedback|recommendation)id (?:{_KIND}|feedback)(?:no|nr|key|ref)",
     "created_at": f"{_MADE_AT}(?:utc|gmt|unix|unixtime|epoch) createdat datetime "
     f"{_MADE}(?:at|on)?(?:datetime|timestamp)? {_CLOCK}(?:of)?{_MADE} {_MADE_AT}(?:iso|ms|parsed) "
     f"{_MADE}(?:at|on)?date date {_MADE_AT} at|datum|fecha",
     "author": f"{_PERSON}*(?:screenname|handle|shortname|uniqueid|login|acct) {_PERSON}+username "
-    f"username|userprofilename|nom(?:bre)?de?l?{_PERSON} {_PERSON} "
+    f"username|userprofilename|nom(?:bre)?de?l?{_PERSON} (?:from|by)?{_PERSON} "
     f"{_PERSON}+name {_PERSON}+(?:nick|nickname|(?:display|full)name|title|昵称) "
     f"(?:page|blog|display|nick|full)?name|who (?:{_PERSON}+d?id){{1,2}}",
     "url": "permalink(?:url)? url (?:twitter|web|share)url link",
@@ -61,7 +61,7 @@ _NAMES = {
     # These only complete a field above.
     "at_uri": "uri",
     "time": f"{_MADE}?time uhrzeit",
-    "zone": "timezone tz utcoffset",
+    "zone": f"{_MADE_AT}?timezone tz utcoffset",
     "thumbnails": f"(?:media|video)?(?:thumbnail|thumb|previewimage|(?<=video)cover)s?{_ADDRESS}",
     "quote_of": f"quoteof quoted?{_POINTER}",
     "quote_text": f"quoted?{_KIND}?{_BODY}",
@@ -91,7 +91,9 @@ _OTHERS_WORDS = re.compile(
     r"|errors?|alt|ocr|translat\w+|voice to|before|old|previous|includes|card|pinned)\b"
     r"|^(to|response)\b(?! id$)"
 )
-_ABOVE_A_COMMENT = re.compile(r"(post|video|article|tweet|status|submission|story)(?!ed|er|ing)")
+_ABOVE_A_COMMENT = re.compile(
+    "(post|video|article|tweet|status|submission|story|page)(?!e[dr]|ing)"
+)
 _UNDER_OTHERS = ("comment", "review", "message", "msg", "note", "mention")
 _MAYBE_TEXT = re.compile(r"\b(text|body|content|message|comment|review|desc|description|summary)$")
 

@@ -24,7 +24,7 @@ _NO_PICTURE = re.compile(
 _ORIGINALS = ("mediaurlhttps", "mediaurl", "fullurl", "fullsize", "imageurl", "displayurl", "src")
 _TYPES = ("type", "mediatype", "mimetype", "contenttype")
 _STILLS = ("previewimageurl", "thumbnailurl", "previewurl", "thumbnail", "thumb")
-_ANY_FILE = ("url", "uri", "path", "contenturl")
+_ANY_FILE = ("url", "uri", "path", "contenturl", "original")
 
 
 def pictures_in(value: Any, thumbnails: Any = None) -> list[str]:

@@ -142,8 +142,9 @@ def _read_known(name: str, record: Json, context: Context) -> list[Item]:
     if len(items) != 1 or not isinstance(post := items[0], Post):
         return items
     fields = list(chosen_values(record, context))
-    if name in _POSTS and not post.author and _has_key(record, "author"):  # It was flattened.
-        fields += [field for field in ("author", "images", "reply_to") if not getattr(post, field)]
+    if name in _POSTS:  # A scraper may have flattened or renamed these.
+        lacking = {field for field in ("author", "images", "reply_to") if not getattr(post, field)}
+        fields += lacking & _named_fields(record)
     fields += ["key"] * ("id" in fields) + ["hashtags", "mentions"] * ("text" in fields)
     with suppress(Unreadable):
         for other in read_object(record, context) if fields else ():
@@ -172,7 +173,8 @@ def _contents(record: Json, text: str | None, context: Context, is_last_resort: 
     is_signed = _has_key(record, "author")
     if text and not is_signed and (inner := _shipped(record, text, context)):
         return {text: inner}
-    if text and (is_signed or text == "text"):
+    is_log = text in ("message", "msg") and not _has_key(record, "id")
+    if text and (is_signed or text == "text") and not is_log:
         return {}
     before = row_before(record) if context.is_deleting else {}
     for key in filter(record.__contains__, (*_CARRIERS, *before, *LIST_KEYS)):
@@ -191,12 +193,13 @@ def _contents(record: Json, text: str | None, context: Context, is_last_resort: 
         inners = {key: inner for key, inner in inners.items() if not _is_outcome(inner)}
         named = {k: _posts_of(v, context) for k, v in inners.items() if _holds_post(v, context)}
         return named or {k: v for k, v in inners.items() if _holds_prose(v)}
-    return {
+    posts = {
         key: with_key(inner, record)
         for key, inner in inners.items()
         if isinstance(inner, dict) and names.analyse(key).is_own
         if _holds_post(inner, context, key if inner is record[key] else None)
     }
+    return {} if len(posts) > 1 and "comment" in posts else posts  # The other is its parent.
 
 
 def _is_outcome(value: Any) -> bool:
@@ -264,4 +267,8 @@ def _text_key(record: Json, context: Context) -> str | None:
 
 
 def _has_key(record: Json, field: str) -> bool:
-    return any(v and k != "name" and field in names.suggested(k) for k, v in named_items(record))
+    return field in _named_fields(record)
+
+
+def _named_fields(record: Json) -> set[str]:
+    return {f for k, v in named_items(record) if v and k != "name" for f in names.suggested(k)}

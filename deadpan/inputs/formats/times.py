@@ -95,11 +95,13 @@ def as_written(value: Any, date_order: str | None = None, zone: tzinfo | None = 
                 return datetime(value.year, value.month, value.day)
             case int() | float() if not isinstance(value, bool):
                 return _from_number(value)
+            case [int(), int(), int(), *_] if len(value) <= 7:  # As Java's Jackson writes one.
+                return datetime(*value[:6])
             case str() if len(value) < 100:
                 return _from_text(" ".join(value.split()).strip("\"'"), date_order, zone)
     except DoubtfulTime:
         raise
-    except (ValueError, ArithmeticError):
+    except (ValueError, ArithmeticError, TypeError):
         pass
     raise Unreadable(f"{shown(value)} is not a time like 2026-03-02T08:00:00Z")
 
@@ -137,8 +139,8 @@ def _from_number(number: float) -> datetime:
 
 @lru_cache(maxsize=256)  # Finding a field parses its value before reading it does.
 def _from_text(text: str, date_order: str | None, zone: tzinfo | None) -> datetime:
-    if number := re.fullmatch(r"\d{8,19}(\.\d+)?", text):
-        return _from_number(float(text) if number[1] else int(text))
+    if number := re.fullmatch(r"(?:/Date\()?(\d{8,19}(\.\d+)?)(?:([+-]\d{4})?\)/)?", text):
+        return _from_number(float(number[1]) if number[2] else int(number[1]))
     if x := _X_TIME.fullmatch(text):  # The commonest form of all skips the slow way.
         text = f"{x[4]}-{_MONTHS.index(x[1].lower()) + 1:02}-{x[2]}T{x[3]}Z"
     if not _WHOLE_DATE.search(text):
