@@ -50,7 +50,7 @@ def _write_backbones(folder: Path) -> None:
     for name, network in {
         "text": hf.BertModel(hf.BertConfig(vocab_size=len(WORDS), hidden_size=16, **small)),
         "picture": hf.SiglipVisionModel(
-            hf.SiglipVisionConfig(image_size=32, hidden_size=16, **small)
+            hf.SiglipVisionConfig(image_size=32, patch_size=8, hidden_size=16, **small)
         ),
         "bart": hf.BartForConditionalGeneration(
             hf.BartConfig(vocab_size=len(WORDS), d_model=32, **bart)
