@@ -42,7 +42,7 @@ def _on_node(settings: PipelineSettings, model_id: str, table_id: str | None) ->
     checkpoint = Checkpoint.open(settings.models.model)
     if checkpoint.id != model_id:
         raise StreamError(f"its {checkpoint.folder} is another model.")
-    checkpoint.fetch_backbones(explainer=settings.models.explain)
+    checkpoint.fetch_backbones(explainer=settings.models.explain, verify=True)
     settings.api.api_token_value()
     if settings.stream.out:
         ResultTable.probe_location(settings.stream.out)

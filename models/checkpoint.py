@@ -89,12 +89,13 @@ class Checkpoint:
         if self.screen and not detector:
             write(folder, "screen", self.screen, self.weights("screen").read_bytes())
 
-    def fetch_backbones(self, *, explainer: bool = True) -> None:
+    def fetch_backbones(self, *, explainer: bool = True, verify: bool = False) -> None:
+        """Whatever loads one verifies it. That takes seconds, and a start on a CPU loads none."""
         for config in (self.detector, self.explainer) if explainer else (self.detector,):
-            backbones.locate(config.backbone)
-            backbones.locate(config.pictures.backbone, backbones.PICTURE_FILES)
+            backbones.locate(config.backbone, verify=verify)
+            backbones.locate(config.pictures.backbone, backbones.PICTURE_FILES, verify=verify)
         if self.screen:
-            backbones.locate(self.screen.backbone)
+            backbones.locate(self.screen.backbone, verify=verify)
 
 
 def write(folder: Path, part: str, config: NetworkConfig, weights: bytes) -> None:

@@ -19,7 +19,8 @@ class Writer:
         self._normaliser, self._engine = config.normaliser, engine
         self._tokenizer = backbones.load_tokenizer(config.backbone, config.max_tokens)
         self._pool = ThreadPoolExecutor(engine.workers, "explainer")
-        special = json.loads((backbones.locate(config.backbone) / "config.json").read_bytes())
+        folder = backbones.locate(config.backbone, ("config.json",))
+        special = json.loads((folder / "config.json").read_bytes())
         start = special["decoder_start_token_id"], special["bos_token_id"]
         self._search = Search(config.beams, config.max_new_tokens, start, special["eos_token_id"])
 

@@ -74,6 +74,7 @@ def _models(settings: Settings) -> str:
     checkpoint = Checkpoint.open(settings.models.model)
     if settings.serving.ray:  # This machine may have neither the nodes' GPU nor their cache.
         return f"{checkpoint.id} is whole."
+    checkpoint.fetch_backbones(explainer=settings.models.explain, verify=True)
     prepare_models(settings.models)
     Detector(checkpoint, settings.models)([Query("Great, another delay")])
     if settings.models.explain:
