@@ -1,8 +1,8 @@
-"""Peak memory of a replay's own process on an archive, and on one ten times larger.
+"""Peak memory of a replay on an archive, and on one ten times larger.
 
     python -m benchmarks.replay_memory [POSTS]
 
-That process reads, cuts chunks and commits. The models run in others and see only bounded
+One process reads, cuts chunks and commits. The models run in others and see only bounded
 batches, so here each chunk is stored unscored.
 """
 
@@ -15,12 +15,12 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.archive_memory import json_lines, tweets
-from deadpan.inputs.archives import Archives
 from deadpan.models import language
 from deadpan.records import Result, ToScore
 from deadpan.settings import Settings
 from deadpan.store.table import ResultTable
 from deadpan.streaming.blame import Blamed
+from deadpan.streaming.chunks import Cutter
 from deadpan.streaming.pipeline import Pipeline
 from deadpan.streaming.replay import ReplaySource
 from deadpan.streaming.selection.selector import Selector
@@ -38,7 +38,7 @@ def peak_mib(count: int) -> float:
         json_lines(archive, tweets(count))
         table = ResultTable.create(Path(folder, "results"))
         selector = Selector(settings.selection, language.detect)
-        source = ReplaySource(Archives([archive]), selector, table, scoring="", pictures_per_post=4)
+        source = ReplaySource(Cutter([archive], selector).chunks(), table)
         pipeline = Pipeline(source, unscored, table, settings.stream)
         pipeline.run()
         assert pipeline.tally["post"] == count

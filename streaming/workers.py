@@ -7,10 +7,11 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from queue import LifoQueue
 from typing import Generic, TypeVar
@@ -20,6 +21,10 @@ from deadpan.backoff import Backoff
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
+NO_LIMIT = 0
+
+_READING_SECONDS = 20
+_READING_SECONDS_PER_BYTE = 15 / (1 << 20)  # A MiB can hold 80,000 posts.
 _CLOCK_SECONDS_PER_CPU_SECOND = 6  # A busy machine must not make a job look hung.
 
 _log = logging.getLogger(__name__)
@@ -36,7 +41,7 @@ class Workers(Generic[Job, Answer]):
     """Up to `count` processes, each started when first needed. They end with this process.
 
     Each calls `prepare` once, for the function that does its jobs. All of these are pickled.
-    The `name` shows in `ps`.
+    The `name` shows in `ps`. They share standard input and these `descriptors` with this process.
     """
 
     def __init__(
@@ -45,8 +50,10 @@ class Workers(Generic[Job, Answer]):
         prepare: Callable[[], Callable[[Job], Answer]],
         count: int,
         attempts: int = 2,
+        descriptors: Sequence[int] = (),
     ) -> None:
-        self._name, self._prepare, self._closed = name, prepare, threading.Event()
+        self._spawn = partial(_Process, name, descriptors)
+        self._prepare, self._closed = prepare, threading.Event()
         self._attempts, self.threads = attempts, ThreadPoolExecutor(count, name)
         """One for each process, to wait for it."""
         self._idle: LifoQueue[_Process | None] = LifoQueue()
@@ -82,7 +89,7 @@ class Workers(Generic[Job, Answer]):
         """A worker that cannot start is no job's fault, so this waits until one can."""
         backoff = Backoff(0.5, 30)
         while not self._closed.is_set():
-            self._started.add(worker := _Process(self._name))
+            self._started.add(worker := self._spawn())
             failure: Broke | None = worker.ask(self._prepare)
             if failure is None:
                 return worker
@@ -99,14 +106,13 @@ class Workers(Generic[Job, Answer]):
 class _Process:
     """Not multiprocessing's, which would import the parent's main module, and with it Ray."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, descriptors: Sequence[int]) -> None:
         self._pipe, theirs = Pipe()
         with theirs:
             program = f"from {__name__} import work; work({theirs.fileno()})"
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", program, f"deadpan-{name}"],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), *descriptors],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,  # Out of Ctrl-C's reach.
             )
@@ -140,6 +146,11 @@ def work(descriptor: int) -> None:
             del job, answer
     except (EOFError, ConnectionError):
         return
+
+
+def seconds_to_read(size: int) -> float:
+    """Whatever takes longer over so many bytes has hung."""
+    return _READING_SECONDS + _READING_SECONDS_PER_BYTE * size
 
 
 @contextmanager

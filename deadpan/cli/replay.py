@@ -1,10 +1,13 @@
-"""`deadpan replay`: this process reads the files and commits; the Consumers score its chunks."""
+"""`deadpan replay`: a worker cuts the files into chunks, Consumers score them, and this commits."""
 
 import sys
 import threading
 import uuid
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
+from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,7 +16,6 @@ from typer import Option
 
 from deadpan.cli import options
 from deadpan.errors import StoreUnavailable
-from deadpan.inputs.archives import Archives
 from deadpan.launch import News, launched
 from deadpan.models import language
 from deadpan.models.checkpoint import Checkpoint
@@ -22,6 +24,8 @@ from deadpan.settings import Settings, load
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.table import ResultTable
 from deadpan.store.upkeep import keep_up
+from deadpan.streaming.chunks import Cutter
+from deadpan.streaming.isolated_cutter import IsolatedCutter
 from deadpan.streaming.pipeline import STOP_GRACE_SECONDS, Pipeline
 from deadpan.streaming.replay import ReplaySource
 from deadpan.streaming.selection.selector import Selector
@@ -65,27 +69,35 @@ def replay(
     config: options.Config = None,
 ) -> None:
     flags = {k: v for k, v in locals().items() if k != "paths"}
-    chosen = load(**flags)
-    archives = Archives(paths, chosen.inputs, image_root=chosen.pictures.image_root)
-    if not replay_archives(archives, chosen):
+    if not replay_files(paths, load(**flags)):
         raise typer.Exit(options.INTERRUPTED)
 
 
-def replay_archives(archives: Archives, settings: Settings) -> bool:
+def replay_files(paths: Sequence[Path], settings: Settings) -> bool:
     """Returns whether it reached the end, rather than being interrupted."""
     checkpoint = Checkpoint.open(settings.models.model)
+    cutter = Cutter(
+        paths,
+        Selector(settings.selection, language.detect),
+        checkpoint.id + to_json({n: settings[n] for n in _CHANGE_THE_RESULT}).decode(),
+        checkpoint.detector.pictures.max_per_post if settings.pictures.images else 0,
+        settings.inputs,
+        settings.pictures.image_root,
+    )
+    with closing(IsolatedCutter(cutter)) as reader:
+        return _replay(reader, checkpoint, settings)
+
+
+def _replay(reader: IsolatedCutter, checkpoint: Checkpoint, settings: Settings) -> bool:
     table = ResultTable.create(settings.require("out"))
-    selector = Selector(settings.selection, language.detect)
-    scoring = checkpoint.id + to_json({n: settings[n] for n in _CHANGE_THE_RESULT}).decode()
-    pictures = checkpoint.detector.pictures.max_per_post if settings.pictures.images else 0
-    source = ReplaySource(archives, selector, table, scoring=scoring, pictures_per_post=pictures)
+    source = ReplaySource(reader.chunks(), table)
     finished, tally = True, Counter[str]()
     # Before Ray starts, so that a bad file or a finished replay is answered at once.
     with Meter("Looking for new posts", "records") as meter:
         while not source.look_ahead():
-            meter.update(source.counts["records"], None)
-    notes_shown = len(archives.notes)
-    for note in archives.notes:
+            meter.update(source.progress.records, None)
+    notes_shown = len(source.progress.notes)
+    for note in source.progress.notes:
         say(note)
     try:
         if not source.exhausted:
@@ -98,13 +110,13 @@ def replay_archives(archives: Archives, settings: Settings) -> bool:
                 say("Replaying. Ctrl-C stops.")
                 pipeline = Pipeline(source, score, table, running.limits)
                 try:
-                    finished = _watch(pipeline, running, source, archives, settings)
+                    finished = _watch(pipeline, running, source, reader.total_bytes, settings)
                 finally:
                     tally = pipeline.tally
     finally:
-        for note in archives.notes[notes_shown:]:
+        for note in source.progress.notes[notes_shown:]:
             say(note)
-        say(_summary(source, archives))
+        say(_summary(source))
         stored = f"Stored in {settings.stream.out}: {describe(tally)}."
         say(stored if tally else "Nothing new was stored.")
         if not isinstance(sys.exception(), StoreUnavailable):
@@ -124,7 +136,7 @@ def _watch(
     pipeline: Pipeline,
     running: "Deployed",
     source: ReplaySource,
-    archives: Archives,
+    total_bytes: int | None,
     settings: Settings,
 ) -> bool:
     outcome: Future[None] = Future()
@@ -154,25 +166,22 @@ def _watch(
             beat.write(settings.require("out"))
             tally = pipeline.tally
             done = tally["post"] + tally["delete"] + tally["rejected"]
-            meter.update(done, _expected(source, archives), f"{tally['sarcastic']:,} sarcastic")
+            meter.update(done, _expected(source, total_bytes), f"{tally['sarcastic']:,} sarcastic")
     outcome.result()
     return True
 
 
-def _expected(source: ReplaySource, archives: Archives) -> int | None:
+def _expected(source: ReplaySource, total_bytes: int | None) -> int | None:
     """How many items this replay will store, if the unread bytes are like those read."""
-    new, met = source.counts["new"], source.counts["new"] + source.counts["already"]
     if source.exhausted:
-        return new
-    if not archives.total_bytes or not archives.bytes_read:
+        return source.new
+    if not total_bytes or not (bytes_read := source.progress.bytes_read):
         return None
-    return new + round(met * max(0.0, archives.total_bytes / archives.bytes_read - 1))
+    return source.new + round(source.progress.wanted * max(0.0, total_bytes / bytes_read - 1))
 
 
-def _summary(source: ReplaySource, archives: Archives) -> str:
-    skipped = Counter(archives.skipped)
-    skipped["stored before"] = source.counts["already"]
-    skipped["outside the filters"] = source.counts["filtered"]
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.items() if count)
-    read = f"Read {counted(source.counts['records'], 'record')}"
+def _summary(source: ReplaySource) -> str:
+    skipped = source.progress.skipped + Counter({"stored before": source.stored_before})
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
+    read = f"Read {counted(source.progress.records, 'record')}"
     return f"{read}. Skipped: {reasons}." if reasons else f"{read}."

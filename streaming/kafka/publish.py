@@ -10,10 +10,10 @@ from datetime import datetime
 
 from deadpan.inputs.archives import Record
 from deadpan.records import Item, Post
+from deadpan.streaming.chunks import local_pictures
 from deadpan.streaming.kafka.client import ensure_topic
 from deadpan.streaming.kafka.outbox import Outbox
 from deadpan.streaming.kafka.settings import Brokers
-from deadpan.streaming.replay import local_pictures
 
 _CONFIRM_SECONDS = 60
 

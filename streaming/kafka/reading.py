@@ -10,10 +10,8 @@ from deadpan.inputs import MessageReader, RegistryAway
 from deadpan.inputs.settings import InputSettings
 from deadpan.records import Item, Rejected
 from deadpan.streaming.selection.selector import Selector
-from deadpan.streaming.workers import Broke, Workers
+from deadpan.streaming.workers import Broke, Workers, seconds_to_read
 
-_HUNG_SECONDS = 20
-_HUNG_SECONDS_PER_BYTE = 15 / (1 << 20)  # A MiB can hold 80,000 posts.
 _MOST_WORKERS = 4  # One does it all, unless it is held up.
 _REGISTRY_PAUSE_SECONDS = 2
 
@@ -58,7 +56,7 @@ class Reader:
         self._workers.close()
 
     def _read(self, messages: Sequence[Message]) -> list[Kept]:
-        seconds = _HUNG_SECONDS + _HUNG_SECONDS_PER_BYTE * sum(one.size for one in messages)
+        seconds = seconds_to_read(sum(one.size for one in messages))
         while isinstance(answer := self._workers.do(messages, seconds), RegistryAway):
             self._waiting[threading.get_ident()] = str(answer)
             if self._closed.wait(_REGISTRY_PAUSE_SECONDS):

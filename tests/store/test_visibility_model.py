@@ -18,7 +18,6 @@ from deadpan.delivery.handoff.choice import Choice
 from deadpan.delivery.handoff.outlets import outlets
 from deadpan.delivery.handoff.relay import Relay
 from deadpan.delivery.handoff.settings import HandoffSettings
-from deadpan.inputs.archives import Archives
 from deadpan.inputs.formats import to_message
 from deadpan.inputs.lists import Request
 from deadpan.records import Deletion, Post, Result, make_key
@@ -26,6 +25,7 @@ from deadpan.store import index
 from deadpan.store.table import ResultTable
 from deadpan.store.upkeep import keep_up
 from deadpan.store.view import scan
+from deadpan.streaming.chunks import Cutter
 from deadpan.streaming.replay import ReplaySource
 from tests.delivery.receiver import Receiver
 from tests.store.manual import by_the_manuals_sql
@@ -151,7 +151,7 @@ def replay(file, events, watch, results):
     lines = (json.dumps(e).encode() if isinstance(e, dict) else to_message(e) for e in events)
     file.write_bytes(b"\n".join(lines))
     table, wanted = ResultTable(results), selector(watch=[f"{watch}={watch}"] if watch else [])
-    source = ReplaySource(Archives([file]), wanted, table, scoring="", pictures_per_post=0)
+    source = ReplaySource(Cutter([file], wanted).chunks(), table)
     pipeline(source, table, all_flagged).run()
 
 

@@ -3,16 +3,16 @@ import json
 import pytest
 
 from deadpan.errors import StreamError
-from deadpan.inputs.archives import Archives
 from deadpan.records import Result
 from deadpan.store.repair import repair
 from deadpan.store.schema import to_row
 from deadpan.store.table import ResultTable
 from deadpan.store.view import scan
-from deadpan.streaming.replay import CHUNK_ENTRIES, ReplaySource
+from deadpan.streaming.chunks import CHUNK_ITEMS, Cutter
+from deadpan.streaming.replay import ReplaySource
 from tests.streaming.pipelines import pipeline, selector, stored
 
-MANY = 2 * CHUNK_ENTRIES + 5
+MANY = 2 * CHUNK_ITEMS + 5
 
 
 @pytest.fixture
@@ -27,16 +27,14 @@ def archive(path, count, text="post"):
 
 def prepare(paths, out, scoring="model", **filters):
     table = ResultTable.create(out)
-    source = ReplaySource(
-        Archives(paths), selector(**filters), table, scoring=scoring, pictures_per_post=4
-    )
+    source = ReplaySource(Cutter(paths, selector(**filters), scoring, 4).chunks(), table)
     return source, pipeline(source, table)
 
 
 def replay(paths, out, **options):
     source, loop = prepare(paths, out, **options)
     loop.run()
-    return source.counts["new"]
+    return source.new
 
 
 def current(out):
@@ -59,7 +57,7 @@ def test_a_grown_file_redoes_only_its_last_chunk(tmp_path, out):
 def test_an_interrupted_replay_goes_on_where_it_stopped(tmp_path, out):
     file = archive(tmp_path / "a.jsonl", MANY)
     prepare([file], out)[1].step()
-    assert replay([file], out) == MANY - CHUNK_ENTRIES
+    assert replay([file], out) == MANY - CHUNK_ITEMS
     assert stored(out, "offset") == list(range(1, MANY + 1))
 
 
@@ -110,7 +108,7 @@ def test_equal_posts_with_no_id_are_all_kept(tmp_path, out):
 def test_filtered_posts_are_counted_and_not_stored(tmp_path, out):
     source, loop = prepare([archive(tmp_path / "a.jsonl", 10)], out, watch=["seven=7"])
     loop.run()
-    assert (stored(out, "text"), source.counts["filtered"]) == (["post 7"], 9)
+    assert (stored(out, "text"), source.progress.skipped["outside the filters"]) == (["post 7"], 9)
 
 
 def test_local_pictures_travel_with_their_chunk(tmp_path, out):

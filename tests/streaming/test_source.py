@@ -11,6 +11,7 @@ from deadpan.inputs.settings import InputSettings
 from deadpan.store.repair import repair
 from deadpan.store.table import ResultTable
 from deadpan.store.view import raw_rows
+from deadpan.streaming import workers
 from deadpan.streaming.kafka import bounded, reading, source
 from deadpan.streaming.kafka.client import ensure_topic
 from deadpan.streaming.kafka.topics import Subscription
@@ -85,7 +86,7 @@ def test_a_record_that_breaks_its_reader_is_rejected_by_name(member, send, topic
 def test_a_record_that_hangs_its_reader_holds_up_only_its_own_partition(
     member, send, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(reading, "_HUNG_SECONDS", 1.5)
+    monkeypatch.setattr(workers, "_READING_SECONDS", 1.5)
     joined, table = member()
     loop = pipeline(joined, table)
     send(["hang"])

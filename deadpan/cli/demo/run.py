@@ -11,7 +11,7 @@ from deadpan.analytics.periods import local_zone
 from deadpan.analytics.report import read_report
 from deadpan.analytics.terminal import print_report
 from deadpan.cli.demo.posts import write_archive
-from deadpan.cli.replay import replay_archives
+from deadpan.cli.replay import replay_files
 from deadpan.cli.run import run_live
 from deadpan.inputs.archives import Archives
 from deadpan.settings import Settings
@@ -28,15 +28,15 @@ def run_demo(out: Path) -> bool:
     """Returns whether it ran to the end. The user's own settings play no part in it."""
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="deadpan-demo-")))
-        archives = Archives([write_archive(scratch)])
+        files = [write_archive(scratch)]
         try:
             say("Starting Kafka")
             broker = stack.enter_context(local_broker(scratch / "kafka", say=say))
         except KafkaUnavailable as missing:
             say(f"{missing} Replaying the posts from a file instead.")
-            finished = replay_archives(archives, Settings.of(out=Location(out)))
+            finished = replay_files(files, Settings.of(out=Location(out)))
         else:
-            Publisher(broker.address, _TOPIC, partitions=2).publish(archives)
+            Publisher(broker.address, _TOPIC, partitions=2).publish(Archives(files))
             settings = Settings.of(brokers=broker.address, topic=_TOPIC, out=Location(out))
             finished = run_live(settings, until_caught_up=True)
     if finished:

@@ -16,9 +16,9 @@ from deadpan.models.verdicts import Query
 from deadpan.printable import counted
 from deadpan.records import Attached, Post, Rejected, is_local_path
 from deadpan.store.table import ResultTable
+from deadpan.streaming.chunks import local_pictures
 from deadpan.streaming.pictures.fetcher import PictureFetcher
 from deadpan.streaming.pictures.settings import PictureSettings
-from deadpan.streaming.replay import local_pictures
 from deadpan.terminal import say
 
 MOST_POSTS = 5_000

@@ -10,7 +10,7 @@ from deadpan.inputs.archives.contents import DamageRecord
 from deadpan.inputs.archives.record import Record
 from deadpan.inputs.formats.reading import EMPTY
 from deadpan.records import Item, Post, Rejected, Result, ToScore
-from deadpan.streaming.replay import local_pictures
+from deadpan.streaming.chunks import local_pictures
 
 Score = Callable[[Sequence[ToScore]], list[Result]]
 Cell = str | float | bool | None

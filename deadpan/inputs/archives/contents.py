@@ -10,13 +10,13 @@ from deadpan.inputs.archives import binary
 from deadpan.inputs.archives.delimited import delimited_rows
 from deadpan.inputs.archives.json_values import JsonScanner, event_records
 from deadpan.inputs.archives.keys import FileKeys
-from deadpan.inputs.archives.record import Found, NoPosts, NotPosts, Record, Table
+from deadpan.inputs.archives.record import Found, Guard, NoPosts, NotPosts, Record, Table
 from deadpan.inputs.archives.streams import CHUNK_BYTES
 from deadpan.inputs.archives.tables import HEADER_WITHIN_ROWS, header_score, table_records
 from deadpan.inputs.archives.unpacking import Entry
 from deadpan.inputs.archives.x_export import ASSIGNMENT, script_context
 from deadpan.inputs.formats import Context, parse_message
-from deadpan.inputs.formats.decoding import dump_json, encoding_of
+from deadpan.inputs.formats.decoding import Unreadable, dump_json, encoding_of
 from deadpan.inputs.formats.limits import MIB
 from deadpan.inputs.formats.reading import or_rejected
 from deadpan.inputs.registry import Registry, is_framed
@@ -43,19 +43,25 @@ class DamageRecord(Record):
 
 
 def records_of(
-    entry: Entry, context: Context, encoding: str | None, registry: Registry
+    entry: Entry, context: Context, encoding: str | None, registry: Registry, guard: Guard
 ) -> Iterator[Record]:
     """Raises `NoPosts` for what is plainly something else. Damage is a last, rejected record."""
     offset, keys, load = 0, FileKeys(context.note), entry.place.load_picture
     meaning = meaning_of(context)
     try:
-        for found in _find(entry, context, encoding, registry):
+        find = partial(_find, entry, context, encoding, registry)
+        find_next = partial(next, guard(f"opening {entry.source}", None, find), None)
+        while found := guard(f"reading {entry.source} after {offset}", None, find_next):
             # Row numbers start again on each sheet of a workbook.
             offset = max(found.offset, offset + 1)
             raw = (found.meaning or meaning) + found.raw
-            items = or_rejected(found.read or partial(parse_message, found.raw, context), found.raw)
+            step = f"reading {entry.source} at {offset}"
+            read = found.read or partial(parse_message, found.raw, context)
+            items = or_rejected(partial(guard, step, len(raw), read), found.raw)
             parse = [keys.scoped(item) for item in items].copy
             yield Record(entry.source, offset, raw, parse, load, found.row, found.table)
+    except Unreadable as error:
+        entry.stream.fail(str(error))
     except NoPosts:
         if not entry.stream.damage:
             raise

@@ -11,7 +11,7 @@ from deadpan.errors import StreamError
 from deadpan.inputs.archives.contents import DamageRecord, meaning_of, records_of
 from deadpan.inputs.archives.disk import Meter, absolute, files_under, is_results
 from deadpan.inputs.archives.folders import DiskFolder, Place
-from deadpan.inputs.archives.record import NoPosts, NotPosts, Record
+from deadpan.inputs.archives.record import Guard, NoPosts, NotPosts, Record, unguarded
 from deadpan.inputs.archives.unpacking import Entry, entries_of_file, entries_of_stdin
 from deadpan.inputs.formats.limits import MAX_RECORD_BYTES
 from deadpan.inputs.formats.reading import Notes
@@ -40,6 +40,7 @@ class Archives:
         settings: InputSettings | None = None,
         *,
         image_root: Path | None = None,
+        guard: Guard = unguarded,
     ) -> None:
         settings = settings or InputSettings()
         self.skipped: Counter[str] = Counter()
@@ -51,7 +52,7 @@ class Archives:
         self._encoding, self._registry = settings.encoding, Registry(settings)
         # Absolute, so that stored rows still lead to their pictures from another directory.
         self._paths = [path if path == _STDIN else absolute(path) for path in paths]
-        self._image_root = image_root
+        self._image_root, self._guard = image_root, guard
         self._finished_bytes, self._meter = 0, Meter("", 0)
         sizes = [_size(path) for path in paths]
         self.total_bytes = None if None in sizes else sum(filter(None, sizes))
@@ -119,7 +120,8 @@ class Archives:
         context = replace(
             self._context, note=note, taken={}, has_file=entry.place.has, is_member=entry.is_member
         )
-        records, is_understood = records_of(entry, context, self._encoding, self._registry), False
+        records = records_of(entry, context, self._encoding, self._registry, self._guard)
+        is_understood = False
         for record in records:
             held.append(record)
             held_bytes += len(record.raw)

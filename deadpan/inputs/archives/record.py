@@ -1,9 +1,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from deadpan.inputs.formats.decoding import Unreadable
 from deadpan.records import Item
+
+Outcome = TypeVar("Outcome")
 
 REFUSED_BYTES = 4096
 """How much is kept of a record past a limit."""
@@ -54,6 +56,15 @@ class Found(NamedTuple):
     """A digest of whatever besides `raw` decides its items."""
     row: Row | None = None
     table: Table | None = None
+
+
+class Guard(Protocol):
+    def __call__(self, step: str, size: int | None, work: Callable[[], Outcome]) -> Outcome:
+        """Does work on `size` bytes, or on any of the input. It may refuse, with `Unreadable`."""
+
+
+def unguarded(step: str, size: int | None, work: Callable[[], Outcome]) -> Outcome:
+    return work()
 
 
 class NoPosts(Exception):

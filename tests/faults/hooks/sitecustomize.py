@@ -18,6 +18,8 @@ KILLS_DETECTOR = "this post kills a detector"
 HANGS_DETECTOR = "this post hangs a detector"
 KILLS_READER = "this post kills a reader"
 HANGS_READER = "this post hangs a reader"
+KILLS_PARSER = "this post kills a parser"
+KILLS_SCANNER = "this post kills what finds it in its file"
 KILLS_FETCHER = "data:,this picture kills a fetcher"
 HANGS_FETCHER = "data:,this picture hangs a fetcher"
 
@@ -104,6 +106,16 @@ def _patch_selector(module):
     _before(module.Selector, "keep", poison)
 
 
+def _patch_archives(module):
+    def poison(found):
+        if KILLS_SCANNER.encode() in found.raw:
+            _die()
+        return found._replace(read=_die) if KILLS_PARSER.encode() in found.raw else found
+
+    find = module._find
+    module._find = lambda *arguments: map(poison, find(*arguments))
+
+
 def _patch_fetcher(module):
     _before(module.PictureFetcher, "fetch", lambda uri: _obey(uri, KILLS_FETCHER, HANGS_FETCHER))
 
@@ -129,13 +141,15 @@ def _with_stand_ins(**values):
 _PATCHES = {
     "deadpan.models.inference": _patch_models,
     "deadpan.streaming.selection.selector": _patch_selector,
+    "deadpan.inputs.archives.contents": _patch_archives,
     "deadpan.streaming.pictures.fetcher": _patch_fetcher,
     "deadpan.streaming.pictures.isolated": _with_stand_ins(_HUNG_SECONDS=2),
     "deadpan.store.table": _patch_table,
     "deadpan.preparing": _with_stand_ins(prepare_models=lambda settings: None),
     "deadpan.streaming.kafka.source": _with_stand_ins(SESSION_SECONDS=6),
-    "deadpan.streaming.kafka.reading": _with_stand_ins(_HUNG_SECONDS=2),
-    "deadpan.streaming.workers": _with_stand_ins(_CLOCK_SECONDS_PER_CPU_SECOND=1.5),
+    "deadpan.streaming.workers": _with_stand_ins(
+        _READING_SECONDS=2, _CLOCK_SECONDS_PER_CPU_SECOND=1.5
+    ),
     "deadpan.actors.model_actors": _with_stand_ins(_HUNG_SECONDS=3, _HUNG_SECONDS_PER_PART=0.01),
     "deadpan.actors.trend": _with_stand_ins(STALL_SECONDS=15),
     "deadpan.actors.consumer": _with_stand_ins(_LEAVE_SECONDS=20),
