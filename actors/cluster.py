@@ -23,6 +23,7 @@ _PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_worker_niceness": "0",  # At Ray's 15, any other job starves the models.
+    "RAY_enable_worker_prestart": "0",  # They would start beside the node's agent, and delay it.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the working folder.
     # On a busy laptop, Serve's defaults kill the HTTP proxy while it is still importing.
     "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
@@ -33,7 +34,6 @@ _PRIVATE = {
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
     "RAY_raylet_report_resources_period_milliseconds": "500",
-    "REPORTER_UPDATE_INTERVAL_MS": "60000",
 }
 
 
@@ -53,8 +53,7 @@ def connected(address: str | None, cpus: int | None = None) -> Iterator[None]:
             try:
                 stack.enter_context(_session("start Ray", "local", **options))
             except StreamError:
-                # A node gives its agent a fixed 15 s to start (ray-project/ray#65983), which a
-                # slow machine can miss while it compiles Python's bytecode for the first time.
+                # The node's agent can be too slow while Python's bytecode is first compiled.
                 stack.enter_context(_session("start Ray", "local", **options))
         yield
 
@@ -64,9 +63,11 @@ def _session(doing: str, address: str, **options: Any) -> Iterator[None]:
     os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # It takes SIGTERM for a crash.
     import ray
 
-    from deadpan.actors.ray_internals import keep_logs_off_the_terminal
+    from deadpan.actors.ray_internals import keep_logs_off_the_terminal, leave_out_services
 
     keep_logs_off_the_terminal()
+    if address == "local":
+        leave_out_services()
     on_sigterm = signal.getsignal(signal.SIGTERM)
     earlier = set(psutil.Process().children(recursive=True))
     try:

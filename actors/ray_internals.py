@@ -47,6 +47,23 @@ def keep_logs_off_the_terminal() -> None:
     ray._private.worker._worker_logs_enabled = False
 
 
+def leave_out_services() -> None:
+    """A private cluster has no use for these, and `ray.init` has no option to leave them out.
+
+    A node gives its agent a fixed 15 s to start (ray-project/ray#65983). On a busy machine it
+    fails, if all of these start beside it.
+    """
+    for path, answer in {
+        "node.Node.start_monitor": None,  # The autoscaler.
+        "node.Node.start_log_monitor": None,
+        "services.start_api_server": (None, None),  # As when the dashboard does not start.
+        "utils.get_dashboard_dependency_error": ImportError(),  # Gives the minimal agent.
+    }.items():
+        _private(f"_private.{path}")
+        owner, _, name = f"_private.{path}".rpartition(".")
+        setattr(_private(owner), name, lambda *_, answer=answer, **__: answer)
+
+
 def serve_client() -> Any:
     """`None` unless Serve is up."""
     return _private("serve.context._get_global_client")(raise_if_no_controller_running=False)
