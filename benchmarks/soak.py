@@ -5,6 +5,7 @@
 The broker and Ray are real. Unless the shipped models are asked for, a tiny one reads every post,
 and its score is replaced by a checksum of the text, so that a score in the wrong row shows.
 The faults are those of `tests/faults/rig.py`: each kind once, and then more of the quick ones.
+Each comes straight after a burst of posts, so that it finds work in flight.
 Ctrl-C ends the faults early, and what was sent until then is still audited.
 """
 
@@ -24,6 +25,9 @@ from benchmarks.usage import memory_gb
 from tests.faults.rig import FAULTS, QUICK_FAULTS, TEXTS, Rig
 from tests.support import DEADPAN, ROOT
 
+_POSTS_A_SECOND = 5
+"""Beside the bursts."""
+
 
 def soak(rig: Rig, posts: int, faults: int) -> bool:
     # The whole run is killed early, so that a leak has time to show. The topic is made anew last,
@@ -31,12 +35,13 @@ def soak(rig: Rig, posts: int, faults: int) -> bool:
     plan = [fault for fault in FAULTS if fault not in (Rig.kill_run, Rig.recreate_topic)]
     plan += rig.chance.choices(QUICK_FAULTS, k=max(0, faults - len(FAULTS)))
     rig.chance.shuffle(plan)
-    plan = [*plan[:2], Rig.kill_run, *plan[2:], Rig.recreate_topic]
+    plan = [*plan[: faults // 3], Rig.kill_run, *plan[faults // 3 :], Rig.recreate_topic]
     recoveries, surprises, started = defaultdict(list), 0, time.monotonic()
     rig.recover()
     print("minute  posts sent  fault                    seconds  memory, GB")
     with suppress(KeyboardInterrupt):
         for fault in plan[:faults]:
+            rig.send(rig.chance.choices(TEXTS, k=posts // faults))
             began = time.monotonic()
             try:
                 fault(rig)
@@ -51,8 +56,6 @@ def soak(rig: Rig, posts: int, faults: int) -> bool:
                 f"{seconds:7.0f}{memory_gb(rig.run.family()):12.2f}",
                 flush=True,
             )
-        while len(rig.sent) < posts:
-            rig.send(rig.chance.choices(TEXTS, k=1_000))
     faults = sum(map(len, recoveries.values()))
     found = rig.audit()
     print("\nSeconds from a fault's start until all replicas are back and the lag is gone:")
@@ -78,7 +81,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--posts", type=int, default=250_000)
     parser.add_argument("--faults", type=int, default=100)
-    parser.add_argument("--per-second", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--shipped-models", action="store_true")
     parser.add_argument("--folder", type=Path, help="An empty one, to keep the table and logs in.")
@@ -87,7 +89,7 @@ def main() -> None:
         folder = asked.folder or Path(scratch)
         if not asked.shipped_models:
             use_tiny_model(folder / "model")
-        with Rig(folder, asked.seed, asked.per_second, asked.shipped_models) as rig:
+        with Rig(folder, asked.seed, _POSTS_A_SECOND, asked.shipped_models) as rig:
             whole = soak(rig, asked.posts, asked.faults)
     sys.exit(0 if whole else 1)
 

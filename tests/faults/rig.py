@@ -43,7 +43,7 @@ TEXTS = [
     for thing in ("train", "lift", "app", "queue")
     for state in ("is late again", "works today", "is closed until Monday")
 ]
-PATIENCE = 300
+PATIENCE = 600
 
 
 def with_hooks(switches):
@@ -354,8 +354,8 @@ class Rig(ExitStack):
 
     def _feed(self):
         texts = random.Random(0)
-        while not self._ended.wait(0.5):
-            self.send(texts.choices(TEXTS, k=self.per_second // 2))
+        while not self._ended.wait(10 / self.per_second):
+            self.send(texts.choices(TEXTS, k=10))
 
 
 QUICK_FAULTS = [

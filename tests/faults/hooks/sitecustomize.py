@@ -39,8 +39,8 @@ def _die():
 def _obey(text, kills, hangs):
     if kills in text:
         _die()
-    if hangs in text:
-        time.sleep(3_600)
+    while hangs in text:
+        pass
 
 
 def _before(owner, name, fault):
@@ -147,9 +147,7 @@ _PATCHES = {
     "deadpan.store.table": _patch_table,
     "deadpan.preparing": _with_stand_ins(prepare_models=lambda settings: None),
     "deadpan.streaming.kafka.source": _with_stand_ins(SESSION_SECONDS=6),
-    "deadpan.streaming.workers": _with_stand_ins(
-        _READING_SECONDS=2, _CLOCK_SECONDS_PER_CPU_SECOND=1.5
-    ),
+    "deadpan.streaming.workers": _with_stand_ins(_READING_SECONDS=2),
     "deadpan.actors.model_actors": _with_stand_ins(_HUNG_SECONDS=3, _HUNG_SECONDS_PER_PART=0.01),
     "deadpan.actors.trend": _with_stand_ins(STALL_SECONDS=15),
     "deadpan.actors.consumer": _with_stand_ins(_LEAVE_SECONDS=20),
