@@ -62,7 +62,8 @@ def _stand_in_for_models(module):
             return Detection(Result())  # Asks for its pictures.
         score = stand_in_score(query.text)
         sarcastic = score > 0.9 or query.text.endswith("/s")
-        to_explain = ExplainerQuery(query.text, None) if sarcastic else None
+        wanted = sarcastic and query.explain != "none"
+        to_explain = ExplainerQuery(query.text, None) if wanted else None
         return Detection(Result(score=score, sarcastic=sarcastic), to_explain)
 
     def standing_in(real, answer):
