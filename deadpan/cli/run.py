@@ -2,7 +2,9 @@
 
 import errno
 import threading
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,6 +22,7 @@ from deadpan.store.pending import PendingExplanations
 from deadpan.streaming.hosts import free_port
 from deadpan.streaming.kafka.lag import Lag, LagMeter, Offsets, advance
 from deadpan.streaming.kafka.latest import preview
+from deadpan.streaming.kafka.topics import Subscription
 from deadpan.streaming.pipeline import STOP_GRACE_SECONDS
 from deadpan.terminal import Meter, describe, say, stop_request
 
@@ -84,8 +87,8 @@ def run_live(settings: Settings, *, until_caught_up: bool) -> bool:
     feed = prepare_feed(settings, patient=until_caught_up)
     with closing(LagMeter(feed.subscription, feed.open_table())) as meter:
         start = meter.measure()
-    for note in preview(feed.subscription, settings.inputs, is_new=not any(start.stored.values())):
-        say(note)
+    tell = partial(_say_how_read, feed.subscription, settings)
+    is_told = tell(is_new=not any(start.stored.values()))
     alerts_and_handoff = following(
         feed.folder, settings.alerts, settings.handoff, brokers=settings.kafka, say=say
     )
@@ -106,7 +109,8 @@ def run_live(settings: Settings, *, until_caught_up: bool) -> bool:
         else:
             say("There is no API: this cluster's Serve has no HTTP proxy.")
         say(f"Reading {feed.subscription}. Ctrl-C stops.", ready=True)
-        _watch(settings, running, start, start.ends if until_caught_up else None, stop)
+        goal = start.ends if until_caught_up else None
+        _watch(settings, running, start, goal, stop, None if is_told else tell)
         if stop.is_set():
             say("Stopping: storing what is ready.")
         status = running.ask("stop", STOP_GRACE_SECONDS + 25)
@@ -114,8 +118,19 @@ def run_live(settings: Settings, *, until_caught_up: bool) -> bool:
     return not stop.is_set()
 
 
+def _say_how_read(subscription: Subscription, settings: Settings, is_new: bool = False) -> bool:
+    for note in (notes := preview(subscription, settings.inputs, is_new=is_new)):
+        say(note)
+    return bool(notes)
+
+
 def _watch(
-    settings: Settings, running: "Deployed", start: Lag, goal: Offsets | None, stop: threading.Event
+    settings: Settings,
+    running: "Deployed",
+    start: Lag,
+    goal: Offsets | None,
+    stop: threading.Event,
+    on_first_records: Callable[[], object] | None,
 ) -> None:
     earlier, news, done, stored = RunStatus(), News(settings), 0, start.stored
     with Meter("Reading", "records") as meter:
@@ -130,6 +145,9 @@ def _watch(
             if status.lag is None:
                 continue
             done, stored = done + advance(stored, status.lag.stored), status.lag.stored
+            if done and on_first_records:
+                on_first_records()
+                on_first_records = None
             left = status.lag.total if goal is None else status.lag.short_of(goal)
             meter.update(done, done + left, f"{status.tally['sarcastic']:,} sarcastic")
             all_explained = status.pending == 0 or not settings.models.explain

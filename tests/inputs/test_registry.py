@@ -249,6 +249,7 @@ def test_a_run_waits_for_its_registry_and_reads_by_the_chosen_columns(
         registry.failure = None
         assert run.process.wait(300) == 0, run.output
     assert "secret" not in run.output
+    assert "text=q.first" in run.output  # Although nothing could be read at the start.
     posts = scan(tmp_path / "out").select("id", "text", "author", "created_at").collect()
     assert posts.rows() == [("1", "Answer 1", "ada", datetime.fromisoformat("2024-04-03T08:00Z"))]
 
