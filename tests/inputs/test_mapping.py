@@ -317,7 +317,7 @@ def test_a_column_of_clocks_completes_the_dates_unless_it_is_a_duration(read):
 
 def test_a_header_below_titles_is_found_although_it_names_no_text(read):
     titles = "Report:,Mentions\nBrand:,Shop\nLabel:,Weekly\n"
-    data = f"{titles}Date,Url,Author,Wortlaut\n{TIME},{TWEET},ada,What a lovely queue\n"
+    data = f"{titles}Date,Title,Author,Wortlaut\n{TIME},What a lovely…,ada,What a lovely queue\n"
     assert read(data).texts == ["What a lovely queue"]
 
 
@@ -327,7 +327,13 @@ def test_a_rounded_parent_is_none(read):
 
 
 @pytest.mark.parametrize(
-    ("header", "clock"), [("Date (EST)", "03:05"), ("Date (GMT+01:00)", "09:05"), ("DATE", "08:05")]
+    ("header", "clock"),
+    [
+        ("Date (EST)", "03:05"),
+        ("Sent (PT)", "01:05"),
+        ("Date (GMT+01:00)", "09:05"),
+        ("DATE", "08:05"),
+    ],
 )
 def test_a_header_may_name_the_zone(read, header, clock):
     assert read(f"text,{header}\na,2024-03-25 {clock}\n").posts[0].created_at == MOMENT
@@ -358,3 +364,13 @@ def test_a_scraper_may_keep_a_tweets_user_and_rename_the_rest(read):
     tweet = {"id": 7, "text": "a", "user": {"screen_name": "ada"}, "created_at": TIME}
     [post] = read(lines(tweet | {"media": [{"original": PICTURE}], "in_reply_to": 5})).posts
     assert (post.key, post.images, post.reply_to) == ("x:7", (PICTURE,), "5")
+
+
+def test_an_author_comes_before_the_profile_that_was_written_to(read):
+    assert read("Profile name,Author name,Content\nShop,ada,Oh joy\n").posts[0].author == "ada"
+
+
+def test_a_post_that_counts_its_authors_followers_is_no_account(read):
+    record = {"post_id": "t3_7", "user_posted": "ada", "description": "Oh joy", "followers": 3}
+    [post] = read(lines(record | {"photos": [PICTURE]})).posts
+    assert (post.id, post.author, post.text) == ("7", "ada", "Oh joy")

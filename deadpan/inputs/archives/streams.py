@@ -19,16 +19,8 @@ else:
 
 CHUNK_BYTES = 64 << 10
 UNPACKING_ERRORS = (
-    *(
-        zipfile.BadZipFile,
-        zlib.error,
-        lzma.LZMAError,
-        zstd.ZstdError,
-        EOFError,
-        OSError,
-        ValueError,
-    ),
-    RuntimeError,  # A password, or an unknown compression.
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstd.ZstdError),
+    *(EOFError, OSError, ValueError, RuntimeError),  # The last is for a password.
 )
 
 _LONG_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}  # As well-known dumps need.

@@ -10,10 +10,7 @@ from typing import IO, Self
 
 from deadpan.inputs.archives.folders import gone, inside, member_name
 from deadpan.inputs.archives.streams import CHUNK_BYTES, Stream
-from deadpan.inputs.formats.limits import MAX_PICTURE_BYTES, MIB
-
-MAX_KEPT_BYTES = 256 * MIB
-"""Of a tar that passes only once (piped, or inside another archive), this much can be searched."""
+from deadpan.inputs.formats.limits import MAX_HELD_BYTES, MAX_PICTURE_BYTES
 
 _COMPANION = re.compile(r"(^|/)(account|note[-_]tweet[^/]*)\.js$")
 _NEVER_ASKED_FOR = re.compile(r"\.(js|(nd)?jsonl?|[ct]sv|gz|bz2|xz|zst|zip|tar|parquet|mp4)$")
@@ -50,19 +47,20 @@ class TarFolder:
         for name, member in members_of(self._reread()):
             is_companion = _COMPANION.search(name)
             if is_companion or not _NEVER_ASKED_FOR.search(name):
-                data = member.read(MAX_KEPT_BYTES if is_companion else MAX_PICTURE_BYTES + 1)
+                data = member.read(MAX_HELD_BYTES if is_companion else MAX_PICTURE_BYTES + 1)
                 self._index[name] = store.tell(), store.write(data)
         return store
 
     def _keep_start(self, stream: Stream) -> tuple[Stream, Callable[[], Stream]]:
+        """Of a tar that passes only once, as a piped one does, only this can be searched."""
         kept = self._files.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
-        while kept.tell() < MAX_KEPT_BYTES and kept.write(stream.read(CHUNK_BYTES)):
+        while kept.tell() < MAX_HELD_BYTES and kept.write(stream.read(CHUNK_BYTES)):
             pass
 
         def start() -> Stream:
-            places = iter(range(0, MAX_KEPT_BYTES + CHUNK_BYTES, CHUNK_BYTES))
+            places = iter(range(0, MAX_HELD_BYTES + CHUNK_BYTES, CHUNK_BYTES))
             return Stream(
-                lambda _: os.pread(kept.fileno(), CHUNK_BYTES, next(places, MAX_KEPT_BYTES))
+                lambda _: os.pread(kept.fileno(), CHUNK_BYTES, next(places, MAX_HELD_BYTES))
             )
 
         first = start()

@@ -11,21 +11,26 @@ from deadpan.inputs.formats.values import Json, flag, loose, object_at, text_at
 _ROLES = re.compile(
     r"(?P<flag>(cdc)?(is)?(deleted|removed|tombstone)(flag)?|del(ete)?(flag|flg|ind)|isdel(ete)?)"
     r"|(?P<time>(cdc)?(deleted(at|on|time|date|datetime|ts)|datedeleted))"
-    r"|(?P<operation>(cdc|dml|row)?op(eration)?(type|name|code)?|event(type|name)|rowkind"
+    r"|(?P<operation>(cdc|dml|row)?op(eration)?(type|name|code)?|event(type|name)|rowkind|aenttyp|mzdiff"
     r"|modtype|\w*change(type|name|oper|operation)|(metadata|cdc|dml)action)"
     r"|(?P<event>(sub|detail)?type|kind|event|action|verb|(moderation)?(status|state))"
     r"|(?P<group>(source|change|event|cdc)*(meta(data)?|headers?)|attributes)"
-    r"|(?P<new>after(data|image)?|new(val|values?|image|row|record)?|payload|value)"
-    r"|(?P<old>before(data|image)?|old(val|values?|image|row|record|keys)?|filter)"
+    r"|(?P<new>after(data|image)?|new(val|values?|image|row|record)?|payload|value|current)"
+    r"|(?P<old>before(data|image)?|old(val|values?|image|row|record|keys)?|filter|previous)"
     r"|(?P<key>(document|primary)?keys?)"
 )
 _DELETES = re.compile(
-    r"(.*\b(post|comment|message|tweet|status|review|row|record|item)s? ?)?(delete|remove)d?( v\d)?"
+    r"(.*\b(post|comment|message|tweet|status|review|reply|note|mention|feedback|row|record|item"
+    r"|entry|document)s? ?)?(delete|remove)d?( v\d)?"
 )
 _OUTDATES = re.compile(r"-U|update_(preimage|before)", re.IGNORECASE)
 # What a column that cannot be null has instead of a time.
 _NEVER = re.compile(r"^(0(\.0)?|-.*)$|(?<![\d.+])(0001|1753|1899|1900|1969|1970|2999|9999)(?!\d)")
-_SQL_SERVER = {"1": "delete", "3": "update_before"}
+_CODES = {
+    "__$operation": {"1": "delete", "3": "update_before"},  # SQL Server
+    "A_ENTTYP": {"DL": "delete", "UB": "update_before"},  # IBM
+    "mz_diff": {"-1": "update_before"},  # Materialize, which does not say why a row went.
+}
 _NOTICE = re.compile("channel_(join|leave)|GuildMemberJoin|bootstrap-(start|complete)")
 
 
@@ -41,9 +46,7 @@ def change_in(record: Json, *, has_text: bool) -> Literal["deleted", "outdated"]
         elif (role == "flag" and flag(value)) or (role == "time" and _is_set(value)):
             return "deleted"
         elif role in ("operation", "event"):
-            name = (
-                _SQL_SERVER.get(str(value), "") if key == "__$operation" else text_at(value)[:100]
-            )
+            name = _CODES[key].get(str(value), "") if key in _CODES else text_at(value)[:100]
             if _OUTDATES.fullmatch(name):
                 return "outdated"
             subject = text_at(record, "item") if key == "verb" else ""  # It may be a mere like.
@@ -52,7 +55,7 @@ def change_in(record: Json, *, has_text: bool) -> Literal["deleted", "outdated"]
             is_operation = role == "operation" or (key == "action" and not has_text)
             if _deletes(f"{subject} {name}", is_operation, has_text) and not is_remark:
                 return "outdated" if flag(record.get("METADATA$ISUPDATE")) else "deleted"
-        elif role == "new" and value is None and not has_text and row_before(record):
+        elif role == "new" and value in (None, {}) and not has_text and row_before(record):
             return "deleted"
     return None
 

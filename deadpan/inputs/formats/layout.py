@@ -50,7 +50,7 @@ class Layout:
     def zone(self) -> tzinfo | None:
         """The one that the times' header names, as "Date (EST)" does."""
         named = re.findall(
-            r"(?:GMT|UTC)[+-][\d:]+|\w+/\w+|\b[A-Z]{3,4}\b", self.first("created_at")
+            r"(?:GMT|UTC)[+-][\d:]+|\w+/\w+|\b[A-Z]{2,4}\b", self.first("created_at")
         )
         return next(filter(None, map(parse_zone, named)), None)
 
@@ -236,7 +236,9 @@ class Finder:
             self._paths["text"] = [first, *others]
         elif not self._context.is_member or not self._has_header:
             if is_table and not any(self._mostly(is_prose, path) for path in vague):
-                vague = [path for path in self._free(self._columns) if names.analyse(path).is_own]
+                own = (p for p in self._free(self._columns) if names.analyse(p).is_own)
+                prose = [path for path in own if self._mostly(is_prose, path)]
+                vague = [path for path in prose if "title" not in names.suggested(path)] or prose
             if not vague and "headline" in self._free(self._columns):
                 vague = ["headline"]
             is_text = is_prose if is_table else joined

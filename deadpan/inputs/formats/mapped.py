@@ -21,6 +21,7 @@ from deadpan.records import Deletion, Item, is_local_path, make_key
 _PLATFORMS = {"twitter": "x", "x (twitter)": "x", "twitter/x": "x", "bsky": "bluesky"}
 _FROM_TWARC = ("attachmentsmedia", "referencedtweetsretweetedid")
 _FROM_X = {"tweetid", "inreplytotweetid", "inreplytostatusid", "inreplytostatusidstr"}
+_REDDIT_KIND = re.compile("^t[13]_")
 _ERASED = ("[deleted]", "[removed]")
 _QUARTER_HOUR = 900
 _NO_ID = "the deletion names no post; name its id with --column id=KEY"
@@ -70,16 +71,14 @@ def _native_layout(fields: tuple[str, ...]) -> Layout:
 
 def _mind_nested_posts(columns: Json, layout: Layout, context: Context) -> None:
     """A product or a thread gives way to the posts that it lists. A post keeps its comments."""
+    text = layout.first("text")
+    is_bare = layout.paths.keys() <= {"text"} and text != "text"  # As in "message": "OK".
     for path, value in columns.items():
         if not (type(value) is list and value and type(value[0]) is dict):
             continue
         keys = {field: key for key, _ in named_items(value[0]) for field in names.suggested(key)}
-        # A response's "message": "OK" has no author, time or id.
-        is_bare = layout.paths.keys() <= {"text"} and "text" not in columns
-        if "text" in keys and ("author" in keys or is_bare):
-            has_text = not is_bare and "text" in names.suggested(
-                layout.first("text").split(".")[-1]
-            )
+        if "text" in keys and ("author" in keys or (is_bare and {"id", "created_at"} & {*keys})):
+            has_text = not is_bare and "text" in names.suggested(text.rpartition(".")[2])
             if not has_text and (names.analyse(path).is_own or "author" not in layout.paths):
                 raise NoText(f"the posts in {path!r} have no text")
             choice = f"--column text={path}.{keys['text']}"
@@ -207,6 +206,8 @@ class Mapped:
 
     def _identity(self) -> Json:
         is_table, cell = self._layout.is_table, self._cells.get("id")
+        if isinstance(cell, str) and not self.is_native:
+            cell = _REDDIT_KIND.sub("", cell)
         post_id = identifier(cell) or (str(cell) if isinstance(cell, float) else None)
         exact = exact_id(cell) if is_table else None if values.is_rounded(cell) else post_id
         author = identifier(self._cells.get("author"))
@@ -255,7 +256,7 @@ class Mapped:
         if link := linked_post(pointer or ""):
             return link.id
         is_none = pointer is None or re.fullmatch(r"-1|0|root|[Ff]alse|[Tt]rue|\[.*", pointer)
-        return None if is_none else re.sub(r"^t[13]_", "", pointer or "")  # Reddit's kinds.
+        return None if is_none else _REDDIT_KIND.sub("", pointer or "")
 
     def _parent(self, post_id: str | None, has_its_text: bool) -> str | None:
         youtube_reply = re.fullmatch(r"(Ug[\w-]{18,})\.[\w-]+", post_id or "")

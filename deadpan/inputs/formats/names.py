@@ -19,7 +19,7 @@ _PARENT = (
     "(?:(?:in|is)?(?:repl(?:y|ied|ying|ies)|response)to|(?:reply)?parent|referenced?(?=message))"
 )
 _ORIGINAL = f"(?:retweet|repost|reshar|reblogg)(?:ed)?{_KIND}?"
-_POINTER = f"{_KIND}{{0,2}}(?:source)?(?:s?id|identifier|uri|url)(?:str)?"
+_POINTER = f"{_KIND}{{0,2}}(?:source)?(?:[sc]?id|identifier|uri|url)(?:str)?"
 _MADE = "(?:creat(?:ed?|ion)|pub(?:lish|lished|lication)?|post(?:ed)?|sent|written|submitted|taken)"
 _CLOCK = "(?:datetime|timestamp|date|time|ts)"
 _MADE_AT = f"(?:{_MADE}(?:at|on)?{_CLOCK}?|{_CLOCK}(?:of)?{_MADE}?)"
@@ -42,7 +42,7 @@ _NAMES = {
     f"{_MADE}(?:at|on)?(?:datetime|timestamp)? {_CLOCK}(?:of)?{_MADE} {_MADE_AT}(?:iso|ms|parsed) "
     f"{_MADE}(?:at|on)?date date {_MADE_AT} at|datum|fecha",
     "author": f"{_PERSON}*(?:screenname|handle|shortname|uniqueid|login|acct) {_PERSON}+username "
-    f"username|userprofilename|nom(?:bre)?de?l?{_PERSON} (?:from|by)?{_PERSON} "
+    f"username|userprofilename|nom(?:bre)?de?l?{_PERSON} (?:from|by)?{_PERSON}(?:posted)? "
     f"{_PERSON}+name {_PERSON}+(?:nick|nickname|(?:display|full)name|title|昵称) "
     f"(?:page|blog|display|nick|full)?name|who (?:{_PERSON}+d?id){{1,2}}",
     "url": "permalink(?:url)? url (?:twitter|web|share)url link",
@@ -140,7 +140,9 @@ def suggested(path: str) -> dict[str, tuple[int, int]]:
     for field, patterns in _PATTERNS.items() if any(map(_ANY_NAME.fullmatch, forms)) else ():
         matches = (at for at, pattern in enumerate(patterns) if any(map(pattern.fullmatch, forms)))
         if (rank := next(matches, None)) is not None:
-            found[field] = rank, 2 if path.startswith("_") else int(forms[0] != name)
+            # In a brand's own export, the profile or account is often the brand's.
+            is_second = forms[0] != name or name.startswith(("profile", "account"))
+            found[field] = rank, 2 if path.startswith("_") else int(is_second)
     return found
 
 
@@ -164,7 +166,8 @@ def text_candidates(paths: tuple[str, ...]) -> tuple[list[str], list[str]]:
 
 
 def is_account(paths: Iterable[str]) -> bool:
-    return any(re.search(r"follower|\bbio", analyse(p).words) for p in paths if "." not in p)
+    words = "|".join(analyse(path).words for path in paths if "." not in path)
+    return bool(re.search(r"follower|\bbio", words)) and not re.search("post id|comments", words)
 
 
 @lru_cache(maxsize=64)

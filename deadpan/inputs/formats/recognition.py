@@ -181,7 +181,8 @@ def _contents(record: Json, text: str | None, context: Context, is_last_resort: 
         inner = before.get(key) or opened(record[key])
         is_split = key == "data" and envelopes.is_split_object(inner)
         if isinstance(inner, dict | list) and not (is_split and _has_key(record, "created_at")):
-            is_only_hope = not text and (is_last_resort or (context.is_deleting and inner))
+            is_filled = any(inner.values() if isinstance(inner, dict) else inner)
+            is_only_hope = not text and (is_last_resort or (context.is_deleting and is_filled))
             if is_only_hope or _holds_post(inner, context, key if is_signed else None):
                 return {key: inner}
     if (text or is_signed) and not is_last_resort:

@@ -29,6 +29,7 @@ _ZONES = {
     for hours, names in _ZONE_NAMES.items()
     for name in names.split()
 }
+_US_ZONES = {"ET": "America/New_York", "CT": "America/Chicago", "PT": "America/Los_Angeles"}
 _INITIALLED = re.compile(r"(Eastern|Central|Mountain|Pacific|British|Coordinated)[A-Za-z]+Time")
 _ZONE_NAME = re.compile(
     r"(?:(?<=:\d\d)|(?<=\.\d{3})|(?<=\d{4})|(?<=[AaPp][Mm])) *(?![AP]M\b|T\d)"
@@ -61,6 +62,7 @@ def parse_zone(name: str) -> tzinfo | None:
     initials = re.sub("[a-z]", "", name) if _INITIALLED.fullmatch(name) else name
     if zone := _ZONES.get(name) or _ZONES.get(initials.replace("CUT", "UTC")):
         return zone
+    name = _US_ZONES.get(name, name)
     with suppress(LookupError, ValueError, OSError):
         return ZoneInfo(name) if "/" in name else None
     return None

@@ -2,18 +2,10 @@
 
 from typing import Any
 
-from deadpan.inputs.formats import x_v1
+from deadpan.inputs.formats import values, x_v1
 from deadpan.inputs.formats.decoding import Unreadable
 from deadpan.inputs.formats.reading import NOTICES, Context, read_each
-from deadpan.inputs.formats.values import (
-    Json,
-    at,
-    identifier,
-    list_at,
-    object_at,
-    objects_at,
-    text_at,
-)
+from deadpan.inputs.formats.values import Json, at, identifier, object_at, objects_at, text_at
 from deadpan.records import Item
 
 _OWN_KEYS = (
@@ -100,12 +92,12 @@ class _Includes:
         return x_v1.read(self._as_v1(record), self._context)
 
     def _as_v1(self, record: Json, is_referenced: bool = False) -> Json:
-        keys = list_at(record, "attachments", "media_keys")
+        keys = values.list_at(record, "attachments", "media_keys")
         media = objects_at(record, "attachments", "media")
         media = media or [self._media.get(identifier(key), {}) for key in keys]
         author_id = identifier(record.get("author_id"))
         author = text_at(object_at(record, "author") or self._users.get(author_id), "username")
-        versions = list_at(_renamed(record, "edit_history_tweet_ids")) or [None]
+        versions = values.list_at(_renamed(record, "edit_history_tweet_ids")) or [None]
         tweet = record | _ids(record)
         tweet |= {
             "user": {"screen_name": author or text_at(record, "username") or author_id},
