@@ -66,7 +66,7 @@ class Feeds:
             if self._corpus.has(name := f"feeds/{feed}_{split}.jsonl")
             for row in self._corpus.lines(name)
         ]
-        return [*map(self._with_plain_meaning, given), *self._ours(split)]
+        return [*map(self._with_plain_meaning, given + self._ours(split))]
 
     def _with_plain_meaning(self, post: FeedPost) -> FeedPost:
         if not (meaning := self._plain_meanings.get(text_key(post.text))):

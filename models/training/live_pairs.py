@@ -3,6 +3,7 @@
 import random
 import re
 
+from deadpan.models.sentences import polite
 from deadpan.models.text import for_explainer
 from deadpan.models.training.corpus import Explained
 
@@ -29,12 +30,12 @@ _NEUTRAL = [
 ]
 
 
-def as_live(pair: Explained, chance: random.Random) -> Explained:
+def as_live(pair: Explained, chance: random.Random, normaliser: int = 1) -> Explained:
     """Put invented handles and numbers where MORE has placeholders, and drop guessed genders.
 
     The model then learns to copy the real ones from a post, and never to write a placeholder.
     """
-    text, meaning = for_explainer(pair.text), for_explainer(pair.meaning)
+    text, meaning = for_explainer(pair.text, normaliser), polite(for_explainer(pair.meaning))
     inventors = {
         "<user>": lambda: "@" + "".join(chance.sample(_NAME_PARTS, chance.randint(1, 3))),
         "<num>": lambda: str(chance.choice([chance.randint(2, 12), chance.randint(2, 120)])),

@@ -95,6 +95,20 @@ def _posts_up_to(most: int, amounts: Record) -> dict[str, object]:
     return {name: min(count, most) for name, count in amounts if name.endswith("_posts")}
 
 
+class ExplainerRound(Record):
+    """Each of its epochs is a fresh draw of posts and their meanings."""
+
+    labels: int
+    """The last of our rounds of labelling that it uses."""
+    feed_posts: int
+    more_posts: int
+    customer_posts: int
+    schedule: Schedule
+
+    def limited(self, most: int) -> Self:
+        return self.model_copy(update=_posts_up_to(most, self))
+
+
 class FeedStage(Record):
     """What follows the research sets: real posts, their sentiment, and pictures that count."""
 
@@ -103,9 +117,7 @@ class FeedStage(Record):
     max_tokens: int
     rounds: tuple[Round, ...]
     screen: Distilling | None
-    meanings: int | None
-    more_pairs: int
-    explainer_schedule: Schedule
+    explainer_rounds: tuple[ExplainerRound, ...]
     calibration_posts: int | None
 
     def taken_on(self, config: Config) -> Config:
@@ -119,9 +131,12 @@ class FeedStage(Record):
         )
 
     def limited(self, most: int) -> Self:
-        counts = ("pictures_per_class", "meanings", "more_pairs", "calibration_posts")
-        changes = {name: min(getattr(self, name) or most, most) for name in counts}
+        counts = ("pictures_per_class", "calibration_posts")
+        changes: dict[str, object] = {
+            name: min(getattr(self, name) or most, most) for name in counts
+        }
         rounds = tuple(round_.limited(most) for round_ in self.rounds)
+        changes["explainer_rounds"] = tuple(one.limited(most) for one in self.explainer_rounds)
         screen = self.screen and self.screen.limited(most)
         return self.model_copy(update={**changes, "rounds": rounds, "screen": screen})
 
@@ -202,6 +217,8 @@ _WIDE_ROUND = Round(
     schedule=_ROUND.model_copy(update={"batch_size": 32, "warm_up": 0.05, "decay": False}),
 )
 
+_EXPLAINING = Schedule(epochs=1, batch_size=8, backbone_rate=5e-4, head_rate=1e-4, warm_up=0.05)
+
 _FEEDS = FeedStage(
     # Below about 160 pixels, SigLIP cannot tell a storm from sunshine.
     pixels=176,
@@ -277,12 +294,19 @@ _FEEDS = FeedStage(
         invented_posts=2_000,
         schedule=Schedule(epochs=3, batch_size=32, backbone_rate=1e-3, head_rate=5e-4),
     ),
-    meanings=None,
-    calibration_posts=None,
-    more_pairs=400,
-    explainer_schedule=Schedule(
-        epochs=1, batch_size=8, backbone_rate=5e-4, head_rate=1e-4, warm_up=0.05
+    explainer_rounds=(
+        ExplainerRound(
+            labels=0, feed_posts=1618, more_posts=400, customer_posts=0, schedule=_EXPLAINING
+        ),
+        ExplainerRound(
+            labels=2,
+            feed_posts=2300,
+            more_posts=2000,
+            customer_posts=700,
+            schedule=_EXPLAINING.model_copy(update={"epochs": 2, "batch_size": 16, "decay": False}),
+        ),
     ),
+    calibration_posts=None,
 )
 
 DEFAULT = Recipe(

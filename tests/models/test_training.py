@@ -24,6 +24,7 @@ from deadpan.models.training.feeds import FEEDS, Feeds, text_key
 from deadpan.models.training.fine_tuning import fine_tune
 from deadpan.models.training.fit import make_trainable
 from deadpan.models.training.live_pairs import as_live
+from deadpan.models.training.meaning_mixture import MeaningMixture
 from deadpan.models.training.mixture import balance_picture_words, balance_pictures
 from deadpan.models.training.picture_pools import PicturePools
 from deadpan.models.training.recipes import DEFAULT, PAPER, QUICK
@@ -134,7 +135,9 @@ def workshop(tmp_path_factory):
     changes = [r"detector.lora.layers=.*(query|value|dense)", "amounts.other_posts=40"]
     for part in ("detector", "explainer"):
         changes += [f"{part}.pictures.backbone={folder / 'picture'}", f"{part}.pictures.width=16"]
-    changes += ["feeds.pixels=48", "feeds.more_pairs=40"]
+    changes += ["feeds.pixels=48"]
+    for number in range(len(DEFAULT.feeds.explainer_rounds)):
+        changes += [f"feeds.explainer_rounds.{number}.customer_posts=0"]
     changes += [f"feeds.screen.backbone={folder / 'text'}", "feeds.screen.width=16"]
     changes += [f"feeds.screen.schedule.{rate}_rate=0.01" for rate in ("backbone", "head")]
     changes += ["feeds.screen.invented_posts=9", "feeds.screen.far_below=0.5"]
@@ -218,6 +221,17 @@ def test_our_labels_find_their_posts_by_hash(workshop, tmp_path, monkeypatch):
         "positive",
         2,
     )
+
+
+def test_the_explainer_learns_only_meanings_that_keep_to_their_posts(workshop, tmp_path):
+    data = shutil.copytree(workshop[0] / "data", tmp_path / "data")
+    rows = ["1\tlovely #rain\tthe #rain is awful", "2\tlovely view\tthe snow hides the alps"]
+    (data / "more/train_df.tsv").write_text("\n".join(rows))
+    amounts = {"feed_posts": 2, "more_posts": 9, "customer_posts": 3}
+    round_ = DEFAULT.feeds.explainer_rounds[0].model_copy(update=amounts)
+    pairs = MeaningMixture(Corpus(data), [data / "images/0.webp"]).draw(round_, seed=0)
+    assert len(pairs) == 2 + 1 + 3
+    assert pairs[-1].meaning == "The rain is awful."
 
 
 def test_the_paper_preset_trains_on_the_published_layouts_and_is_evaluated(workshop, capsys):
