@@ -1,26 +1,31 @@
-"""Beam search over many posts at once. One beam is greedy decoding. Finished posts drop out."""
+"""Beam search over many posts at once. A beam that falls far behind costs no more steps."""
 
-from collections.abc import Callable, Sequence
+import heapq
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import NamedTuple, Protocol
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Indices = NDArray[np.int64]
 Scores = NDArray[np.float32]
 
-CANDIDATES = 24
+CANDIDATES = 16
 """How many next tokens a decoder offers for each beam."""
 
 _FEWEST_TOKENS = 3
 _NO_REPEAT = 4
-_BANNED = -1e9
+_FAR_BEHIND = 1.5
+"""In log-probability, from a post's best beam."""
 
 Permits = Callable[[list[int], int], bool]
 """Whether a token may follow those written so far."""
+
+Decoder = Callable[[Indices, Indices, Indices], tuple[Scores, Indices]]
+"""Takes each beam's last token, the row of the last call that it continues, and its post, in the
+order of the posts. Gives each beam's likeliest next tokens: their log-probabilities and ids."""
 
 
 class Draft(NamedTuple):
@@ -29,18 +34,20 @@ class Draft(NamedTuple):
     tokens: list[int]
 
 
-class Decoder(Protocol):
-    """Holds the key-value caches of one batch."""
+class _Beam(NamedTuple):
+    surprise: float
+    """The negative log-probability of its tokens."""
+    tokens: list[int]
+    parent: int
+    post: int
 
-    def step(self, tokens: Indices, parents: Indices) -> tuple[Scores, Indices]:
-        """The likeliest next tokens' log-probabilities and ids, posts × beams × CANDIDATES.
+    @property
+    def likelihood(self) -> float:
+        return -self.surprise / len(self.tokens)
 
-        `tokens` is posts × beams. `parents` has the same shape, and says which of the last
-        step's rows, counted across posts, each token continues.
-        """
-
-    def keep(self, posts: Indices) -> None:
-        """Go on with only these of the current posts."""
+    def continued(self, row: int, chances: Scores, offered: Indices) -> Iterator["_Beam"]:
+        for chance, token in zip(chances[row].tolist(), offered[row].tolist(), strict=True):
+            yield _Beam(self.surprise - chance, [*self.tokens, token], row, self.post)
 
 
 @dataclass(frozen=True)
@@ -53,62 +60,45 @@ class Search:
 
     def __call__(self, decoder: Decoder, permits: Sequence[Permits]) -> list[list[Draft]]:
         """For each post, the finished outputs that it permits, likeliest first."""
-        posts = np.arange(count := len(permits))
-        parents = posts[:, None]
+        posts = np.arange(len(permits))
         for token in self.start:
-            chances, offered = decoder.step(np.full((count, 1), token), parents)
-        written = np.zeros((count, 1, 0), np.int64)
-        scores = np.zeros((count, 1), np.float32)
+            offers = decoder(np.full_like(posts, token), posts, posts)
+        beams = [_Beam(0, [], post, post) for post in posts.tolist()]
         drafts: list[list[Draft]] = [[] for _ in posts]
-        best_scores = np.full(count, _BANNED / self.max_tokens / 2)
-
         for length in range(1, self.max_tokens + 1):
-            allowed = self._allowed([permits[post] for post in posts.tolist()], written, offered)
-            totals = scores[..., None] + np.where(allowed, chances, _BANNED)
-            totals, offered = totals.reshape(len(posts), -1), offered.reshape(len(posts), -1)
-            ranked = np.argsort(-totals, axis=1, kind="stable")
-            ends = np.take_along_axis(offered, ranked, 1) == self.end
-            for row, rank in zip(*np.nonzero(ends[:, : self.beams]), strict=True):
-                choice, post = ranked[row, rank], posts[row]
-                if (total := float(totals[row, choice])) > _BANNED / 2:
-                    finished = written[row, choice // chances.shape[2]].tolist()
-                    drafts[post].append(Draft(total / length, finished))
-                    best_scores[post] = max(best_scores[post], total / length)
-
-            going_on = np.argsort(ends, axis=1, kind="stable")[:, : self.beams]
-            chosen = np.take_along_axis(ranked, going_on, 1)
-            scores = np.take_along_axis(totals, chosen, 1)
-            rows = np.flatnonzero(scores[:, 0] / length > best_scores[posts])
-            if not len(rows) or length == self.max_tokens:
+            following = []
+            for post, own in groupby(enumerate(beams), lambda row: row[1].post):
+                candidates = heapq.merge(*(beam.continued(row, *offers) for row, beam in own))
+                following += self._advance(candidates, permits[post], drafts[post])
+            if not (beams := following) or length == self.max_tokens:
                 break
-            if len(rows) < len(posts):
-                decoder.keep(rows)
-            tokens = np.take_along_axis(offered, chosen, 1)[rows]
-            beams = chosen[rows] // chances.shape[2]
-            parents = rows[:, None] * written.shape[1] + beams
-            written = np.concatenate([written[rows[:, None], beams], tokens[..., None]], axis=2)
-            posts, scores = posts[rows], scores[rows]
-            chances, offered = decoder.step(tokens, parents)
+            offers = decoder(*np.array([(b.tokens[-1], b.parent, b.post) for b in beams]).T.copy())
         return [sorted(own, reverse=True) for own in drafts]
 
-    def _allowed(
-        self, permits: Sequence[Permits], written: Indices, offered: Indices
-    ) -> NDArray[np.bool_]:
-        """Of each beam's candidates, the first few that may follow. No later one could be kept."""
-        allowed, unbanned = np.zeros(offered.shape, bool), ~self._banned(written, offered)
-        for row, beam in np.ndindex(offered.shape[:2]):
-            before, tokens = written[row, beam].tolist(), offered[row, beam].tolist()
-            ranks = np.flatnonzero(unbanned[row, beam])
-            permitted = (rank for rank in ranks if permits[row](before, tokens[rank]))
-            allowed[row, beam, [*islice(permitted, self.beams + 1)]] = True
-        return allowed
+    def _advance(
+        self, candidates: Iterable[_Beam], permits: Permits, drafts: list[Draft]
+    ) -> list[_Beam]:
+        """One post's next beams, from its candidates in order. Those that end join `drafts`."""
+        kept: list[_Beam] = []
+        limit = np.inf
+        for beam in candidates:
+            if len(kept) == self.beams or beam.surprise > limit:
+                break
+            *written, token = beam.tokens
+            if self._banned(beam.tokens) or not permits(written, token):
+                continue
+            limit = min(limit, beam.surprise + _FAR_BEHIND)
+            if token == self.end:
+                drafts.append(Draft(beam.likelihood, written))
+            else:
+                kept.append(beam)
+        if kept and drafts and max(drafts).likelihood >= kept[0].likelihood:
+            return []
+        return kept
 
-    def _banned(self, written: Indices, offered: Indices) -> NDArray[np.bool_]:
+    def _banned(self, tokens: list[int]) -> bool:
         """Ending too soon, and writing any four tokens a second time."""
-        if written.shape[2] < _FEWEST_TOKENS:
-            return offered == self.end
-        if written.shape[2] < _NO_REPEAT:
-            return np.zeros(offered.shape, bool)
-        runs = sliding_window_view(written, _NO_REPEAT, axis=2)
-        same_start = (runs[..., :-1] == written[:, :, None, 1 - _NO_REPEAT :]).all(-1)
-        return np.asarray((same_start[..., None] & (runs[..., -1:] == offered[:, :, None])).any(2))
+        if tokens[-1] == self.end:
+            return len(tokens) <= _FEWEST_TOKENS
+        starts = range(len(tokens) - _NO_REPEAT)
+        return any(tokens[start : start + _NO_REPEAT] == tokens[-_NO_REPEAT:] for start in starts)

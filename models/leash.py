@@ -2,8 +2,10 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from tokenizers import Tokenizer
 
 from deadpan.models.text import HANDLE
 
@@ -15,14 +17,21 @@ _PIECE = re.compile(r"@\w*|\w+|\S")
 _PUNCTUATION = frozenset(".,'\"-")
 _NUMBER = re.compile(r"[$£€]?\d+(?:[.,:/]\d+)*%?")
 _ENDINGS = ("s", "es", "ed", "ing")
+_OPENERS = ("the", "a", "an", "it", "this", "that", "they", "there", "no", "nobody", "people", "i")
+_JOINERS = ("'s", "'t", "'re", "'ve", "'ll", "'d", "'m", ' "', '."', " -", *_PUNCTUATION, *_ENDINGS)
+
+PLAIN_SPELLINGS = sorted(
+    [f" {word}" for word in PLAIN_WORDS]
+    + [form for word in _OPENERS for form in (word, word.title(), f" {word.title()}")]
+    + [*_JOINERS]
+)
+"""What a decoder needs for any post. It weighs only their tokens and the post's `own_tokens`."""
 
 
 class Leash:
     def __init__(self, source: str) -> None:
         """`source` is all that may be quoted."""
-        # A name is never inflected: "Jones" must not give "Jon".
-        common = {piece for piece in _PIECE.findall(source) if piece.islower()}
-        inflected = {form for word in common - PLAIN_WORDS for form in _forms(word)}
+        inflected = _inflections(source)
         source = source.lower()
         pieces = set(_PIECE.findall(source)) - set("@#[]<>")
         self._words = pieces | inflected | {piece.lstrip("@") for piece in pieces} | _PUNCTUATION
@@ -40,11 +49,39 @@ class Leash:
                 return False
         return all(piece in self._words or piece in PLAIN_WORDS for piece in pieces)
 
+    def strays(self, sentence: str) -> int:
+        """How many of its words are not permitted."""
+        pieces = _PIECE.findall(sentence.lower())
+        return sum(piece not in self._words and piece not in PLAIN_WORDS for piece in pieces)
+
     def holds(self, sentence: str) -> bool:
         """Permitted pieces could still join into a new handle or number."""
         sentence = sentence.lower()
         numbers = _NUMBER.findall(HANDLE.sub(" ", sentence))
         return set(HANDLE.findall(sentence)) <= self._handles and set(numbers) <= self._numbers
+
+
+def plain_tokens(tokenizer: Tokenizer) -> set[int]:
+    return _tokens(tokenizer, PLAIN_SPELLINGS)
+
+
+def own_tokens(tokenizer: Tokenizer, caption: str) -> set[int]:
+    """Those that quote a caption, in its own case or in lower, and inflect its words."""
+    words = {*re.findall(r"\w+", caption), *HANDLE.findall(caption), *_NUMBER.findall(caption)}
+    forms = {*words, *map(str.lower, words), *_inflections(caption)}
+    spellings = [f" {caption}", f" {caption.lower()}", f" {' '.join(forms)}"]
+    return _tokens(tokenizer, [*spellings, *(word.title() for word in words)])
+
+
+def _tokens(tokenizer: Tokenizer, texts: Iterable[str]) -> set[int]:
+    encoded = (tokenizer.encode(text, add_special_tokens=False) for text in texts)
+    return {token for text in encoded for part in (text, *text.overflowing) for token in part.ids}
+
+
+def _inflections(source: str) -> set[str]:
+    """A name is never inflected: "Jones" must not give "Jon"."""
+    common = {piece for piece in _PIECE.findall(source) if piece.islower()}
+    return {form for word in common - PLAIN_WORDS for form in _forms(word)}
 
 
 def _begins_one(start: str, words: list[str]) -> bool:

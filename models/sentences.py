@@ -13,8 +13,6 @@ _SENTENCE_START = re.compile(r"(?:^|[.!?:\n])[^\w@]*$")
 _NEGATION = re.compile(r"not?|never|nothing|\w+n't")
 _EMPTY_WORDS = {"a", "an", "the", "is", "are", "was", "it", "it's", "this", "that", "to", "of"}
 _EMPTY_WORDS |= {"and", "for", "in", "has", "have", "author", "author's", "they", "their", "them"}
-# MORE's annotators swear where a report should not.
-_COARSE = re.compile(r"\bpissed(?: off)?\b")
 _OPENING = re.compile(r"(^|[.!?] )([a-z])(?!\w*[A-Z])")
 
 
@@ -38,10 +36,15 @@ def as_sentence(generated: str, post: str) -> str:
             return handles.get(f"@{lower}", lower)
         return names.get(lower, lower) if word == lower else spellings[lower]
 
-    text = _COARSE.sub("annoyed", " ".join(generated.lstrip(" ,.!?:;").split()))
+    text = polite(" ".join(generated.lstrip(" ,.!?:;").split()))
     text = re.sub(rf"{HANDLE.pattern}|{_WORD.pattern}", spelt, text)
     text = _OPENING.sub(lambda start: start[1] + start[2].upper(), text)
     return text if text.endswith((".", "!", "?", '."')) else text.rstrip(",;: ") + "."
+
+
+def polite(meaning: str) -> str:
+    """MORE's annotators swear where a report should not."""
+    return re.sub(r"\bpissed(?: off)?\b", "annoyed", meaning)
 
 
 def modest(target: str | None) -> str:

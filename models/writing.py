@@ -4,11 +4,13 @@ import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
 from deadpan.models import backbones
 from deadpan.models.config import ExplainerConfig
-from deadpan.models.decoding import Draft, Permits, Search
+from deadpan.models.decoding import Draft, Indices, Permits, Search
 from deadpan.models.engines.interfaces import ExplainerEngine
-from deadpan.models.leash import Leash
+from deadpan.models.leash import Leash, own_tokens, plain_tokens
 from deadpan.models.sentences import AS_WORDED, NO_WORDS, as_sentence, modest, only_repeats
 from deadpan.models.text import for_explainer, tidy
 from deadpan.models.verdicts import ExplainerQuery
@@ -23,6 +25,7 @@ class Writer:
         special = json.loads((folder / "config.json").read_bytes())
         start = special["decoder_start_token_id"], special["bos_token_id"]
         self._search = Search(config.beams, config.max_new_tokens, start, special["eos_token_id"])
+        self._plain, self._padding = plain_tokens(self._tokenizer), special["pad_token_id"]
 
     def __call__(self, queries: Sequence[ExplainerQuery]) -> list[str]:
         captions = [for_explainer(q.passage or q.text, self._normaliser) for q in queries]
@@ -40,7 +43,9 @@ class Writer:
         def write(batch: list[int]) -> list[str | None]:
             some = [queries[index] for index in batch]
             leashes = [Leash(tidy(query.text)) for query in some]
-            decoder = self._engine([encoded[i].ids for i in batch], [q.regions for q in some])
+            texts = [encoded[index].ids for index in batch]
+            words = self._words([captions[index] for index in batch])
+            decoder = self._engine(texts, [query.regions for query in some], words)
             drafts = self._search(decoder, [*map(self._permits, leashes)])
             return [*map(self._best, drafts, leashes, some)]
 
@@ -51,6 +56,11 @@ class Writer:
             written.get(index) or _general(query, captions[index])
             for index, query in enumerate(queries)
         ]
+
+    def _words(self, captions: Sequence[str]) -> Indices:
+        own = [sorted(own_tokens(self._tokenizer, caption) - self._plain) for caption in captions]
+        most = max(1, *map(len, own))
+        return np.array([tokens + [self._padding] * (most - len(tokens)) for tokens in own])
 
     def _permits(self, leash: Leash) -> Permits:
         def permits(written: list[int], token: int) -> bool:

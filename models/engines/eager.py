@@ -14,8 +14,9 @@ from torch import Tensor, nn
 
 from deadpan.models.checkpoint import Checkpoint, Stage
 from deadpan.models.config import PictureConfig
-from deadpan.models.decoding import Indices, Scores
+from deadpan.models.decoding import Decoder, Indices
 from deadpan.models.engines import graphs
+from deadpan.models.engines.decoder import CachingDecoder
 from deadpan.models.engines.interfaces import Tokens
 from deadpan.models.engines.networks import Verdict, load_detector, load_explainer
 from deadpan.models.engines.stepwise import DecoderStep, Memory
@@ -134,25 +135,13 @@ class TorchExplainer:
         self._memory, self._step = Memory(network), DecoderStep(network)
 
     @torch.inference_mode()
-    def __call__(self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]) -> "_Decoder":
-        inputs = self._pad(texts, pictures)
-        return _Decoder(self._step, inputs[1].repeat(1, 2), self._memory(*inputs), self._placement)
-
-
-class _Decoder:
-    def __init__(
-        self, step: DecoderStep, mask: Tensor, memory: Sequence[Tensor], placement: Placement
-    ) -> None:
-        self._step, self._mask, self._memory, self._placement = step, mask, memory, placement
-        self._past = [part[:, :0] for part in memory]
+    def __call__(
+        self, texts: Sequence[Tokens], pictures: Sequence[Regions | None], words: Indices
+    ) -> Decoder:
+        inputs, [sent] = self._pad(texts, pictures), self._placement.send(words)
+        return CachingDecoder(self._run_step, sent, inputs[1].repeat(1, 2), self._memory(*inputs))
 
     @torch.inference_mode()
-    def step(self, tokens: Indices, parents: Indices) -> tuple[Scores, Indices]:
-        inputs = self._placement.send(tokens, parents, np.array([self._past[0].shape[1]]))
-        chances, offered, *self._past = self._step(*inputs, self._mask, *self._memory, *self._past)
-        return chances.cpu().numpy(), offered.cpu().numpy()
-
-    @torch.inference_mode()
-    def keep(self, posts: Indices) -> None:
-        [kept] = self._placement.send(posts)
-        self._mask, self._memory = self._mask[kept], [part[kept] for part in self._memory]
+    def _run_step(self, new: list[Indices], held: list[Tensor]) -> list[Any]:
+        chances, offered, *past = self._step(*self._placement.send(*new), *held)
+        return [chances.cpu().numpy(), offered.cpu().numpy(), *past]

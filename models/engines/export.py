@@ -49,27 +49,31 @@ def export_explainer(checkpoint: Checkpoint, folder: Path) -> None:
     texts = [for_explainer(post, config.normaliser) for post in samples.POSTS]
     regions = np.random.default_rng(0).normal(size=(8, config.pictures.width)).astype(np.float16)
     pictures = [regions if number % 2 else None for number in range(len(texts))]
-    posts = zip(texts, pictures, strict=True)
-    shrink(network, lambda: [network.loss([text], [shown], [text]) for text, shown in posts])
+    posts, step = zip(texts, pictures, strict=True), DecoderStep(network)
+    shrink(
+        nn.ModuleList([network, step]),
+        lambda: [network.loss([text], [shown], [text]) for text, shown in posts],
+    )
 
     example = _example(network.tokenizer.encode(texts[0]).ids, config.pictures)
     memory = Memory(network)(*example)
     _write(Memory(network), example, _POST_AXES, len(memory), folder / "memory.onnx")
     np.save(folder / "no_picture.npy", network.regions.no_picture.numpy())
 
-    beams = torch.zeros(2, 3, dtype=torch.long)
-    step = [
-        beams,
-        beams.clone(),
-        torch.tensor([4]),
-        torch.ones(memory[0].shape[:2], dtype=torch.bool),
-    ]
-    step += [*memory, *(part[:, :4].clone() for part in memory)]
-    axes = {"tokens": ("posts", "beams"), "parents": ("posts", "beams"), "position": ()}
-    axes |= {"mask": ("posts", "memory")}
-    axes |= {f"memory{number}": ("posts", "memory") for number in range(len(memory))}
-    axes |= {f"past{number}": ("rows", "written") for number in range(len(memory))}
-    _write(DecoderStep(network), step, axes, 2 + len(memory), folder / "step.onnx")
+    tokens, mask = example[:2]
+    inputs = {
+        "tokens": (torch.tensor([0, 0, 0]), ("rows",)),
+        "parents": (torch.tensor([0, 0, 1]), ("rows",)),
+        "position": (torch.tensor([4]), ()),
+        "grid": (torch.tensor([[0, 1], [2, 2]]), ("posts", "beams")),
+        "seats": (torch.arange(3), ("rows",)),
+        "words": (tokens, ("posts", "words")),
+        "mask": (mask.repeat(1, 2), ("posts", "memory")),
+        **{f"memory{n}": (part, ("posts", "heads", "memory")) for n, part in enumerate(memory)},
+        **{f"past{n}": (p[:, :, :4], ("last", "heads", "written")) for n, p in enumerate(memory)},
+    }
+    example, axes = [v for v, _ in inputs.values()], {name: a for name, (_, a) in inputs.items()}
+    _write(step, example, axes, 2 + len(memory), folder / "step.onnx")
 
 
 def _example(text: list[int], pictures: PictureConfig) -> list[Tensor]:

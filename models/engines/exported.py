@@ -19,6 +19,7 @@ from platformdirs import user_cache_path
 
 from deadpan.models.checkpoint import Checkpoint, Stage
 from deadpan.models.errors import ModelError
+from deadpan.models.leash import PLAIN_SPELLINGS
 
 Graph = Literal["screen", "detector", "explainer", "detector-pictures", "explainer-pictures"]
 
@@ -91,6 +92,8 @@ def _folder(checkpoint: Checkpoint, graph: Graph) -> Path:
     else:
         settings = config.model_dump_json(exclude=_NOT_IN_A_GRAPH)
         name, content = graph, settings + checkpoint.hashes[graph]
+    if graph == "explainer":  # Its output layer is made of them.
+        content += "".join(PLAIN_SPELLINGS)
     key = hashlib.sha256(f"{_EXPORT_VERSION} {version('onnxruntime')} {content}".encode())
     return user_cache_path("deadpan") / "onnx" / f"{name}-{key.hexdigest()[:16]}"
 

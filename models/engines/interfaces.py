@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from deadpan.models.decoding import Decoder
+from deadpan.models.decoding import Decoder, Indices
 from deadpan.models.pixels import Pixels, Regions
 
 Tokens = list[int]
@@ -30,4 +30,7 @@ class ExplainerEngine(Protocol):
     workers: int
     """How many batches may be decoded at once."""
 
-    def __call__(self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]) -> Decoder: ...
+    def __call__(
+        self, texts: Sequence[Tokens], pictures: Sequence[Regions | None], words: Indices
+    ) -> Decoder:
+        """`words` is the tokens that each post adds to the plain ones, padded."""

@@ -16,8 +16,9 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from deadpan.models.checkpoint import Checkpoint, Part, Stage
-from deadpan.models.decoding import Indices, Scores
+from deadpan.models.decoding import Decoder, Indices
 from deadpan.models.engines import exported
+from deadpan.models.engines.decoder import CachingDecoder
 from deadpan.models.engines.interfaces import Tokens
 from deadpan.models.errors import ModelError
 from deadpan.models.pixels import Pixels, Regions
@@ -100,37 +101,23 @@ class OnnxDetector:
 
 
 class OnnxExplainer:
-    batch = 16
+    batch = 24
 
     def __init__(self, checkpoint: Checkpoint, threads: int) -> None:
         folder, self.workers = exported.locate(checkpoint, "explainer"), threads
         self._memory, self._step = _PostGraph(folder / "memory.onnx"), _Graph(folder / "step.onnx")
 
-    def __call__(self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]) -> "_Decoder":
+    def __call__(
+        self, texts: Sequence[Tokens], pictures: Sequence[Regions | None], words: Indices
+    ) -> Decoder:
         lengths = 2 * np.array([len(text) for text in texts])
         mask = np.arange(lengths.max()) < lengths[:, None]
         memory: list[Array] = []
         for group in _alike(texts, pictures):
             parts = self._memory([texts[i] for i in group], [pictures[i] for i in group])
-            memory = memory or [np.zeros((*mask.shape, p.shape[2]), np.float32) for p in parts]
+            _, heads, length, width = parts[0].shape
+            shape = len(texts), heads, lengths.max(), width
+            memory = memory or [np.zeros(shape, np.float32) for _ in parts]
             for whole, part in zip(memory, parts, strict=True):
-                whole[group, : part.shape[1]] = part
-        return _Decoder(self._step, mask, memory)
-
-
-class _Decoder:
-    def __init__(self, step: _Graph, mask: Array, memory: list[Array]) -> None:
-        self._step, self._mask, self._memory = step, mask, memory
-        self._past = [part[:, :0] for part in memory]
-
-    def step(self, tokens: Indices, parents: Indices) -> tuple[Scores, Indices]:
-        position = np.array([self._past[0].shape[1]])
-        chances, offered, *self._past = self._step(
-            tokens, parents, position, self._mask, *self._memory, *self._past
-        )
-        return chances, offered
-
-    def keep(self, posts: Indices) -> None:
-        longest = self._mask[posts].sum(1).max()
-        self._mask = self._mask[posts, :longest]
-        self._memory = [part[posts, :longest] for part in self._memory]
+                whole[group, :, :length] = part
+        return CachingDecoder(lambda new, held: self._step(*new, *held), words, mask, memory)

@@ -20,16 +20,12 @@ class Decoder:
         self.posts, self.rows, self.sizes = list(posts), [[] for _ in posts], []
         self.chances = chances
 
-    def step(self, tokens, parents):
+    def __call__(self, tokens, parents, posts):
         self.sizes.append(len(tokens))
-        self.rows = [[*self.rows[p], t] for t, p in zip(tokens.flat, parents.flat, strict=True)]
-        owners = np.repeat(self.posts, tokens.shape[1])
-        offered = np.array([*map(self.chances, owners, self.rows)]).reshape(*tokens.shape, -1)
-        order = np.argsort(-offered, axis=2)
-        return np.take_along_axis(offered, order, 2), order
-
-    def keep(self, posts):
-        self.posts = [self.posts[place] for place in posts]
+        self.rows = [[*self.rows[p], t] for t, p in zip(tokens, parents, strict=True)]
+        offered = np.array([*map(self.chances, np.take(self.posts, posts), self.rows)])
+        order = np.argsort(-offered, axis=1)
+        return np.take_along_axis(offered, order, 1), order
 
 
 def anything(written, token):
@@ -77,6 +73,14 @@ def test_finished_posts_cost_no_more_steps():
     Search(1, 12, START, END)(decoder := Decoder(range(20)), [anything] * 20)
     assert decoder.sizes == sorted(decoder.sizes, reverse=True)
     assert decoder.sizes[-1] < 20
+
+
+def test_a_beam_that_falls_far_behind_costs_no_more_steps():
+    def sure(post, tokens):
+        return np.roll(np.array([0, *[-9] * 7], np.float32), len(tokens) % 6)
+
+    [[draft]] = Search(3, 12, START, END)(decoder := Decoder([0], sure), [anything])
+    assert (draft.tokens, set(decoder.sizes)) == ([1, 2, 3, 4, 5], {1})
 
 
 def test_only_permitted_tokens_are_written():

@@ -11,6 +11,7 @@ from deadpan.models.engines import eager
 from deadpan.models.engines.graphs import Graphed
 from deadpan.models.errors import ModelError
 from deadpan.models.inference import Detector, Explainer
+from deadpan.models.leash import plain_tokens
 from deadpan.models.memo import Memo
 from deadpan.models.settings import ModelSettings
 from deadpan.models.verdicts import ExplainerQuery, Query
@@ -76,19 +77,31 @@ def test_the_gpus_precision_and_padded_shapes_stay_close_to_fp32(queries, refere
 def test_a_decoder_step_gives_what_barts_own_decoder_does():
     engine = engines.explainer_engine(Checkpoint.open(), settings("fp32"))
     network = engine._memory.network
-    decoder = engine([network.tokenizer.encode(text).ids for text in TEXTS], [None] * 3)
-    written = [2, *network.tokenizer.encode("the author").ids[:-1]]
+    own, padding = network.tokenizer.encode(" library bag train").ids[1:-1], 1
+    words = np.array([[*own, padding]] * 3)
+    decoder = engine([network.tokenizer.encode(text).ids for text in TEXTS], [None] * 3, words)
+    written = [2, *network.tokenizer.encode("The author").ids[:-1]]
     for token in written:
-        chances, offered = decoder.step(np.full((3, 1), token), np.arange(3)[:, None])
+        decoder(np.full(3, token), np.arange(3), np.arange(3))
+    posts, last = np.array([0, 2, 2]), [16, 16, 21]  # One post has ended, and one has forked.
+    chances, offered = decoder(np.array(last), posts, posts)
 
-    memory, mask = network.encode(TEXTS, [None] * 3)
-    whole = network.backbone(
+    memory, mask = network.encode([TEXTS[post] for post in posts], [None] * 3)
+    logits = network.backbone(
         encoder_outputs=(memory,),
         attention_mask=mask,
-        decoder_input_ids=torch.tensor([written] * 3),
-    )
-    expected = whole.logits[:, -1:].log_softmax(-1).gather(2, torch.tensor(offered))
+        decoder_input_ids=torch.tensor([[*written, token] for token in last]),
+    ).logits[:, -1]
+    permitted = logits[:, [*plain_tokens(network.tokenizer), *own, 2]]
+    expected = logits.gather(1, torch.tensor(offered)) - permitted.logsumexp(1, keepdim=True)
     np.testing.assert_allclose(chances, expected, atol=1e-3)
+
+
+@pytest.mark.slow
+def test_an_explanation_in_eight_bits_does_not_depend_on_its_batch(queries):
+    explain = Explainer(Checkpoint.open(), settings("int8"))
+    posts = [ExplainerQuery(query.text, None) for query in queries[:12]]
+    assert explain(posts) == [explain([post])[0] for post in posts]
 
 
 @pytest.mark.parametrize(

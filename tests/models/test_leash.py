@@ -1,6 +1,7 @@
 import pytest
 
-from deadpan.models.leash import PLAIN_WORDS, Leash
+from deadpan.models import backbones
+from deadpan.models.leash import PLAIN_WORDS, Leash, own_tokens, plain_tokens
 from deadpan.models.sentences import modest
 
 LEASH = Leash("Thanks @Acme.Air for cancelling flight 214 to Oslo, only $3.50 back")
@@ -42,6 +43,20 @@ def test_a_name_handle_or_number_that_the_post_lacks_does_not(sentence):
 def test_the_plain_words_hold_no_name_and_no_number():
     assert all(word.isalpha() and word.islower() for word in PLAIN_WORDS)
     assert not PLAIN_WORDS & {"one", "two", "ten", "hundred", "first", "second", "twice", "half"}
+
+
+@pytest.mark.slow
+def test_the_decoders_tokens_spell_what_the_post_permits_and_no_other_name():
+    tokenizer = backbones.load_tokenizer("facebook/bart-base", 16)
+    post = "Thanks so much, as ever.@Acme_Air for CANCELLING, to prioritize missing Oslo (-$3.50)"
+    offered = plain_tokens(tokenizer) | own_tokens(tokenizer, post)
+
+    def spelt(words):
+        return set(tokenizer.encode(words, add_special_tokens=False).ids) <= offered
+
+    assert all(map(spelt, ["The author isn't", " @Acme_Air", " cancelling", " missed Oslo"]))
+    assert all(map(spelt, [" $3.50", " prioritizing"]))
+    assert not any(map(spelt, [" Trump", " Paris", " 214"]))
 
 
 def test_the_modest_sentence_names_only_the_target():
