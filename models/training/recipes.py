@@ -303,7 +303,7 @@ _FEEDS = FeedStage(
             feed_posts=2300,
             more_posts=2000,
             customer_posts=700,
-            schedule=_EXPLAINING.model_copy(update={"epochs": 2, "batch_size": 16, "decay": False}),
+            schedule=_EXPLAINING.model_copy(update={"batch_size": 16}),
         ),
     ),
     calibration_posts=None,
