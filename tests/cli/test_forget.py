@@ -202,6 +202,13 @@ def test_an_unknown_author_is_kept_out_only_when_the_platform_is_given(tmp_path)
     assert visible(tmp_path) == ["x:1"]
 
 
+def test_a_link_to_a_profile_keeps_that_account_out_and_spares_a_namesake_elsewhere(tmp_path):
+    store(tmp_path, [post("1", "ann", "reddit"), post("2", "bob", None)])
+    erase(tmp_path, authors=["https://x.com/ann", "https://x.com/bob"])
+    store(tmp_path, [post("3", "ann")])
+    assert visible(tmp_path) == ["reddit:1"]
+
+
 def test_an_uncommitted_file_is_reported_and_left_for_its_writer(tmp_path):
     store(tmp_path, [post("1", "ann")])
     [committed] = tmp_path.glob("kind=post/*/*.parquet")

@@ -50,6 +50,9 @@ def forget(
         say(f"Erased {posts}. Only the ids and account names stay, to keep them out.")
         if plan.accounts:
             say(f"Later posts of {accounts} will be hidden as they arrive.")
+    else:
+        hint = " To keep an account's later posts out, give --platform."
+        say("Nothing was left to erase." + (hint if author or authors else ""))
     if plan.handles:
         raise StreamError(
             f"Any live Bluesky posts of {_listed(plan.handles)} stay, since those name their "

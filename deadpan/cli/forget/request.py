@@ -28,9 +28,11 @@ from deadpan.store.reader import TableReader
 from deadpan.store.schema import SCHEMA, Row
 from deadpan.store.visibility import Visibility
 
-_X = r"(?:https?://)?(?:\w+\.)?(?:x|twitter)\.com"
-_PROFILE = re.compile(rf"(?:{_X}|(?:https?://)?bsky\.app/profile)/([^/?#]+)", re.IGNORECASE)
-_MASTODON_PROFILE = re.compile(r"https?://([^/]+)/@([^/@?#]+)")
+_PROFILES = (
+    ("x", re.compile(r"(?:https?://)?(?:\w+\.)?(?:x|twitter)\.com/@?([^/?#]+)"), r"\1"),
+    ("bluesky", re.compile(r"(?:https?://)?bsky\.app/profile/@?([^/?#]+)"), r"\1"),
+    ("mastodon", re.compile(r"https?://([^/]+)/@([^/@?#]+)"), r"\2@\1"),
+)
 _BLUESKY_POST = re.compile(r"https?://bsky\.app/profile/[^/:]+(/post/[2-7a-z]{13})")
 _BLUESKY_HANDLE = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+")
 _COLUMNS = ("kind", "key", "platform", "id", "author")
@@ -127,6 +129,11 @@ def _posts_named(rows: pl.LazyFrame, entries: Sequence[Request]) -> pl.DataFrame
 
 def _accounts_named(rows: pl.LazyFrame, entries: Sequence[Request]) -> pl.DataFrame:
     found = _match(rows, entries, _author_spellings, [_AUTHOR, _DID])
+    # A link to a profile on X does not mean a namesake elsewhere.
+    linked = pl.col("entry").map_elements(lambda value: _account(value)[0], pl.String)
+    found = found.remove(
+        pl.col("on").is_null(), linked != pl.col("platform"), ~_AUTHOR.str.contains("://")
+    )
     if (shared := _ambiguous(found, pl.col("platform"))) is not None:
         platforms = shared["platform"].fill_null("no platform").unique().sort()
         raise StreamError(
@@ -147,8 +154,10 @@ def _accounts(found: pl.DataFrame, entries: Sequence[Request]) -> list[tuple[str
     # Bluesky's live stream knows an account only by its DID, whatever handle was asked for.
     names = pl.concat([found.select("platform", name=n) for n in (pl.col("author"), _DID)])
     accounts, known = names.drop_nulls("name").unique().sort(pl.all()).rows(), set(found["entry"])
-    unknown = (entry for entry in entries if entry.platform and entry.value not in known)
-    accounts += [(entry.platform, _author_spellings(entry.value)[0]) for entry in unknown]
+    for entry in entries:
+        linked, name = _account(entry.value)
+        if (platform := entry.platform or linked) and entry.value not in known:
+            accounts.append((platform, name))
     return list(dict.fromkeys(accounts))
 
 
@@ -205,7 +214,7 @@ def _spared(
 
 def _handles(stored: pl.LazyFrame, authors: Sequence[Request], found: pl.DataFrame) -> list[str]:
     asked = [one for one in authors if (one.platform or "bluesky").lower() == "bluesky"]
-    names = (_author_spellings(value)[0] for value in _unknown(asked, found))
+    names = (_account(value)[1] for value in _unknown(asked, found))
     handles = list(filter(_BLUESKY_HANDLE.fullmatch, names))
     by_did = stored.filter(pl.col("author").str.starts_with("did:")).select("key").head(1)
     return handles if handles and len(by_did.collect()) else []
@@ -222,9 +231,13 @@ def _id_spellings(value: str) -> list[str]:
 
 
 def _author_spellings(value: str) -> list[str]:
+    return [_account(value)[1], value.lower().removeprefix("@")]
+
+
+def _account(value: str) -> tuple[str | None, str]:
+    """The platform, if this is a link to a profile, and the name."""
     name = unicodedata.normalize("NFC", value).lower()
-    if match := _PROFILE.match(name):
-        return [match[1].removeprefix("@"), name]
-    if match := _MASTODON_PROFILE.match(name):
-        return [f"{match[2]}@{match[1]}", name]
-    return [name.removeprefix("@"), value.lower().removeprefix("@")]
+    for platform, link, account in _PROFILES:
+        if match := link.match(name):
+            return platform, match.expand(account)
+    return None, name.removeprefix("@")
