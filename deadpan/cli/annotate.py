@@ -52,14 +52,12 @@ def annotate(
         return results
 
     with meter:
-        done = annotate_file(file, to, score, chosen.inputs, chosen.pictures.image_root)
-    for note in done.notes:
-        say(note)
+        done = annotate_file(file, to, score, chosen.inputs, chosen.pictures.image_root, say)
     rows, sarcastic, negative = (
         done.tally.pop(name, 0) for name in ("rows", "sarcastic", "negative")
     )
     complaints = f", {negative:,} negative" if negative else ""  # Old models give no sentiment.
-    say(f"Wrote {to}: {counted(rows, 'post')}, {sarcastic:,} sarcastic{complaints}.")
+    say(f"Wrote {to}: {counted(rows, 'row')}, {sarcastic:,} sarcastic{complaints}.")
     say(f"The new columns are {', '.join(done.columns)}.")
     if done.tally:
         say(f"Not scored: {', '.join(f'{why} ({n:,})' for why, n in done.tally.most_common())}.")

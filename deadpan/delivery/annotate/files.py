@@ -1,6 +1,7 @@
 """Choosing how a file is copied, and putting the copy in its place."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -14,6 +15,7 @@ from deadpan.delivery.annotate.workbooks import copy_workbook
 from deadpan.delivery.replacing import replacing
 from deadpan.errors import StreamError
 from deadpan.inputs.archives import Archives
+from deadpan.inputs.archives.record import Record
 from deadpan.inputs.formats.decoding import encoding_of
 from deadpan.inputs.formats.limits import MIB
 from deadpan.inputs.settings import InputSettings
@@ -34,11 +36,15 @@ _ROWS_AT_ONCE = 16_384
 class Annotated:
     columns: list[str]
     tally: Counter[str]
-    notes: list[str]
 
 
 def annotate_file(
-    source: Path, to: Path, score: Score, inputs: InputSettings, image_root: Path | None = None
+    source: Path,
+    to: Path,
+    score: Score,
+    inputs: InputSettings,
+    image_root: Path | None = None,
+    say: Callable[[str], None] = lambda _: None,
 ) -> Annotated:
     """`to` is written whole or not at all, so it may be `source` itself."""
     _check(source, to)
@@ -47,7 +53,7 @@ def annotate_file(
     archives, tally = Archives([source], inputs, image_root=image_root), Counter[str]()
     with source.open("rb") as file:
         head = file.read(MIB)
-    records = iter(archives)
+    records = _with_notes(archives, say)
     if (first := next(records, None)) is None:
         raise StreamError(f"{source} holds no posts.")
     verdicts, table = judge(chain([first], records), score, tally), first.table
@@ -67,7 +73,18 @@ def annotate_file(
                 columns = copy_json_lines(source, partial, encoding, by_number)
             if by_number.next:
                 raise StreamError(f"{source} has records that share a line. Give each its own.")
-    return Annotated(columns, tally, archives.notes)
+    return Annotated(columns, tally)
+
+
+def _with_notes(archives: Archives, say: Callable[[str], None]) -> Iterator[Record]:
+    """A column that was guessed wrongly should show before an hour of scoring, not after."""
+    said = 0
+    for record in chain(archives, [None]):
+        for note in archives.notes[said:]:
+            say(note)
+        said = len(archives.notes)
+        if record:
+            yield record
 
 
 def _check(source: Path, to: Path) -> None:

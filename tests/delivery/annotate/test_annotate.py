@@ -185,6 +185,18 @@ def test_a_refusal_names_its_cause_and_leaves_the_file(tmp_path, name, content, 
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {name: content}
 
 
+def test_the_columns_that_were_guessed_are_named_before_any_scoring(tmp_path):
+    file, said = tmp_path / "posts.csv", []
+    file.write_text("Respondent,Comment\n1,Great service\n")
+
+    def score_later(posts):
+        assert "text=Comment" in said[0]
+        return score(posts)
+
+    annotate_file(file, file, score_later, InputSettings(), say=said.append)
+    assert len(said) == 1
+
+
 def test_a_file_that_is_its_own_copy_survives_an_interruption(tmp_path):
     file, content = tmp_path / "posts.csv", b"id,text\n" + b"1,Hello there\n" * 300
     file.write_bytes(content)
