@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from deadpan.cli import app
 from deadpan.errors import SettingsError, StreamError
+from deadpan.inputs.archives import Archives
 from deadpan.store.view import scan
 from tests.delivery.alerts.feeds import calm, spike
 from tests.delivery.receiver import SECRET, Receiver
@@ -71,6 +72,16 @@ def test_forget_reads_what_export_wrote(tmp_path, suffix):
     assert len(scan(results).collect()) == 2
     assert "Erased 1 post" in run("forget", results, "--ids", listed).stderr
     assert scan(results).collect()["text"].to_list() == ["fine"]
+
+
+def test_an_export_spares_the_archive_that_was_replayed(tmp_path):
+    results, archive = tmp_path / "results", tmp_path / "posts.csv"
+    archive.write_text("text\nHello\n")
+    [record] = Archives([archive])
+    store(results, [{"key": "1", "source": record.source}])
+    with pytest.raises(StreamError, match="were read from"):
+        run("export", results, "--to", archive)
+    assert archive.read_text() == "text\nHello\n"
 
 
 def test_compact_leaves_no_deleted_post_on_the_disk(tmp_path):

@@ -13,6 +13,7 @@ from deadpan.delivery.replacing import replacing
 from deadpan.errors import StreamError
 from deadpan.store.location import Where
 from deadpan.store.schema import HANDED_OFF
+from deadpan.store.view import raw_rows
 
 _IDS = ("key", "platform", "id")
 _READ_FIRST = (
@@ -45,6 +46,8 @@ def export_posts(
     suffix = _format_of(to)
     if pseudonymous and ids_only:
         raise StreamError("An id leads to its author. Choose --pseudonymise or --ids-only.")
+    if to.exists() and _count(raw_rows(results).filter(source=str(to.resolve()))):
+        raise StreamError(f"These results were read from {to}. Choose another name, to keep it.")
     posts = filters.scan(results)
     if sarcastic_only:
         posts = posts.filter(IS_SARCASTIC)
