@@ -62,4 +62,5 @@ def handoff(
             opened.pop_all()  # Each relay's thread closes it.
             until_interrupted(results, relays)
     for relay in relays:
-        say(f"{relay.name}: sent {counted(relay.sent, 'post')}.")
+        erasures = f" and {counted(relay.sent_erasures, 'erasure')}" if relay.sent_erasures else ""
+        say(f"{relay.name}: sent {counted(relay.sent, 'post')}{erasures}.")

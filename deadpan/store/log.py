@@ -163,7 +163,7 @@ def versions(files: Files, ending: str) -> set[int]:
 
 def _data_file(add: Mapping[str, Any]) -> DataFile:
     kind, day = add["partitionValues"]["kind"], add["partitionValues"]["day"]
-    return DataFile(add["path"], kind, date.fromisoformat(day), add["size"])
+    return DataFile(add["path"], kind, date.fromisoformat(day), add["size"], add.get("stats"))
 
 
 def _added(file: DataFile) -> dict[str, Any]:

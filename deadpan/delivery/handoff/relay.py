@@ -46,7 +46,7 @@ class Relay:
     ) -> None:
         """`history` says whether an outlet's first start sends the posts already stored."""
         self.name = f"Hand-off to {outlet.name}"
-        self.sent = 0
+        self.sent = self.sent_erasures = 0
         self._outlet, self._choice, self._say = outlet, choice, say
         self._table, self._current = TableReader(results), CurrentPosts()
         self._file = StateFile(results, outlet.state_name, Cursor)
@@ -146,7 +146,8 @@ class Relay:
 
     def _send_erasures(self) -> None:
         for batch in self._batches([*self._erasures.values()]):
-            is_taken = self._deliver([erased(post) for post in batch])
+            if is_taken := self._deliver([erased(post) for post in batch]):
+                self.sent_erasures += len(batch)
             for post in batch:
                 (self._erased.keys if is_taken else self._refused_erasures).add(post["key"])
                 del self._erasures[post["key"]]
@@ -207,6 +208,7 @@ class Relay:
                 cursor.unexplained -= ids
                 cursor.unexplained |= pending
                 cursor.refused -= ids
+                self.sent += len(batch)
             elif len(cursor.refused | ids) > _MOST_REFUSED:
                 raise Refused(self._refusal)
             else:
@@ -237,7 +239,6 @@ class Relay:
                 self._retry_at = time.monotonic() + _RETRY_REFUSED_SECONDS
             self._refusal = str(error)
             return False
-        self.sent += len(messages)
         return True
 
     def _present(self) -> Row:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
+import orjson
 import polars as pl
 
 from deadpan.delivery.handoff.choice import Choice
@@ -25,7 +26,7 @@ _UTC_TIME = pl.Datetime("us", "UTC")
 
 
 def commits_after(table: TableReader, version: int) -> tuple[list[Entry], pl.LazyFrame] | None:
-    """The next few, with the posts that they add. `None` if upkeep has removed any of that."""
+    """The next few, with the posts that they add. `None` if upkeep has removed the entries."""
     entries, added = list[Entry](), list[DataFile]()
     while len(entries) < _MOST_COMMITS and sum(file.size for file in added) <= _MOST_BYTES:
         if not (entry := Entry.read(table.files, version + len(entries) + 1)):
@@ -33,8 +34,22 @@ def commits_after(table: TableReader, version: int) -> tuple[list[Entry], pl.Laz
         entries.append(entry)
         if not entry.removed:  # Otherwise its rows are old: merged, erased or explained.
             added += [file for file in entry.added if file.kind == "post"]
-    needed = [file.name for file in added] if entries else [entry_name(version)]
-    return (entries, table.scan(added)) if all(map(table.files.stamp, needed)) else None
+    if not (entries or table.files.stamp(entry_name(version))):
+        return None
+    is_there = all(table.files.stamp(file.name) for file in added)
+    return entries, table.scan(added) if is_there else _once_in(table, added)
+
+
+def _once_in(table: TableReader, files: list[DataFile]) -> pl.LazyFrame:
+    """The rows of files that were merged and removed. The log still has their times."""
+    statistics = [orjson.loads(file.stats or "") for file in files]
+    firsts, lasts = (
+        [datetime.fromisoformat(each[bound]["processed_at"]) + error for each in statistics]
+        for bound, error in (("minValues", -_STATISTICS_ERROR), ("maxValues", _STATISTICS_ERROR))
+    )
+    table.refresh()
+    rows = between(table, min(firsts), max(lasts))
+    return rows.filter(pl.any_horizontal(map(_TIME.is_between, firsts, lasts)))
 
 
 def page_starts(

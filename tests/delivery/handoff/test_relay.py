@@ -22,6 +22,7 @@ from deadpan.store.files import Busy
 from deadpan.store.files.local import LocalFiles
 from deadpan.store.pending import PendingExplanations
 from deadpan.store.table import ResultTable
+from deadpan.store.upkeep import keep_up
 from deadpan.streaming.kafka.client import connect
 from tests.delivery.receiver import SECRET, Receiver
 from tests.support import store, wait_for
@@ -59,6 +60,15 @@ def test_each_flagged_post_is_sent_once_across_restarts(tmp_path, hook):
     hand_off(tmp_path, hook)
     hand_off(tmp_path, hook)
     assert hook.keys == ["x:1", "x:4"]
+
+
+def test_upkeep_between_two_starts_has_no_post_sent_again(tmp_path, hook):
+    for number in (0, 2):
+        store(tmp_path, [post(number)])
+        store(tmp_path, [post(number + 1)])
+        keep_up(tmp_path, is_last=True)
+        hand_off(tmp_path, hook)
+    assert hook.keys == ["x:0", "x:1", "x:2", "x:3"]
 
 
 @pytest.mark.parametrize(("history", "expected"), [(True, range(8)), (False, [7])])
