@@ -5,8 +5,11 @@ from typing import Annotated
 import typer
 
 from deadpan.cli import options
+from deadpan.errors import StoreUnavailable
 from deadpan.printable import counted
+from deadpan.store.location import Location
 from deadpan.store.upkeep import keep_up
+from deadpan.terminal import say
 
 
 def compact(
@@ -25,3 +28,12 @@ def compact(
         f"The table went from {counted(done.files_before, 'file')} to {done.files_after:,}. "
         f"Erased {counted(done.posts_erased, 'deleted post')}."
     )
+
+
+def last_upkeep(results: Location) -> None:
+    """For the end of a run or a replay: no other may ever come to erase what is deleted."""
+    try:
+        if erased := keep_up(results, is_last=True).posts_erased:
+            say(f"Erased {counted(erased, 'deleted post')}.")
+    except StoreUnavailable as error:
+        say(f"{error} Deleted posts stay on the disk until `deadpan compact`.", "warning")

@@ -15,6 +15,7 @@ from pydantic_core import to_json
 from typer import Option
 
 from deadpan.cli import options
+from deadpan.cli.compact import last_upkeep
 from deadpan.errors import StoreUnavailable
 from deadpan.launch import News, launched
 from deadpan.models import language
@@ -23,7 +24,6 @@ from deadpan.printable import counted
 from deadpan.settings import Settings, load
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.table import ResultTable
-from deadpan.store.upkeep import keep_up
 from deadpan.streaming.chunks import Cutter
 from deadpan.streaming.isolated_cutter import IsolatedCutter
 from deadpan.streaming.pipeline import STOP_GRACE_SECONDS, Pipeline
@@ -120,16 +120,10 @@ def _replay(reader: IsolatedCutter, checkpoint: Checkpoint, settings: Settings) 
         stored = f"Stored in {settings.stream.out}: {describe(tally)}."
         say(stored if tally else "Nothing new was stored.")
         if not isinstance(sys.exception(), StoreUnavailable):
-            _keep_up(table)
+            last_upkeep(table.folder)
     if not finished:
         say("Stopped early. The same command goes on from here.")
     return finished
-
-
-def _keep_up(table: ResultTable) -> None:
-    """No run may ever come to erase what this replay has found to be deleted."""
-    if erased := keep_up(table.folder, is_last=True).posts_erased:
-        say(f"Erased {counted(erased, 'deleted post')}.")
 
 
 def _watch(

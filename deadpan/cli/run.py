@@ -12,6 +12,7 @@ from typer import Option
 
 from deadpan.actors.status import RunStatus
 from deadpan.cli import options
+from deadpan.cli.compact import last_upkeep
 from deadpan.delivery.follow import following
 from deadpan.errors import SettingsError
 from deadpan.launch import News, launched, prepare_feed
@@ -96,6 +97,7 @@ def run_live(settings: Settings, *, until_caught_up: bool) -> bool:
     if is_done and not (settings.models.explain and PendingExplanations(feed.folder).next(1)):
         with alerts_and_handoff:
             say(f"{settings.stream.out} already holds all of {feed.subscription}.")
+        last_upkeep(feed.folder)
         return True
     with (
         Heartbeat.cleared_afterwards(feed.folder),
@@ -114,6 +116,7 @@ def run_live(settings: Settings, *, until_caught_up: bool) -> bool:
         if stop.is_set():
             say("Stopping: storing what is ready.")
         status = running.ask("stop", STOP_GRACE_SECONDS + 25)
+    last_upkeep(feed.folder)
     say(f"Stored in {settings.stream.out}: {describe(status.tally)}." if status else "Stopped.")
     return not stop.is_set()
 

@@ -154,11 +154,13 @@ def test_nothing_listens_beyond_loopback(live):
 
 
 @pytest.mark.slow
-def test_ctrl_c_leaves_no_process_and_the_next_run_nothing_to_repeat(brokers, tmp_path):
+def test_ctrl_c_leaves_no_process_no_deleted_post_and_nothing_to_repeat(brokers, tmp_path):
     with live_run(brokers, tmp_path) as live:
-        live.store({"text": SARCASTIC}, {"text": PLAIN})
+        live.store({"id": "gone", "text": SARCASTIC}, {"text": PLAIN})
+        live.store({"id": "gone", "is_deleted": True})
         assert live.run.interrupt() == 0
         assert live.run.family() == []
+    assert set(pl.read_parquet(live.out / "kind=post/*/*.parquet")["text"]) == {PLAIN, None}
     assert "2 posts" in live.run.output.splitlines()[-1]
     assert not any(noise in live.run.output for noise in ("Traceback", "INFO", "WARNING", "pid="))
 
