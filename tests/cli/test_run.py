@@ -171,6 +171,14 @@ def test_ctrl_c_leaves_no_process_no_deleted_post_and_nothing_to_repeat(brokers,
     assert places.is_unique().all()
 
 
+def test_a_run_with_nothing_to_read_still_erases_deleted_posts(brokers, topic, tmp_path):
+    ensure_topic(brokers, topic, 1)
+    support.store(tmp_path, [{"key": "1", "text": PLAIN}, {"kind": "delete", "key": "1"}])
+    flags = ["--brokers", brokers, "--topic", topic, "--out", tmp_path, "--http-port", 0]
+    assert "Erased 1 deleted post" in support.deadpan("run", *flags, "--until-caught-up").stderr
+    assert pl.read_parquet(tmp_path / "kind=post/*/*.parquet")["text"].to_list() == [None]
+
+
 @pytest.mark.slow
 def test_sigterm_while_the_models_load_ends_quietly(brokers, topic, tmp_path):
     ensure_topic(brokers, topic, 1)
