@@ -17,6 +17,8 @@ from deadpan.printable import counted
 from deadpan.settings import load
 from deadpan.terminal import say
 
+_NO_SETTINGS = ("results", "since", "until_caught_up")
+
 
 def handoff(
     results: options.Results,
@@ -38,8 +40,7 @@ def handoff(
     ] = False,
     config: options.Config = None,
 ) -> None:
-    own = ("results", "since", "until_caught_up", "own")
-    settings = load(**{name: value for name, value in locals().items() if name not in own})
+    settings = load(**{name: value for name, value in locals().items() if name not in _NO_SETTINGS})
     if not settings.selection.watch:  # Or the names were checked against those.
         Filters(watches=tuple(settings.handoff.handoff_watch)).checked(results)
     choice = Choice.of(settings.handoff)

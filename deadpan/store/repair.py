@@ -137,9 +137,9 @@ def _found_again(table: ResultTable, kind: str) -> Iterator[DataFile]:
             yield from _copied(table, file, pl.Series(wanted[id], dtype=pl.UInt64))
 
 
-def _copied(table: ResultTable, file: DataFile, rows: pl.Series) -> Iterator[DataFile]:
-    is_wanted = ROW.is_in(rows.implode())
-    return write_changed(table, [file], lambda all: _reopened(all.filter(is_wanted), FROM_FILE))
+def _copied(table: ResultTable, file: DataFile, wanted: pl.Series) -> Iterator[DataFile]:
+    is_wanted = ROW.is_in(wanted.implode())
+    return write_changed(table, [file], lambda rows: _reopened(rows.filter(is_wanted), FROM_FILE))
 
 
 def _to_read_again(table: ResultTable, losses: list[Loss]) -> dict[str, int]:

@@ -2,51 +2,34 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
+from deadpan.cli.forget.names import (
+    AUTHOR,
+    DID,
+    MAY_BE_TWEET,
+    POST_NAMES,
+    account,
+    author_spellings,
+    id_spellings,
+)
 from deadpan.errors import StreamError
 from deadpan.inputs.archives.keys import FileKeys
-from deadpan.inputs.formats.links import linked_post
 from deadpan.inputs.lists import Request
-from deadpan.records import UNIQUE_ID, Post, make_key
+from deadpan.records import Post, make_key
 from deadpan.store.deletions import DELETION_COLUMNS, FORGET, IS_SCOPED
-from deadpan.store.identity import (
-    IS_RUINED,
-    ROW,
-    among_rows,
-    did,
-    is_among,
-    is_numbered,
-    post_identity,
-)
+from deadpan.store.identity import IS_RUINED, ROW, among_rows, is_among, is_numbered, post_identity
 from deadpan.store.location import Where
 from deadpan.store.reader import TableReader
 from deadpan.store.schema import SCHEMA, Row
 from deadpan.store.visibility import Visibility
 
-_PROFILES = (
-    ("x", re.compile(r"(?:https?://)?(?:\w+\.)?(?:x|twitter)\.com/@?([^/?#]+)"), r"\1"),
-    ("bluesky", re.compile(r"(?:https?://)?bsky\.app/profile/@?([^/?#]+)"), r"\1"),
-    ("mastodon", re.compile(r"https?://([^/]+)/@([^/@?#]+)"), r"\2@\1"),
-)
-_BLUESKY_POST = re.compile(r"https?://bsky\.app/profile/[^/:]+(/post/[2-7a-z]{13})")
 _BLUESKY_HANDLE = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+")
 _COLUMNS = ("kind", "key", "platform", "id", "author")
-_AUTHOR = pl.col("author").str.to_lowercase().str.strip_prefix("@")
-_DID = did("id").str.to_lowercase()
 _IS_OLD = (is_numbered() & (pl.col("key") == pl.col("id"))).fill_null(False)
-_HAS_NO_PLATFORM = pl.col("platform").is_null()
-_MAY_BE_TWEET = _HAS_NO_PLATFORM & pl.col("id").str.contains(f"^({UNIQUE_ID})$")
-_POST_NAMES = [
-    *map(pl.col, ("key", "id", "url")),
-    pl.when(_MAY_BE_TWEET).then("x:" + pl.col("id")),  # From a file with ids and no links.
-    # Bluesky's app links to a post by handle, which its live stream never gives.
-    pl.when(platform="bluesky").then("bluesky:/post/" + pl.col("id").str.slice(-13)),
-]
 _TELLING = 12
 """A post's id or words are sought in unreadable records only if they are at least this long."""
 
@@ -82,8 +65,8 @@ def plan(results: Where, ids: Sequence[Request], authors: Sequence[Request]) -> 
     columns = ["key", "platform", "server", "id", "row", "is_old", pl.col("text").str.head(40)]
     posts = meant.select(columns).collect(engine="streaming")
     hidden = _tombstones(stored, posts) + of_accounts
-    names = [name for entry in ids for name in _id_spellings(entry.value)]
-    names += [name for entry in authors for name in _author_spellings(entry.value)]
+    names = [name for entry in ids for name in id_spellings(entry.value)]
+    names += [name for entry in authors for name in author_spellings(entry.value)]
     names += [name for _, name in accounts]
     names += [said for said in [*posts["id"], *posts["text"]] if said and len(said) >= _TELLING]
     return Plan(
@@ -116,10 +99,10 @@ def _with_todays_keys(rows: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _posts_named(rows: pl.LazyFrame, entries: Sequence[Request]) -> pl.DataFrame:
-    found = _match(rows, entries, _id_spellings, _POST_NAMES)
+    found = _match(rows, entries, id_spellings, POST_NAMES)
     # One post can have two keys, if it came both with its link and without.
     writer = pl.struct("platform", "author", pl.when(IS_SCOPED).then("key"))
-    if (shared := _ambiguous(found.remove(_MAY_BE_TWEET), pl.col("key"), writer)) is not None:
+    if (shared := _ambiguous(found.remove(MAY_BE_TWEET), pl.col("key"), writer)) is not None:
         raise StreamError(
             f"Different posts have the id {shared['entry'][0]}. Give --platform, or a post's "
             f"key: {', '.join(shared['key'].unique().sort().head(3))}."
@@ -128,11 +111,11 @@ def _posts_named(rows: pl.LazyFrame, entries: Sequence[Request]) -> pl.DataFrame
 
 
 def _accounts_named(rows: pl.LazyFrame, entries: Sequence[Request]) -> pl.DataFrame:
-    found = _match(rows, entries, _author_spellings, [_AUTHOR, _DID])
+    found = _match(rows, entries, author_spellings, [AUTHOR, DID])
     # A link to a profile on X does not mean a namesake elsewhere.
-    linked = pl.col("entry").map_elements(lambda value: _account(value)[0], pl.String)
+    linked = pl.col("entry").map_elements(lambda value: account(value)[0], pl.String)
     found = found.remove(
-        pl.col("on").is_null(), linked != pl.col("platform"), ~_AUTHOR.str.contains("://")
+        pl.col("on").is_null(), linked != pl.col("platform"), ~AUTHOR.str.contains("://")
     )
     if (shared := _ambiguous(found, pl.col("platform"))) is not None:
         platforms = shared["platform"].fill_null("no platform").unique().sort()
@@ -152,10 +135,10 @@ def _ambiguous(found: pl.DataFrame, *differing: pl.Expr) -> pl.DataFrame | None:
 
 def _accounts(found: pl.DataFrame, entries: Sequence[Request]) -> list[tuple[str | None, str]]:
     # Bluesky's live stream knows an account only by its DID, whatever handle was asked for.
-    names = pl.concat([found.select("platform", name=n) for n in (pl.col("author"), _DID)])
+    names = pl.concat([found.select("platform", name=n) for n in (pl.col("author"), DID)])
     accounts, known = names.drop_nulls("name").unique().sort(pl.all()).rows(), set(found["entry"])
     for entry in entries:
-        linked, name = _account(entry.value)
+        linked, name = account(entry.value)
         if (platform := entry.platform or linked) and entry.value not in known:
             accounts.append((platform, name))
     return list(dict.fromkeys(accounts))
@@ -206,38 +189,15 @@ def _spared(
     def anywhere(entries: Sequence[Request]) -> list[Request]:
         return [Request(entry.value) for entry in entries if entry.platform]
 
-    rows = among_rows(stored.filter(_HAS_NO_PLATFORM), erased["row"], "anti")
-    by_id = _match(rows, anywhere(ids), _id_spellings, _POST_NAMES)
-    by_author = _match(rows, anywhere(authors), _author_spellings, [_AUTHOR])
+    rows = among_rows(stored.filter(pl.col("platform").is_null()), erased["row"], "anti")
+    by_id = _match(rows, anywhere(ids), id_spellings, POST_NAMES)
+    by_author = _match(rows, anywhere(authors), author_spellings, [AUTHOR])
     return sorted({*by_id["entry"], *by_author["entry"]})
 
 
 def _handles(stored: pl.LazyFrame, authors: Sequence[Request], found: pl.DataFrame) -> list[str]:
     asked = [one for one in authors if (one.platform or "bluesky").lower() == "bluesky"]
-    names = (_account(value)[1] for value in _unknown(asked, found))
+    names = (account(value)[1] for value in _unknown(asked, found))
     handles = list(filter(_BLUESKY_HANDLE.fullmatch, names))
     by_did = stored.filter(pl.col("author").str.starts_with("did:")).select("key").head(1)
     return handles if handles and len(by_did.collect()) else []
-
-
-def _id_spellings(value: str) -> list[str]:
-    is_link = value.startswith(("https://", "http://"))
-    plain = re.split("[?#]", value)[0].rstrip("/") if is_link else value
-    if (link := linked_post(plain)) and link.platform:
-        return [value, plain, make_key(link.platform, link.unique)]
-    if by_handle := _BLUESKY_POST.fullmatch(plain):
-        return [value, plain, f"bluesky:{by_handle[1]}"]
-    return [value, plain]
-
-
-def _author_spellings(value: str) -> list[str]:
-    return [_account(value)[1], value.lower().removeprefix("@")]
-
-
-def _account(value: str) -> tuple[str | None, str]:
-    """The platform, if this is a link to a profile, and the name."""
-    name = unicodedata.normalize("NFC", value).lower()
-    for platform, link, account in _PROFILES:
-        if match := link.match(name):
-            return platform, match.expand(account)
-    return None, name.removeprefix("@")
