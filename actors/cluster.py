@@ -23,9 +23,10 @@ _PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_worker_niceness": "0",  # At Ray's 15, any other job starves the models.
-    "RAY_enable_worker_prestart": "0",  # They would start beside the node's agent, and delay it.
+    "RAY_enable_worker_prestart": "0",  # They would slow the node's start, which is timed.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the working folder.
-    # On a busy laptop, Serve's defaults kill the HTTP proxy while it is still importing.
+    # On a busy laptop, the defaults kill a new replica or the HTTP proxy while it is importing.
+    "RAY_worker_register_timeout_seconds": "300",
     "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
     "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S": "60",
     # The rest keep an idle laptop cool. Nothing reads a private cluster's own metrics or events.
@@ -53,7 +54,7 @@ def connected(address: str | None, cpus: int | None = None) -> Iterator[None]:
             try:
                 stack.enter_context(_session("start Ray", "local", **options))
             except StreamError:
-                # The node's agent can be too slow while Python's bytecode is first compiled.
+                # A node can be too slow to start while Python's bytecode is first compiled.
                 stack.enter_context(_session("start Ray", "local", **options))
         yield
 

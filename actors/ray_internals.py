@@ -12,6 +12,14 @@ from ray import serve  # noqa: F401  Loads the modules that are looked into belo
 
 from deadpan.errors import StreamError
 
+_WITHOUT_AGENT = [
+    '--dashboard_agent_command=sh -c "read line"',  # There must be one. It ends with the raylet.
+    "--dashboard_agent_listen_port=-1",
+    "--metrics-agent-port=-1",
+    "--metrics_export_port=-1",
+]
+"""The raylet's flags. Of two with one name, the later holds."""
+
 
 def _private(path: str) -> Any:
     try:
@@ -48,20 +56,20 @@ def keep_logs_off_the_terminal() -> None:
 
 
 def leave_out_services() -> None:
-    """A private cluster has no use for these, and `ray.init` has no option to leave them out.
+    """A private cluster needs no autoscaler, log monitor or dashboard, but `ray.init` starts them.
 
-    A node gives its agent a fixed 15 s to start (ray-project/ray#65983). On a busy machine it
-    fails, if all of these start beside it.
+    They keep an idle machine warm, and on a busy one the node gives up on the dashboard's agent
+    after a fixed 15 s (ray-project/ray#65983).
     """
-    for path, answer in {
-        "node.Node.start_monitor": None,  # The autoscaler.
-        "node.Node.start_log_monitor": None,
-        "services.start_api_server": (None, None),  # As when the dashboard does not start.
-        "utils.get_dashboard_dependency_error": ImportError(),  # Gives the minimal agent.
-    }.items():
-        _private(f"_private.{path}")
-        owner, _, name = f"_private.{path}".rpartition(".")
-        setattr(_private(owner), name, lambda *_, answer=answer, **__: answer)
+    start = _private("_private.services.start_ray_process")
+
+    def start_without_agent(command: list[str], kind: str, **options: Any) -> Any:
+        return start(command + _WITHOUT_AGENT if kind == "raylet" else command, kind, **options)
+
+    ray._private.services.start_ray_process = start_without_agent
+    for name in ("start_monitor", "start_log_monitor", "start_api_server"):
+        _private(f"_private.node.Node.{name}")
+        setattr(ray._private.node.Node, name, lambda *_, **__: None)
 
 
 def serve_client() -> Any:

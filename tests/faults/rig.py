@@ -43,7 +43,7 @@ TEXTS = [
     for thing in ("train", "lift", "app", "queue")
     for state in ("is late again", "works today", "is closed until Monday")
 ]
-PATIENCE = 600
+PATIENCE = 900
 
 
 def with_hooks(switches):
@@ -127,7 +127,7 @@ class Rig(ExitStack):
             time.sleep(0.5)  # A look at every process is dear.
             return all(len(self.run.replicas(name)) == count for name, count in wanted.items())
 
-        self.run.until(all_are_back)
+        self.run.until(all_are_back, PATIENCE)
         self.send(TEXTS[:8])
         self.catch_up()
 
