@@ -124,6 +124,11 @@ def _is_post_link(value: Any) -> bool:
     return bool(linked_post(text_at(value)))
 
 
+def _has_picture_link(value: Any) -> bool:
+    has_address = not isinstance(value, str) or "/" in value
+    return has_address and any(map(PICTURE_LINK.match, pictures_in(value)))
+
+
 def _is_clock(value: Any) -> bool:
     return isinstance(value, time) or bool(re.fullmatch(r"\d\d?:\d\d?.{0,20}", text_at(value)))
 
@@ -318,7 +323,7 @@ class Finder:
         if self._is_open("url"):
             self._take_only("url", matching(_is_post_link))
         if self._is_open("images"):
-            links = matching(lambda value: any(map(PICTURE_LINK.match, pictures_in(value))))
+            links = matching(_has_picture_link)
             self._take_only("images", [p for p in links if not _has(_NOT_THE_POSTS, p)][:1])
         if self._is_open("author"):
             handle = re.compile(

@@ -136,7 +136,8 @@ def _from_number(number: float) -> datetime:
     if 0 < number < 1e8:  # More likely a year or a spreadsheet's day than 1970.
         raise ValueError
     per_second = next((unit for unit in (1, 10**3, 10**6) if abs(number) < 3e11 * unit), 10**9)
-    return _EPOCH + timedelta(microseconds=int(Decimal(number) * 10**6 / per_second))
+    exact = number if isinstance(number, int) else Decimal(number)
+    return _EPOCH + timedelta(microseconds=int(exact * 10**6 // per_second))
 
 
 @lru_cache(maxsize=256)  # Finding a field parses its value before reading it does.
