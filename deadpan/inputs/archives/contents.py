@@ -60,8 +60,8 @@ def records_of(
             items = or_rejected(partial(guard, step, len(raw), read), found.raw)
             parse = [keys.scoped(item) for item in items].copy
             yield Record(entry.source, offset, raw, parse, load, found.row, found.table)
-    except Unreadable as error:
-        entry.stream.fail(str(error))
+    except Unreadable as cause:
+        entry.stream.fail(str(cause))
     except NoPosts:
         if not entry.stream.damage:
             raise

@@ -13,9 +13,9 @@ from functools import partial
 from typing import Any, BinaryIO
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 CHUNK_BYTES = 64 << 10
 UNPACKING_ERRORS = (

@@ -30,7 +30,7 @@ def is_tweet(record: Json) -> bool:
 
 def is_stream_event(record: Json) -> bool:
     keys = record.keys() - {"timestamp_ms"}
-    is_notice = len(keys) == 1 and bool(_NOTICES.fullmatch(*keys))
+    is_notice = len(keys) == 1 and bool(_NOTICES.fullmatch(min(keys)))
     return is_notice or "status" in object_at(record, "delete")
 
 
