@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict, Field
 
 WEEK_MINUTES = 7 * 24 * 60
-_LONGER_WINDOWS = (30, 60, 120, 240, 480, 720)
+_LONGER_WINDOWS = (30, 60, 120, 180, 240, 480, 720)
 
 
 class SpikeSettings(BaseModel):

@@ -22,7 +22,7 @@ COLUMNS = (
 )
 MINUTE = timedelta(minutes=1)
 DAY_MINUTES = 24 * 60
-TURN_MINUTES = 5
+TURN_MINUTES = 10
 """An author counts once in this time. Tallies cut at its multiples can be concatenated."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -50,6 +50,8 @@ def tally(posts: pl.LazyFrame) -> pl.DataFrame:
     minute = pl.col("minute")
     # With no name to go by, each post is taken to have an author of its own.
     author = pl.coalesce("author", "key").hash()
+    # The posts that no measure counts stay in their own minute.
+    turn = pl.when(pl.col("author").is_null()).then(minute).otherwise(minute // TURN_MINUTES)
     return (
         posts.filter(IS_ORIGINAL)
         .drop_nulls(["sarcastic", "created_at"])
@@ -62,8 +64,8 @@ def tally(posts: pl.LazyFrame) -> pl.DataFrame:
             author=pl.when(pl.any_horizontal(MEASURES.values())).then(author),
         )
         .explode("watch")
-        .group_by(*SERIES, *MEASURES, "author", turn=minute // TURN_MINUTES, own=_own(minute))
-        .agg(minute.min(), posts=pl.len())
+        .group_by(*SERIES, "author", turn=turn)
+        .agg(minute.min(), pl.col(*MEASURES).any(), posts=pl.len())
         .group_by(*SERIES, "minute")
         .agg(
             pl.col("posts", *MEASURES).sum(),
@@ -77,11 +79,6 @@ def without_authors(counts: pl.DataFrame, before: datetime) -> pl.DataFrame:
     """Authors take the room, and are needed only for the windows that are checked."""
     is_recent = pl.col("minute") >= to_minute(before)
     return counts.with_columns(pl.when(is_recent).then(f"{name}_by") for name in MEASURES)
-
-
-def _own(minute: pl.Expr) -> pl.Expr:
-    """Keeps the posts that no measure counts in their own minute."""
-    return pl.when(pl.col("author").is_null()).then(minute)
 
 
 class Counts:

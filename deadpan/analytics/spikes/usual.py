@@ -21,8 +21,8 @@ _REACHES = (2 * _HOUR, _HOUR, _HOUR // 2, 1, 0)
 """How many slots on either side are averaged: the fewest that hold enough posts."""
 _ENOUGH_POSTS = 150
 _WEEKDAY_REACH = 6 * _HOUR
-_WEEKDAY_DOUBT = 20
-"""A weekday is taken to be like the others until it has shown about this many posts."""
+_WEEKEND_DOUBT, _WEEKDAY_DOUBT = 20, 200
+"""A kind of day is taken to be like the others until it has shown about this many posts."""
 
 _ASSUMED_CLUMP, _ASSUMED_POSTS = 2.0, 100
 _LARGEST_CLUMP = 2.5
@@ -89,11 +89,19 @@ def _by_hour(counts: Floats, ordinary: Mask) -> tuple[Floats, Floats]:
 
 
 def _by_weekday(counts: Floats, expected: Floats) -> Floats:
-    days = np.arange(len(counts))
-    apart = days[:, None] - days
-    same_weekday = ((apart % 7 == 0) & (apart != 0)).astype(float)
-    came, due = (same_weekday @ _around(posts, _WEEKDAY_REACH) for posts in (counts, expected))
-    return (came + _WEEKDAY_DOUBT) / (due + _WEEKDAY_DOUBT)
+    """Three weeks say little of a small watch's Tuesdays, but enough of its working days.
+
+    Its weekend is the two days in a row that stand out most, since countries and trades differ.
+    """
+    weekdays = np.arange(len(counts)) % 7
+    pairs = (weekdays - np.arange(7)[:, None]) % 7 < 2
+    weekend = pairs[np.abs(pairs @ (counts - expected).sum(axis=1)).argmax()]
+    factor = np.ones_like(counts)
+    for kinds, doubt in ((weekend, _WEEKEND_DOUBT), (weekdays, _WEEKDAY_DOUBT)):
+        alike = (kinds[:, None] == kinds) - np.eye(len(kinds))
+        came, due = (alike @ _around(own, _WEEKDAY_REACH) for own in (counts, expected * factor))
+        factor *= (came + doubt) / (due + doubt)
+    return factor
 
 
 def _clump(counts: Floats, expected: Floats) -> float:

@@ -22,6 +22,8 @@ from deadpan.analytics.spikes.usual import (
 _FIRST_DAY: dict[Measure, tuple[float, float]] = {"complaints": (2, 0.2), "sarcasm": (1.25, 0.12)}
 """The clump and spread to assume. What one post sets off shares its mood, but seldom its tone."""
 _SHARE_OF_FALSE_ALERTS: dict[Measure, float] = {"complaints": 1, "sarcasm": 0.25}
+_LONGEST_ALLOWED_FOR = 240
+"""Longer windows tell of a bad day late, so they get a smaller share of the false alerts."""
 _LATELY_MINUTES = 60
 _STEEPEST_MORNING = 3
 """Unaided, the pace rises to no more than this many times that of the last hours."""
@@ -107,7 +109,8 @@ def _rises(
 
 def p_value(chance: ArrayLike, measure: Measure, window: int, settings: SpikeSettings) -> Floats:
     """A window twice as long has half as many turns at being unlucky, and is allowed for that."""
-    turns = settings.alert_window_minutes / window
+    shortest = settings.alert_window_minutes
+    turns = shortest / min(window, max(_LONGEST_ALLOWED_FOR, shortest))
     return np.asarray(chance) * turns / _SHARE_OF_FALSE_ALERTS[measure]
 
 
