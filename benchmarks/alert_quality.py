@@ -16,8 +16,9 @@ import polars as pl
 from numpy.random import Generator
 from scipy.signal import lfilter
 
+from deadpan.analytics.periods import MINUTE
 from deadpan.analytics.spikes.rule import find_spikes
-from deadpan.analytics.spikes.tally import DAY_MINUTES, MINUTE, tally
+from deadpan.analytics.spikes.tally import DAY_MINUTES, tally
 from deadpan.analytics.spikes.usual import Floats
 from deadpan.delivery.alerts.settings import AlertSettings
 from deadpan.delivery.alerts.silence import find_silences

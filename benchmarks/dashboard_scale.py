@@ -25,9 +25,14 @@ import polars as pl
 from deltalake.transaction import AddAction
 from fastapi.testclient import TestClient
 
-from deadpan.analytics.pages.report import write_html
+from deadpan.analytics.filters import Filters
+from deadpan.analytics.pages.rendering import as_html
+from deadpan.analytics.periods import UTC_ZONE
 from deadpan.analytics.report import read_report
+from deadpan.analytics.source import Source
+from deadpan.analytics.spikes.settings import SpikeSettings
 from deadpan.dashboard.routes import create_app
+from deadpan.store.reader import TableReader
 from deadpan.store.schema import PARTITIONS, SCHEMA
 from deadpan.store.table import ResultTable
 from deadpan.store.view import raw_rows
@@ -164,7 +169,8 @@ def last_day(folder: Path) -> dict[str, Cost]:
 
 def full_report(folder: Path) -> dict[str, Cost]:
     def write() -> None:
-        write_html(read_report(folder), folder / "_report.html", PictureSettings())
+        source = Source(TableReader(folder), SpikeSettings())
+        as_html(read_report(source, Filters(), UTC_ZONE), PictureSettings())
 
     return {"full report": cost(write)}
 

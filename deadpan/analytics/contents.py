@@ -1,14 +1,13 @@
 """What a table holds as a whole, whatever the filters."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import cast
 
 import polars as pl
 
+from deadpan.analytics.counts import size_of
 from deadpan.analytics.periods import DAY, WEEK, is_believable
-from deadpan.errors import StreamError
 
 _NEWEST_KEPT = 1000
 _BUSY_DAY = 50_000
@@ -48,8 +47,7 @@ class Contents:
                 added.select(created)
                 .filter(is_believable(created))
                 .top_k(_NEWEST_KEPT, by=created),
-            ],
-            engine="streaming",
+            ]
         )
         last_stored, undated = facts.row(0)
         newest_times = (
@@ -57,27 +55,17 @@ class Contents:
         )
         span = usual_span(newest_times)
         newest = min(span[1], datetime.now(UTC)) if span else None
+        since = (newest or datetime.now(UTC)) - DAY
+        last_day = posts.filter(pl.col("day") >= (since - DAY).date(), created >= since)
         return Contents(
             watches=self.watches.union(watches.to_series()),
             platforms=self.platforms.union(platforms.to_series()),
             has_undated=self.has_undated or undated > 0,
             last_stored=last_stored or self.last_stored,
             newest=newest,
-            is_busy=newest is not None and _count_since(posts, newest - DAY) > _BUSY_DAY,
+            is_busy=size_of(last_day) > _BUSY_DAY,
             _newest_times=newest_times,
         )
-
-
-def spelled_as_stored(names: Iterable[str], stored: frozenset[str]) -> tuple[str, ...]:
-    """Watches, typed in any letter case. A slip is refused: it would report nothing."""
-    found = []
-    for name in names:
-        alike = sorted(own for own in stored if own.casefold() == name.casefold())
-        if not alike:
-            known = ", ".join(sorted(stored)[:20]) or "none"
-            raise StreamError(f"No post has the watch {name!r}. The table has: {known}.")
-        found += [name] if name in alike else alike
-    return tuple(dict.fromkeys(found))
 
 
 def usual_span(times: pl.Series) -> tuple[datetime, datetime] | None:
@@ -89,8 +77,3 @@ def usual_span(times: pl.Series) -> tuple[datetime, datetime] | None:
     reach = max(5 * (late - early), 2 * DAY)
     times = times.filter(times.is_between(early - reach, late + reach))
     return cast(datetime, times.min()), cast(datetime, times.max())
-
-
-def _count_since(posts: pl.LazyFrame, since: datetime) -> int:
-    lately = posts.filter(pl.col("day") >= (since - DAY).date(), pl.col("created_at") >= since)
-    return int(lately.select(pl.len()).collect(engine="streaming").item())

@@ -1,27 +1,50 @@
-"""How many posts there are of each kind: in all, in a bucket of time, or in a watch."""
+"""How many posts there are of each kind, their shares, and how far those can be trusted."""
 
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
+from typing import Self, TypeVar
 
 import polars as pl
 
-from deadpan.analytics.kinds import IS_ORIGINAL, IS_SARCASTIC, KINDS
-from deadpan.analytics.rates import Rate
+from deadpan.analytics.kinds import IS_ORIGINAL, IS_SARCASTIC, IS_SCORED, KINDS
 
-_IS_SCORED = pl.col("sarcastic").is_not_null()
+_Z = 1.96  # For 95%.
 _NEARLY_ALL = 0.95
+_Number = TypeVar("_Number", float, pl.Expr)
 
 FLAGS = {
     "posts": pl.col("key").is_not_null(),
     "reposts": ~IS_ORIGINAL,
-    "scored": _IS_SCORED,
-    "scored_reposts": _IS_SCORED & ~IS_ORIGINAL,
+    "scored": IS_SCORED,
+    "scored_reposts": IS_SCORED & ~IS_ORIGINAL,
     **KINDS,
     "sarcastic_neutral": IS_SARCASTIC & KINDS["neutral"],
     "sarcastic_positive": IS_SARCASTIC & KINDS["positive"],
 }
-"""For each field of `Counts`, whether a post is counted there."""
+"""For each field of `Counts`, in their order, whether a post is counted there."""
 SUMS = pl.col(*FLAGS).sum()
+
+
+def wilson(rate: _Number, size: _Number) -> tuple[_Number, _Number]:
+    """The 95% Wilson score interval, which stays sensible for a handful of posts."""
+    pull = _Z**2 / size
+    centre = rate + pull / 2
+    reach = _Z * ((rate * (1 - rate) + pull / 4) / size) ** 0.5
+    return (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
+
+
+@dataclass(frozen=True)
+class Rate:
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, hits: int, size: int, *, reposts: int = 0) -> Self | None:
+        """`None` for no posts. Reposts count in the rate, but add nothing to its certainty."""
+        if not size:
+            return None
+        low, high = wilson(hits / size, float(max(size - reposts, 1)))
+        return cls(hits / size, max(low, 0.0), min(high, 1.0))
 
 
 @dataclass(frozen=True)
@@ -40,11 +63,9 @@ class Counts:
     sarcastic_positive: int = 0
 
     @classmethod
-    def of(cls, sums: Mapping[str, int]) -> "Counts":
-        return cls(**{name: sums[name] for name in FLAGS})
-
-    def __add__(self, other: "Counts") -> "Counts":
-        return Counts(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+    def of(cls, flags: pl.LazyFrame) -> Self:
+        """From rows of `FLAGS`, or of their sums."""
+        return cls(**flags.select(SUMS).collect().row(0, named=True))
 
     @property
     def with_sentiment(self) -> int:
@@ -64,5 +85,5 @@ class Counts:
         return kind in ("posts", "sarcastic") or self.with_sentiment >= _NEARLY_ALL * self.scored
 
 
-def count(posts: pl.LazyFrame) -> Counts:
-    return Counts.of(posts.select(**FLAGS).sum().collect(engine="streaming").row(0, named=True))
+def size_of(posts: pl.LazyFrame) -> int:
+    return int(posts.select(pl.len()).collect().item())

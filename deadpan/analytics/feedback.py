@@ -111,5 +111,5 @@ def labelled_posts(results: Where) -> pl.DataFrame:
         with_labels(scan(results), found.latest)
         .select("key", "text", "reply_to_text", "images", "label", "source", reviewed=reviewed)
         .sort("key")
-        .collect(engine="streaming")
+        .collect()
     )

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, tzinfo
 
 import polars as pl
 
-from deadpan.analytics.contents import Contents, spelled_as_stored
+from deadpan.analytics.contents import Contents
 from deadpan.analytics.kinds import IS_ORIGINAL
 from deadpan.analytics.matching import has_theme, matches_search
 from deadpan.analytics.themes import TARGET
@@ -55,13 +55,14 @@ class Filters:
 
     def spelled_as_in(self, contents: Contents) -> "Filters":
         """With watches and the platform as the table has them. Raises for a watch that it lacks."""
-        alike = (own for own in contents.platforms if own.lower() == str(self.platform).lower())
-        is_exact = self.platform is None or self.platform in contents.platforms
-        return replace(
-            self,
-            watches=spelled_as_stored(self.watches, contents.watches),
-            platform=self.platform if is_exact else min(alike, default=self.platform),
-        )
+        watches: list[str] = []
+        for name in self.watches:
+            if not (spellings := _spellings(name, contents.watches)):
+                known = ", ".join(sorted(contents.watches)[:20]) or "none"
+                raise StreamError(f"No post has the watch {name!r}. The table has: {known}.")
+            watches += spellings
+        platform = min(_spellings(self.platform or "", contents.platforms), default=self.platform)
+        return replace(self, watches=tuple(dict.fromkeys(watches)), platform=platform)
 
     def checked(self, results: Where) -> "Filters":
         """`spelled_as_in`, for a command that has not read the table yet."""
@@ -75,14 +76,11 @@ class Filters:
     def select(self, posts: pl.LazyFrame) -> pl.LazyFrame:
         """The matching ones among current posts."""
         created = pl.col("created_at")
-        tests = [
-            *(pl.col("hashtags").list.contains(tag) for tag in self.hashtags),
-            *(
-                pl.col(name) == own
-                for name in ("platform", "author")
-                if (own := getattr(self, name))
-            ),
-        ]
+        tests = [pl.col("hashtags").list.contains(tag) for tag in self.hashtags]
+        if self.platform:
+            tests.append(pl.col("platform") == self.platform)
+        if self.author:
+            tests.append(pl.col("author") == self.author)
         if self.since:
             tests.append(created >= self.since)
         if self.until:
@@ -97,3 +95,9 @@ class Filters:
             tests.append(matches_search(self.text))
         tests += map(has_theme, self.themes)
         return posts.filter(tests) if tests else posts
+
+
+def _spellings(name: str, stored: frozenset[str]) -> list[str]:
+    """Names may be typed in any letter case."""
+    alike = sorted(own for own in stored if own.casefold() == name.casefold())
+    return [name] if name in alike else alike

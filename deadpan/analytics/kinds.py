@@ -5,6 +5,7 @@ import polars as pl
 IS_ORIGINAL = pl.col("repost_of").is_null() & ~pl.col("text").fill_null("").str.starts_with("RT @")
 """A thousand reposts are one opinion. Some archives mark a repost only in its text."""
 
+IS_SCORED = pl.col("sarcastic").is_not_null()
 IS_SARCASTIC = pl.col("sarcastic").fill_null(False)
 IS_COMPLAINT = pl.col("sentiment").eq_missing("negative")
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 import polars as pl
 
+from deadpan.analytics.counts import size_of
 from deadpan.analytics.kinds import IS_ORIGINAL
 from deadpan.records import EXPLANATION_PENDING
 
@@ -77,52 +78,50 @@ class Page:
 
 def choose(posts: pl.LazyFrame, order: Order, size: int, number: int = 1) -> Page:
     """A number past the end gives the last page."""
-    stories = _fold(posts)
-    listed, total = (
-        frame.item()
-        for frame in pl.collect_all(
-            [stories.select(pl.len()), posts.select(pl.len())], engine="streaming"
-        )
-    )
-    page = Page(pl.DataFrame(), number, size, listed, total - listed)
+    stories, listed, folded = _fold(posts)
+    page = Page(pl.DataFrame(), number, size, listed, folded)
     page = replace(page, number=min(number, page.last))
     ordered = stories.sort(_ORDERS[order], descending=order != "oldest", nulls_last=True)
     chosen = ordered.slice(page.skipped, size).select("key", "processed_at", *_FROM_THE_VIEW)
-    return replace(page, chosen=chosen.collect(engine="streaming"))
+    return replace(page, chosen=chosen.collect())
 
 
-def _fold(posts: pl.LazyFrame) -> pl.LazyFrame:
-    """A row for each original. Where that is absent, its first repost stands in."""
+def _fold(posts: pl.LazyFrame) -> tuple[pl.LazyFrame, int, int]:
+    """A row for each original, their number, and that of the other posts.
+
+    Where the original is absent, its first repost stands in.
+    """
     story = ["platform", "story"]
-    posts = posts.with_columns(pl.col("platform").fill_null(""))
-    shown = [pl.col("key", "processed_at", "score", "reposts", "platform", "reply_to_text")]
-    shown.append(pl.coalesce("created_at", "processed_at").alias("when"))
+    shown = ["key", "processed_at", "score", "reposts", "platform", "reply_to_text", "when"]
+    when = pl.coalesce("created_at", "processed_at")
+    posts = posts.with_columns(pl.col("platform").fill_null(""), when=when)
     originals = posts.filter(IS_ORIGINAL)
+    copies = _with_stories(posts.filter(~IS_ORIGINAL), originals).select(*shown, "story")
     reposts = (
-        _with_stories(posts.filter(~IS_ORIGINAL), originals)
-        .select(*shown, "story")
-        .sort("when", "key")
+        copies.sort("when", "key")
         .group_by(story)
         .agg(pl.exclude("reposts").first(), pl.col("reposts").max(), folded_reposts=pl.len())
-        .collect(engine="streaming")
-        .lazy()
+        .collect()
     )
     originals = originals.select(*shown, story="id")
-    counts = reposts.select(*story, "folded_reposts", seen="reposts")
-    stand_ins = reposts.join(originals.join(reposts, on=story, how="semi"), on=story, how="anti")
-    return pl.concat(
-        [originals.join(counts, on=story, how="left"), stand_ins], how="diagonal"
-    ).with_columns(
+    counts = reposts.lazy().select(*story, "folded_reposts", seen="reposts")
+    present = originals.join(counts, on=story, how="semi").select(story).collect()
+    stand_ins = reposts.join(present, on=story, how="anti")
+    rows = pl.concat(
+        [originals.join(counts, on=story, how="left"), stand_ins.lazy()], how="diagonal"
+    )
+    stories = rows.with_columns(
         pl.col("folded_reposts").fill_null(0),
         reposts=pl.max_horizontal("reposts", "seen"),
         shared=pl.max_horizontal("reposts", "seen", "folded_reposts", 0),
     )
+    folded = int(reposts["folded_reposts"].sum()) - len(stand_ins)
+    return stories, size_of(originals) + len(stand_ins), folded
 
 
 def _with_stories(reposts: pl.LazyFrame, originals: pl.LazyFrame) -> pl.LazyFrame:
     """A repost that names no id names its original's author, and starts with its words."""
-    unnamed = reposts.filter(pl.col("repost_of").is_null())
-    if unnamed.select("key").head(1).collect(engine="streaming").is_empty():
+    if not size_of(reposts.filter(pl.col("repost_of").is_null())):
         return reposts.with_columns(story="repost_of")
     text, author = pl.col("text"), pl.col("author").str.strip_prefix("@")
     copied = (text.str.extract(_COPIED, 1) + " " + text.str.extract(_COPIED, 2)).str.to_lowercase()
@@ -169,6 +168,6 @@ def _read(
             pl.col("key").is_in([key for key, _ in wanted]),
         )
         .select("processed_at", *stored)
-        .collect(engine="streaming")
+        .collect()
     )
     return {(row["key"], row.pop("processed_at")): ListedPost(**row) for row in found.to_dicts()}

@@ -30,6 +30,13 @@ class Period:
     since: datetime
     until: datetime
 
+    @property
+    def length(self) -> timedelta:
+        return self.until - self.since
+
+    def within(self, since: datetime | None, until: datetime | None) -> "Period":
+        return Period(max(self.since, since or self.since), min(self.until, until or self.until))
+
     def holds(self, time: pl.Expr) -> pl.Expr:
         return time.is_between(self.since, self.until, closed="left")
 
@@ -65,6 +72,11 @@ def local_zone() -> ZoneInfo:
         return UTC_ZONE
 
 
+def time_in_address(time: datetime) -> str:
+    """With its zone, so that a link opens the same posts for every reader."""
+    return time.astimezone(UTC).isoformat().removesuffix("+00:00").removesuffix(":00") + "Z"
+
+
 def is_believable(time: pl.Expr) -> pl.Expr:
     return time.is_between(EARLIEST, datetime.now(UTC) + DAY)
 
@@ -90,7 +102,7 @@ def like_periods(period: Period, zone: ZoneInfo, reach: timedelta) -> list[Perio
 
     Feeds have a daily rhythm, so a morning is set against mornings, and not against the night.
     """
-    days = DAY * max(-((HOUR - (period.until - period.since)) // DAY), 1)
+    days = DAY * max(-((HOUR - period.length) // DAY), 1)
     since, until = period.since.astimezone(zone), period.until.astimezone(zone)
     return [
         Period(
@@ -101,12 +113,15 @@ def like_periods(period: Period, zone: ZoneInfo, reach: timedelta) -> list[Perio
     ]
 
 
-def held_whole(periods: list[Period], times: pl.LazyFrame) -> Past | None:
-    """`times` are those of all the table's posts from the earliest period on."""
+def held_whole(periods: list[Period], posts: pl.LazyFrame) -> Past | None:
+    """Unless the table has no past. `posts` are all of its posts from the earliest period on."""
+    if not periods:
+        return None
+    times = posts.select("created_at").filter(pl.first() >= periods[-1].since)
     # Not the very first: every feed has a few posts that are dated back.
-    start = times.select(pl.first().quantile(0.005, "lower")).collect(engine="streaming").item()
+    start = times.select(pl.first().quantile(0.005, "lower")).collect().item()
     if start is None or start >= periods[0].until:
         return None
-    slack = max(periods[0].until - periods[0].since, DAY) * _LATE_START
+    slack = max(periods[0].length, DAY) * _LATE_START
     whole = [own for own in periods if start < min(own.since + slack, own.until)]
     return Past(periods[0], whole)

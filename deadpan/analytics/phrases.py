@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from deadpan.analytics.counts import size_of
 from deadpan.analytics.english import FILLERS, LEADS, VAGUE, forms
-from deadpan.analytics.matching import FOLDED
+from deadpan.analytics.matching import FOLDED, has_theme
 
 _LONGEST_TEXT = 1000
 _NOT_PROSE = r"https?://\S+|[@#][\w.@-]*\w|&\w+;"
@@ -20,25 +21,26 @@ _COMPANIONS_SHARE = 0.45
 _SHARED_POSTS = 0.7
 
 
-def sample(posts: pl.LazyFrame, size: int, about: int) -> pl.DataFrame:
-    """About so many of these `size` posts. It goes by key, so a live view's sample holds still."""
-    if size > about:
+def sample(posts: pl.LazyFrame, about: int) -> pl.DataFrame:
+    """About so many posts, with their text `folded`. A live view's sample holds still."""
+    if (size := size_of(posts)) > about:
         posts = posts.filter(pl.col("key").hash() < 2**64 * about // size)
+    text = pl.col("text").str.slice(0, _LONGEST_TEXT)
     return (
-        posts.select("key", "sarcastic", "author", pl.col("text").str.slice(0, _LONGEST_TEXT))
-        .with_columns(text=FOLDED, author=pl.coalesce("author", "key"))
+        posts.select("key", "sarcastic", "author", "created_at", text)
+        .with_columns(folded=FOLDED, voice=pl.coalesce("author", "key"))
         .sort("key")
-        .collect(engine="streaming")
+        .collect()
     )
 
 
 def word_uses(texts: pl.DataFrame) -> pl.DataFrame:
     """A row for each telling `word` in each `post`. Forms of one word share a `stem`."""
     word = pl.col("word")
-    prose = pl.col("text").str.replace_all(_NOT_PROSE, ".")
+    prose = pl.col("folded").str.replace_all(_NOT_PROSE, ".")
     tokens = (
         texts.with_row_index("post")
-        .select(pl.exclude("text"), word=prose.str.extract_all(_TOKEN))
+        .select("post", "sarcastic", "voice", word=prose.str.extract_all(_TOKEN))
         .explode("word")
     )
     stem = (
@@ -68,7 +70,7 @@ def name_phrases(
         is_echo = any(len(posts & other) > _SHARED_POSTS * len(posts) for other in covered)
         if not isinstance(word, str) or word in taken or is_echo:
             continue
-        names.append(_phrase(word, texts["text"].gather(sorted(posts)[:_TEXTS_FOR_A_NAME])))
+        names.append(_phrase(word, texts["folded"].gather(sorted(posts)[:_TEXTS_FOR_A_NAME])))
         taken.update(form for part in names[-1].split() for form in forms(part))
         covered.append(posts)
         if len(names) == top:
@@ -76,10 +78,16 @@ def name_phrases(
     return names
 
 
+def count_phrases(names: list[str], posts: pl.LazyFrame) -> tuple[int, ...]:
+    """The posts that have each, by the test that the `theme` filter uses."""
+    sums = [has_theme(name, pl.col("folded")).sum().alias(name) for name in names]
+    return posts.select(folded=FOLDED).select(sums).collect().row(0) if names else ()
+
+
 def _addressees(texts: pl.DataFrame) -> list[str]:
     """The start of a much used handle, as "acme" is of @acmehelp, says whom and not what."""
-    handles = texts["text"].str.extract_all(r"@\w+").explode().drop_nulls().value_counts()
-    usual = handles.filter(pl.col("count") > max(_ADDRESSEES_SHARE * len(texts), 2))["text"]
+    handles = texts["folded"].str.extract_all(r"@\w+").explode().drop_nulls().value_counts()
+    usual = handles.filter(pl.col("count") > max(_ADDRESSEES_SHARE * len(texts), 2))["folded"]
     return [handle[1:end] for handle in usual for end in range(4, len(handle) + 1)]
 
 

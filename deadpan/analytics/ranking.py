@@ -10,13 +10,14 @@ from math import log
 import polars as pl
 
 from deadpan.analytics import phrases
-from deadpan.analytics.counts import Counts
-from deadpan.analytics.kinds import IS_ORIGINAL
-from deadpan.analytics.matching import FOLDED, has_theme
-from deadpan.analytics.rates import wilson
+from deadpan.analytics.counts import wilson
+from deadpan.analytics.kinds import IS_ORIGINAL, IS_SCORED
 
 _TOP = 6
 _SAMPLE = 8000
+_COUNTED = pl.Schema({"term": str, "sarcastic": int, "posts": int})
+_RATE = pl.col("sarcastic") / pl.col("posts")
+_RATES = {"rate": _RATE, "lower_bound": wilson(_RATE, pl.col("posts"))[0].clip(0)}
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,11 @@ class Rankings:
     """Whether the phrases were picked from a sample, before they were counted in all posts."""
 
 
-def rank(posts: pl.LazyFrame, totals: Counts) -> Rankings:
-    judged = posts.filter(IS_ORIGINAL, pl.col("sarcastic").is_not_null())
+def rank(posts: pl.LazyFrame) -> Rankings:
+    judged = posts.filter(IS_ORIGINAL, IS_SCORED)
+    size, usual = judged.select(pl.len(), pl.col("sarcastic").mean().fill_null(0)).collect().row(0)
     tags = judged.select("sarcastic", term=pl.col("hashtags").list.unique()).explode("term")
-    hashtags, accounts, share = pl.collect_all(
-        [
-            _count(tags),
-            _count(judged.select("sarcastic", term="author")).filter(pl.col("posts") >= 2),
-            judged.select(pl.col("sarcastic").mean()),
-        ],
-        engine="streaming",
-    )
-    usual, size = share.item() or 0.0, totals.scored - totals.scored_reposts
+    hashtags, accounts = _count(tags), _count(judged.select("sarcastic", term="author"), 2)
     most_used = hashtags.sort("posts", "sarcastic", "term", descending=[True, True, False])
     # #sarcasm decides the verdict, so its rate is no news.
     unmarked = hashtags.filter(~pl.col("term").is_in(["sarcasm", "sarcastic"]))
@@ -57,20 +51,15 @@ def rank(posts: pl.LazyFrame, totals: Counts) -> Rankings:
         top_hashtags=_terms(most_used),
         unusual_hashtags=_terms(_unusual(unmarked, usual)),
         unusual_accounts=_terms(_unusual(accounts, usual)),
-        unusual_phrases=_terms(_unusual(_count_phrases(judged, size, usual), usual)),
+        unusual_phrases=_terms(_unusual(_count_phrases(judged, usual), usual)),
         phrases_sampled=size > _SAMPLE,
     )
 
 
-def _count(uses: pl.LazyFrame) -> pl.LazyFrame:
+def _count(uses: pl.LazyFrame, fewest: int = 1) -> pl.DataFrame:
     """From one row for each use of a `term` in a post that has a `sarcastic` verdict."""
-    counts = uses.drop_nulls("term").group_by("term")
-    return _with_rates(counts.agg(posts=pl.len(), sarcastic=pl.col("sarcastic").sum()))
-
-
-def _with_rates(counts: pl.LazyFrame) -> pl.LazyFrame:
-    rate = pl.col("sarcastic") / pl.col("posts")
-    return counts.with_columns(rate=rate, lower_bound=wilson(rate, pl.col("posts"))[0].clip(0))
+    counts = uses.drop_nulls("term").group_by("term").agg(pl.sum("sarcastic"), posts=pl.len())
+    return counts.filter(pl.col("posts") >= fewest).with_columns(**_RATES).collect()
 
 
 def _unusual(counts: pl.DataFrame, usual_rate: float) -> pl.DataFrame:
@@ -90,25 +79,13 @@ def _unusual(counts: pl.DataFrame, usual_rate: float) -> pl.DataFrame:
     ).sort("lower_bound", "term", descending=[True, False])
 
 
-def _count_phrases(judged: pl.LazyFrame, size: int, usual_rate: float) -> pl.DataFrame:
-    texts = phrases.sample(judged, size, _SAMPLE)
+def _count_phrases(judged: pl.LazyFrame, usual_rate: float) -> pl.DataFrame:
+    texts = phrases.sample(judged, _SAMPLE)
     uses = phrases.word_uses(texts)
-    stems = _unusual(_count(uses.lazy().rename({"stem": "term"})).collect(), usual_rate)
+    stems = _unusual(_count(uses.lazy().rename({"stem": "term"})), usual_rate)
     names = phrases.name_phrases(stems["term"].head(10 * _TOP), uses, texts, _TOP)
-    if not names:
-        return stems
-    flags = [has_theme(name, pl.col("folded")).alias(f"has {name}") for name in names]
-    marks = (
-        judged.with_columns(folded=FOLDED).select("sarcastic", *flags).collect(engine="streaming")
-    )
-    counts = pl.LazyFrame(
-        {
-            "term": names,
-            "posts": marks.drop("sarcastic").sum().row(0),
-            "sarcastic": marks.filter("sarcastic").drop("sarcastic").sum().row(0),
-        }
-    )
-    return _with_rates(counts).collect()
+    counts = [phrases.count_phrases(names, own) for own in (judged.filter("sarcastic"), judged)]
+    return pl.DataFrame([names, *counts], _COUNTED, orient="col").with_columns(**_RATES)
 
 
 def _terms(ranked: pl.DataFrame) -> list[Term]:

@@ -2,26 +2,19 @@
 
 import json
 from dataclasses import asdict, dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 import orjson
 import polars as pl
 
 from deadpan.analytics import listing
-from deadpan.analytics.contents import Contents
 from deadpan.analytics.counts import Counts
 from deadpan.analytics.filters import Filters
 from deadpan.analytics.listing import ListedPost
-from deadpan.analytics.periods import UTC_ZONE, Period
-from deadpan.analytics.spikes.settings import SpikeSettings
-from deadpan.analytics.spikes.tally import tally
-from deadpan.analytics.spikes.usual import HISTORY
-from deadpan.analytics.summary import Source, Summary, summarise
-from deadpan.analytics.timeline import LEAD_IN, Bucket, Spike, spikes_in
-from deadpan.store.location import Location, Where
-from deadpan.store.reader import TableReader
-from deadpan.store.view import current_posts
+from deadpan.analytics.source import Source
+from deadpan.analytics.summary import Summary, summarise
+from deadpan.analytics.timeline import Bucket
 
 FORMAT_VERSION = 1
 
@@ -39,48 +32,19 @@ class Report:
 
 
 def read_report(
-    results: Where,
-    filters: Filters | None = None,
-    zone: ZoneInfo = UTC_ZONE,
-    step: timedelta | None = None,
-    rule: SpikeSettings | None = None,
+    source: Source, filters: Filters, zone: ZoneInfo, step: timedelta | None = None
 ) -> Report:
-    table = TableReader(results)
-    posts, rows = current_posts(table), table.rows()
-    contents = Contents().updated(rows)
-    filters = (filters or Filters()).spelled_as_in(contents)
-
-    def created_from(since: datetime | None) -> pl.LazyFrame:
-        return Filters(since=since).select(posts)
-
-    def spikes(period: Period) -> list[Spike]:
-        seen = Filters(since=period.since - LEAD_IN - HISTORY, watches=filters.watches).select(
-            posts
-        )
-        return spikes_in(tally(seen), period, rule or SpikeSettings())
-
-    summary = summarise(Source(contents, created_from, spikes), filters, zone, step)
-    return complete(results, rows, summary, filters.select(posts))
-
-
-def complete(results: Where, rows: pl.LazyFrame, summary: Summary, posts: pl.LazyFrame) -> Report:
-    """The report of a summary, and of the posts that it sums up."""
-    strongest = listing.choose(posts.filter("sarcastic"), "strongest", _STRONGEST).chosen
-    others = dict(
-        rows.filter(pl.col("kind") != "post")
-        .select("kind", pl.col("key").hash())
-        .unique()
-        .group_by("kind")
-        .len()
-        .collect(engine="streaming")
-        .iter_rows()
-    )
+    filters = filters.spelled_as_in(source.contents)
+    sarcastic = filters.select(source.posts(filters.since)).filter("sarcastic")
+    strongest = listing.choose(sarcastic, "strongest", _STRONGEST).chosen
+    others = source.rows().filter(pl.col("kind") != "post").select("kind", pl.col("key").hash())
+    sizes = dict(others.unique().group_by("kind").len().collect().rows())
     return Report(
-        Location(results).name,
-        summary,
-        listing.Reader().read(lambda: rows, strongest),
-        rejected=others.get("rejected", 0),
-        deleted=others.get("delete", 0),
+        source.table.folder.name,
+        summarise(source, filters, zone, step),
+        listing.Reader().read(source.rows, strongest),
+        rejected=sizes.get("rejected", 0),
+        deleted=sizes.get("delete", 0),
     )
 
 

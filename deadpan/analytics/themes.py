@@ -4,14 +4,16 @@ Themes are found in a sample, and then counted in all the posts by the test that
 filter uses. So a theme opens exactly the posts that were counted.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
 import polars as pl
 
 from deadpan.analytics import phrases
-from deadpan.analytics.kinds import IS_COMPLAINT, IS_ORIGINAL
-from deadpan.analytics.matching import FOLDED, has_theme
+from deadpan.analytics.counts import size_of
+from deadpan.analytics.kinds import IS_COMPLAINT, IS_ORIGINAL, IS_SCORED
+from deadpan.analytics.matching import has_theme
 
 TARGET = pl.col("target").str.to_lowercase().str.replace(r"^(?:the|your|my|our|this|that) ", "")
 """A target as it is counted and filtered."""
@@ -23,6 +25,7 @@ _LEAST_LIFT = 1.6
 _SUBJECTS_SHARE, _SUBJECTS_LIFT = 0.07, 3.5
 _CANDIDATES = 60
 _EXAMPLES = 2
+_EXAMPLE_COLUMNS = ("key", "author", "created_at", "text")
 _EXAMPLE_LENGTH = 110
 
 
@@ -51,24 +54,17 @@ def find_themes(
     periods: float = 1,
 ) -> list[Theme]:
     """The themes of one `kind` of these posts. `earlier` holds so many `periods` like theirs."""
-    scored = IS_ORIGINAL & pl.col("sarcastic").is_not_null()
-    groups = [posts.filter(scored, kind), posts.filter(scored, ~kind), earlier.filter(scored, kind)]
-    sizes = pl.collect_all([group.select(pl.len()) for group in groups], engine="streaming")
-    chosen, others, before = (
-        phrases.sample(group, size.item(), _SAMPLE)
-        for group, size in zip(groups, sizes, strict=True)
-    )
+    posts, earlier = posts.filter(IS_ORIGINAL, IS_SCORED), earlier.filter(IS_ORIGINAL, IS_SCORED)
+    groups = now, _, past = posts.filter(kind), posts.filter(~kind), earlier.filter(kind)
+    chosen, others, before = (phrases.sample(group, _SAMPLE) for group in groups)
     uses = phrases.word_uses(chosen)
     names = phrases.name_phrases(_telling(chosen, uses, others, before), uses, chosen, top)
-    tests = {name: has_theme(name, pl.col("folded")) for name in names}
     # The usual is an estimate anyway, so a share of a great many posts will do.
-    one_in = sizes[2].item() // _ENOUGH_FOR_THE_USUAL + 1
-    some_earlier = earlier.filter(pl.col("key").hash() % one_in == 0)
-    now, past = (
-        frame.filter(IS_ORIGINAL, kind).with_columns(folded=FOLDED)
-        for frame in (posts, some_earlier)
-    )
-    return _count(tests, now, past, periods / one_in)
+    one_in = size_of(past) // _ENOUGH_FOR_THE_USUAL + 1
+    usual = phrases.count_phrases(names, past.filter(pl.col("key").hash() % one_in == 0))
+    examples = _examples(chosen, [has_theme(name, pl.col("folded")) for name in names])
+    counted = zip(names, phrases.count_phrases(names, now), usual, examples, strict=True)
+    return _themes(counted, periods / one_in)
 
 
 def find_targets(
@@ -84,8 +80,14 @@ def find_targets(
         for frame in (posts, earlier)
     )
     counts = now.group_by("target").len().sort("len", "target", descending=[True, False])
-    names = counts.filter(pl.col("len") > 1).head(top).collect(engine="streaming")["target"]
-    return _count({name: pl.col("target") == name for name in names}, now, past, periods)
+    sizes = dict(counts.filter(pl.col("len") > 1).head(top).collect().rows())
+    is_top = pl.col("target").is_in(list(sizes))
+    usual = dict(past.filter(is_top).group_by("target").len().collect().rows())
+    some = now.filter(is_top).filter(pl.col("key").hash().rank().over("target") <= _CANDIDATES)
+    aimed = some.select("target", *_EXAMPLE_COLUMNS).collect()
+    examples = _examples(aimed, [pl.col("target") == name for name in sizes])
+    before = (usual.get(name, 0) for name in sizes)
+    return _themes(zip(sizes, sizes.values(), before, examples, strict=True), periods)
 
 
 def _telling(
@@ -111,50 +113,34 @@ def _telling(
 
 def _rise(name: str, texts: pl.DataFrame) -> pl.Expr:
     """Over the share in that column. Few posts say little, so it is drawn towards a rare word's."""
-    size = texts["author"].n_unique()
+    size = texts["voice"].n_unique()
     lift = pl.col("now") / ((pl.col(name) * size + 1) / (size + 100))
     return pl.when(lift >= _LEAST_LIFT).then(lift.log()).otherwise(0)
 
 
 def _shares(uses: pl.DataFrame, texts: pl.DataFrame, name: str) -> pl.DataFrame:
-    counts = uses.group_by("stem").agg(authors=pl.col("author").n_unique())
-    return counts.with_columns((pl.col("authors") / texts["author"].n_unique()).alias(name))
+    counts = uses.group_by("stem").agg(authors=pl.col("voice").n_unique())
+    return counts.with_columns((pl.col("authors") / texts["voice"].n_unique()).alias(name))
 
 
-def _count(
-    tests: dict[str, pl.Expr], posts: pl.LazyFrame, earlier: pl.LazyFrame, periods: float
-) -> list[Theme]:
-    if not tests:
-        return []
-    flags = [test.alias(str(place)) for place, test in enumerate(tests.values())]
-    # Neither a fragment nor an essay makes a good example.
-    fit = (pl.col("text").str.len_chars().cast(pl.Int64) - _EXAMPLE_LENGTH).abs()
-    marks, usual = pl.collect_all(
-        [posts.select(*flags, fit=fit, lot=pl.col("key").hash()), earlier.select(flags).sum()],
-        engine="streaming",
+def _themes(counted: Iterable[tuple[str, int, int, list[Example]]], periods: float) -> list[Theme]:
+    themes = (
+        Theme(name, posts, before / periods if periods else None, examples)
+        for name, posts, before, examples in counted
     )
-    counts = marks.drop("fit", "lot").sum().row(0)
-    examples = _examples(posts, marks)
-    themes = [
-        Theme(name, count, before / periods if periods else None, own)
-        for name, count, before, own in zip(tests, counts, usual.row(0), examples, strict=True)
-    ]
     return sorted(themes, key=lambda theme: (-theme.posts, theme.name))
 
 
-def _examples(posts: pl.LazyFrame, marks: pl.DataFrame) -> list[list[Example]]:
-    """A word may have other senses, so a post that has a second theme is more surely typical."""
-    flags = marks.drop("fit", "lot").columns
-    by = [(pl.sum_horizontal(flags).cast(pl.Int64) - 2).abs(), pl.col("fit"), pl.col("lot")]
-    lots: list[pl.Series] = []
-    for flag in flags:
-        is_used = pl.col("lot").is_in(pl.concat([marks["lot"].clear(), *lots]).implode())
-        best = marks.lazy().filter(flag).sort(is_used, *by).head(_EXAMPLES).select("lot")
-        lots.append(best.collect().to_series())
-    found = (
-        posts.select("key", "author", "created_at", "text", lot=pl.col("key").hash())
-        .filter(pl.col("lot").is_in(pl.concat(lots).implode()))
-        .collect(engine="streaming")
-    )
-    by_lot = {lot: Example(*values) for *values, lot in found.iter_rows()}
-    return [[by_lot[lot] for lot in own] for own in lots]
+def _examples(posts: pl.DataFrame, tests: list[pl.Expr]) -> list[list[Example]]:
+    """For each test, and as far as may be, others than for the tests before."""
+    # A word may have other senses, so a post that has a second theme is more surely typical.
+    oddness = (pl.sum_horizontal(0, *tests).cast(int) - 2).abs()
+    # Neither a fragment nor an essay makes a good example.
+    misfit = (pl.col("text").str.len_chars().cast(int) - _EXAMPLE_LENGTH).abs()
+    posts = posts.with_columns(oddness=oddness).sort("oddness", misfit, "key")
+    found: list[list[Example]] = []
+    for test in tests:
+        is_used = pl.col("key").is_in([example.key for own in found for example in own])
+        best = posts.filter(test).sort(is_used, maintain_order=True).head(_EXAMPLES)
+        found.append([Example(*row) for row in best.select(_EXAMPLE_COLUMNS).iter_rows()])
+    return found

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from deadpan.analytics.counts import Counts
+from deadpan.analytics.counts import Counts, Rate
 from deadpan.analytics.filters import Filters
 from deadpan.analytics.periods import Period
-from deadpan.analytics.rates import Rate
+from deadpan.analytics.spikes.rule import Spike
 from deadpan.analytics.summary import Summary
-from deadpan.analytics.timeline import Spike, Timeline
+from deadpan.analytics.timeline import Timeline
 from deadpan.printable import counted as counted  # The templates call it from here.
 from deadpan.records import EXPLANATION_PENDING, EXPLANATION_REPEATS_POST
 

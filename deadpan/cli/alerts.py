@@ -20,12 +20,8 @@ from deadpan.terminal import say
 
 def alerts(
     results: options.Results,
-    alert_slack: Annotated[
-        str | None, Option(metavar="URL", help="Send alerts to this Slack incoming webhook.")
-    ] = None,
-    alert_webhook: Annotated[
-        str | None, Option(metavar="URL", help="Send alerts here, as JSON.")
-    ] = None,
+    alert_slack: options.AlertSlack = None,
+    alert_webhook: options.AlertWebhook = None,
     alert_dashboard_url: Annotated[
         str | None, Option(metavar="URL", help="The dashboard's address, for alerts to link to.")
     ] = None,
@@ -59,19 +55,8 @@ def alerts(
     json: options.Json = False,
     config: options.Config = None,
 ) -> None:
-    settings = load(
-        config,
-        alert_slack=alert_slack,
-        alert_webhook=alert_webhook,
-        alert_dashboard_url=alert_dashboard_url,
-        alert_window_minutes=alert_window_minutes,
-        alert_baseline_minutes=alert_baseline_minutes,
-        alert_p_value=alert_p_value,
-        alert_min_ratio=alert_min_ratio,
-        alert_min_authors=alert_min_authors,
-        alert_cooldown_minutes=alert_cooldown_minutes,
-        alert_silence_minutes=alert_silence_minutes,
-    )
+    flags = {name: value for name, value in locals().items() if name.startswith("alert_")}
+    settings = load(config, **flags)
     if (since or until) and not backtest:
         raise SettingsError("--since and --until go with --backtest.")
     shown: list[str] = []

@@ -6,12 +6,15 @@ from typing import Annotated, Literal
 import typer
 
 from deadpan.analytics.filters import Filters
-from deadpan.analytics.pages.report import write_html
+from deadpan.analytics.pages.rendering import as_html
 from deadpan.analytics.periods import UNITS, UTC_ZONE, local_zone, parse_zone
 from deadpan.analytics.report import as_json, read_report
+from deadpan.analytics.source import Source
 from deadpan.analytics.terminal import print_report
 from deadpan.cli import options
+from deadpan.errors import StreamError
 from deadpan.settings import load
+from deadpan.store.reader import TableReader
 
 Per = Annotated[
     Literal["hour", "day", "week"] | None,
@@ -46,9 +49,14 @@ def report(
     zone = parse_zone(timezone) if timezone else UTC_ZONE if json else local_zone()
     filters = Filters.parse(since, until, watch, platform, contains, zone)
     settings = load(config)
-    found = read_report(results, filters, zone, UNITS[per] if per else None, settings.alerts)
+    source = Source(TableReader(results), settings.alerts)
+    found = read_report(source, filters, zone, UNITS[per] if per else None)
     if html:
-        write_html(found, html, settings.pictures)
+        page = as_html(found, settings.pictures)
+        try:
+            html.write_bytes(page)
+        except OSError as error:
+            raise StreamError(f"Cannot write {html}: {error.strerror}.") from None
         typer.echo(f"Wrote {html}.", err=json)
     if json:
         typer.echo(as_json(found))

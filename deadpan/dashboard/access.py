@@ -1,9 +1,11 @@
 """Who may ask: the host name, the token, and where a write comes from."""
 
 import hmac
+from typing import Annotated
 from urllib.parse import urlsplit
 
-from fastapi import HTTPException, Request
+from fastapi import APIRouter, Body, HTTPException, Request, Response
+from fastapi.responses import JSONResponse
 
 from deadpan.streaming.hosts import is_loopback
 
@@ -22,37 +24,48 @@ SECURITY_HEADERS = {
 class Access:
     def __init__(self, token: str | None) -> None:
         self._token = token
+        # Derived from the token, so browsers never store the token itself.
+        self._cookie = hmac.new((token or "").encode(), b"dashboard", "sha256").hexdigest()
 
-    @property
-    def cookie(self) -> str:
-        """Derived from the token, so browsers never store the token itself."""
-        return hmac.new((self._token or "").encode(), b"dashboard", "sha256").hexdigest()
-
-    def accepts(self, token: str) -> bool:
-        return self._token is not None and _same(token, self._token)
-
-    def check_request(self, request: Request) -> None:
-        """For every route, signed in or not."""
-        host = request.headers.get("host", "")
+    def check(self, request: Request) -> None:
+        host, path = request.headers.get("host", ""), request.scope["path"]
         # Any site can point its own name at 127.0.0.1. With a token, that gains it nothing.
         if self._token is None and not is_loopback(_name(host)):
-            raise HTTPException(
-                403, "Without a token, the dashboard answers only as localhost or 127.0.0.1."
-            )
+            refusal = "Without a token, the dashboard answers only as localhost or 127.0.0.1."
+            raise HTTPException(403, refusal)
         if request.method != "GET":
             _check_write(request, host)
-
-    def check_signed_in(self, request: Request) -> None:
-        scheme, _, offered = request.headers.get("authorization", "").partition(" ")
-        if not (
-            self._token is None
-            or _same(request.cookies.get(cookie_name(request), ""), self.cookie)
-            or (scheme.lower() == "bearer" and self.accepts(offered))
-        ):
+        is_open = path in ("/sign-in", "/sign-out") or path.startswith("/static/")
+        if self._token is not None and not is_open and not self._is_signed_in(request):
             raise HTTPException(401, "This dashboard needs its token.")
 
+    def routes(self) -> APIRouter:
+        routes = APIRouter()
 
-def cookie_name(request: Request) -> str:
+        @routes.post("/sign-in")
+        async def sign_in(request: Request, token: Annotated[str, Body(embed=True)]) -> Response:
+            if not _same(token, self._token):
+                raise HTTPException(401, "That is not the token.")
+            response, name = JSONResponse({}), _cookie_name(request)
+            secure = request.url.scheme == "https"
+            response.set_cookie(name, self._cookie, httponly=True, samesite="lax", secure=secure)
+            return response
+
+        @routes.post("/sign-out")
+        async def sign_out(request: Request) -> Response:
+            response = JSONResponse({})
+            response.delete_cookie(_cookie_name(request))
+            return response
+
+        return routes
+
+    def _is_signed_in(self, request: Request) -> bool:
+        scheme, _, offered = request.headers.get("authorization", "").partition(" ")
+        has_cookie = _same(request.cookies.get(_cookie_name(request), ""), self._cookie)
+        return has_cookie or (scheme.lower() == "bearer" and _same(offered, self._token))
+
+
+def _cookie_name(request: Request) -> str:
     """A browser shares its cookies among all of a host's ports."""
     port = request.headers.get("host", "").rpartition(":")[2]
     return f"deadpan_dashboard_{port if port.isascii() and port.isdecimal() else ''}"
@@ -83,5 +96,6 @@ def _name(host: str) -> str:
         return ""
 
 
-def _same(offered: str, secret: str) -> bool:
-    return hmac.compare_digest(offered.encode(errors="replace"), secret.encode(errors="replace"))
+def _same(offered: str, secret: str | None) -> bool:
+    own, other = (text.encode(errors="replace") for text in (secret or "", offered))
+    return secret is not None and hmac.compare_digest(own, other)

@@ -1,6 +1,5 @@
 """A view as a file: its posts as a spreadsheet, or its report as one page."""
 
-import asyncio
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,17 +10,16 @@ from fastapi.responses import StreamingResponse
 
 from deadpan.analytics import feedback
 from deadpan.analytics.filters import Filters
-from deadpan.analytics.pages.report import as_html
-from deadpan.analytics.pages.thumbnails import Thumbnails
+from deadpan.analytics.pages.rendering import as_html
 from deadpan.analytics.periods import UNITS
-from deadpan.analytics.report import Report, complete
+from deadpan.analytics.report import read_report
 from deadpan.dashboard.reading import Reading
 from deadpan.dashboard.snapshot import FROM_DISK, Listed, Snapshot
 from deadpan.dashboard.view import View
 from deadpan.delivery.export.files import write_posts
 from deadpan.errors import StreamError
-from deadpan.store import checking
 from deadpan.store.view import scan
+from deadpan.streaming.pictures.settings import PictureSettings
 
 
 def posts(reading: Reading, view: View, ending: str) -> Response:
@@ -43,17 +41,13 @@ def posts(reading: Reading, view: View, ending: str) -> Response:
     return StreamingResponse(content(), headers=_attached(name))
 
 
-async def report(reading: Reading, view: View, thumbnails: Thumbnails) -> Response:
-    @checking.reading(reading.results)
-    def read() -> Report:
-        snapshot, filters = _open(reading, view)
-        summary = snapshot.summary(filters, view.zone, UNITS.get(view.per))
-        posts = filters.select(snapshot.posts(filters.since))
-        return complete(reading.results, snapshot.rows(), summary, posts)
-
-    found = await asyncio.to_thread(read)
-    name = _name(view, found.summary.filters, "report")
-    return Response(await as_html(found, thumbnails), headers=_attached(f"{name}.html"))
+def report(reading: Reading, view: View, pictures: PictureSettings) -> Response:
+    reading.find_spikes()
+    snapshot, filters = _open(reading, view)
+    with snapshot.turn(filters.since):
+        found = read_report(snapshot, filters, view.zone, UNITS.get(view.per))
+    name = f"{_name(view, filters, 'report')}.html"
+    return Response(as_html(found, pictures), headers=_attached(name))
 
 
 def _attached(name: str) -> dict[str, str]:

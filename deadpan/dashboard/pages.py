@@ -1,13 +1,16 @@
 """The dashboard's pages, rendered from the table."""
 
+import hmac
 import secrets
 import threading
 from datetime import UTC, datetime, time
 from typing import NamedTuple
 
+from cachetools import LRUCache
+
 from deadpan.analytics import feedback, review, wording
 from deadpan.analytics.listing import ListedPost, Reader
-from deadpan.analytics.pages.templating import environment
+from deadpan.analytics.pages.rendering import environment
 from deadpan.analytics.pages.thumbnails import Picture
 from deadpan.analytics.periods import MINUTE, UNITS, Period, parse_zone
 from deadpan.analytics.summary import Summary
@@ -16,7 +19,7 @@ from deadpan.dashboard.reading import Reading
 from deadpan.dashboard.snapshot import FROM_DISK, Listed, Snapshot
 from deadpan.dashboard.view import PRESETS, Links, View, known_zone
 from deadpan.errors import StreamError
-from deadpan.store.location import Location, Where
+from deadpan.store.location import Location
 
 _MOST_PICTURES = 1000
 _DRAWN = 20
@@ -31,34 +34,36 @@ class End(NamedTuple):
 
 
 class Pages:
-    def __init__(self, results: Where, reading: Reading, *, has_token: bool) -> None:
-        self._results, self._reading, self._reader = results, reading, Reader()
+    def __init__(self, reading: Reading, *, has_token: bool) -> None:
+        self._results, self._reading, self._reader = reading.results, reading, Reader()
+        name = Location(reading.results).name
         self._templates = environment("deadpan.dashboard")
-        self._templates.globals.update(name=Location(results).name, has_token=has_token)
-        self._pictures: dict[Picture, str] = {}
-        self._offering = threading.Lock()
+        self._templates.globals.update(name=name, has_token=has_token, presets=PRESETS)
+        self._pictures: LRUCache[str, Picture] = LRUCache(_MOST_PICTURES)
+        self._offering, self._secret = threading.Lock(), secrets.token_bytes()
 
     def overview(self, asked: View, readers_zone: str) -> tuple[str, int]:
         """The page and its status. A mistyped filter leaves the form there to correct it."""
-        snapshot, health = self._reading.catch_up(), self._reading.health()
-        view = asked.completed(self._reading.default_range(health), readers_zone)
-        shared = {
+        snapshot = self._reading.catch_up()
+        contents, health = snapshot.contents, snapshot.health()
+        # A finished replay is best seen whole, if that is quick.
+        is_quick = self._reading.was_small and not contents.is_busy
+        is_whole = not contents.newest or (is_quick and not health.run)
+        view = asked.completed("all" if is_whole else "24h", readers_zone)
+        shared: dict[str, object] = {
             "any_zone": not asked.fixes_zone,
-            "contents": snapshot.contents,
+            "contents": contents,
             "health": health,
-            "presets": PRESETS,
+            "awaits_spikes": contents.newest and snapshot.known_spikes is None,
             "all_time": view.address(range="all", since="", until=""),
         }
         try:
-            clock, filters = Clock(view.zone), view.filters(snapshot.contents)
+            clock, filters = Clock(view.zone), view.filters(contents)
         except StreamError as error:
             view = view.model_copy(update={"tz": known_zone(view.tz)})
             typed = {"since": End(view.since[:10]), "until": End(view.until[:10])}
-            nothing = dict.fromkeys(("summary", "page", "unreadable")) | {
-                "posts": [],
-                "ends": typed,
-            }
-            return self.render("overview.html", **shared, **nothing, view=view, mistake=error), 400
+            shared |= {"summary": None, "page": None, "unreadable": None, "posts": []}
+            return self.render("overview.html", **shared, ends=typed, view=view, mistake=error), 400
         summary = snapshot.summary(filters, clock.zone, UNITS.get(view.per))
         return self.render(
             "overview.html",
@@ -69,7 +74,7 @@ class Pages:
             summary=summary,
             clock=clock,
             link=Links(view, filters),
-            ends=_ends(summary, snapshot.contents.newest or datetime.now(UTC)),
+            ends=_ends(summary, contents.newest or datetime.now(UTC)),
         ), 200
 
     def review(self, readers_zone: str, *, only_posts: bool = False) -> str:
@@ -90,7 +95,7 @@ class Pages:
     def picture(self, ticket: str) -> Picture | None:
         """Only a picture that a page has lately shown, so a request names no path or URL."""
         with self._offering:
-            return next((picture for picture, own in self._pictures.items() if own == ticket), None)
+            return self._pictures.get(ticket)
 
     def render(self, template: str, **values: object) -> str:
         return self._templates.get_template(template).render(values)
@@ -115,14 +120,12 @@ class Pages:
 
     def _offer_pictures(self, posts: list[ListedPost]) -> dict[str, str]:
         addresses = {}
-        with self._offering:
-            for post in posts:
-                if picture := Picture.of(post):
-                    ticket = self._pictures.pop(picture, None) or secrets.token_urlsafe(16)
-                    self._pictures[picture] = ticket
-                    addresses[post.key] = f"/pictures/{ticket}"
-            for oldest in list(self._pictures)[:-_MOST_PICTURES]:
-                del self._pictures[oldest]
+        for post in posts:
+            if picture := Picture.of(post):
+                ticket = hmac.new(self._secret, repr(picture).encode(), "sha256").hexdigest()
+                addresses[post.key] = f"/pictures/{ticket}"
+                with self._offering:
+                    self._pictures[ticket] = picture
         return addresses
 
 

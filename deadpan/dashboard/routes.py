@@ -3,21 +3,21 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from importlib.resources import files
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Cookie, FastAPI, Query, Request, Response
+from fastapi import APIRouter, Cookie, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
+from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field, StrictBool
 from starlette.exceptions import HTTPException
 
 from deadpan.analytics import feedback
-from deadpan.analytics.pages.templating import STYLE
+from deadpan.analytics.pages import rendering
 from deadpan.analytics.pages.thumbnails import Thumbnails
 from deadpan.analytics.spikes.settings import SpikeSettings
 from deadpan.dashboard import downloads, trial
-from deadpan.dashboard.access import SECURITY_HEADERS, Access, cookie_name
+from deadpan.dashboard.access import SECURITY_HEADERS, Access
 from deadpan.dashboard.pages import Pages
 from deadpan.dashboard.problems import describe
 from deadpan.dashboard.reading import Reading
@@ -28,8 +28,6 @@ from deadpan.store.location import Where
 from deadpan.streaming.pictures.settings import PictureSettings
 
 ReadersZone = Annotated[str, Cookie(alias="deadpan_zone")]
-
-_ASSET_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
 class Answer(BaseModel):
@@ -47,7 +45,7 @@ def create_app(
 ) -> FastAPI:
     reading = Reading(results, rule or SpikeSettings())
     access, thumbnails = Access(token), Thumbnails(pictures)
-    pages = Pages(results, reading, has_token=token is not None)
+    pages = Pages(reading, has_token=token is not None)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -57,9 +55,18 @@ def create_app(
         await thumbnails.aclose()
 
     app = FastAPI(openapi_url=None, lifespan=lifespan)
-    app.include_router(_open_routes(access))
-    app.include_router(_reading_routes(reading, pages, thumbnails))
-    app.include_router(_writing_routes(results, api_token))
+    app.mount("/static", StaticFiles(packages=["deadpan.dashboard", rendering.PACKAGE]))
+    app.include_router(access.routes())
+    app.include_router(_reading_routes(reading, pages, thumbnails, pictures))
+
+    @app.post("/feedback")
+    def save(answer: Answer) -> Answer:
+        feedback.record(results, answer.key, answer.label, reviewed=answer.reviewed)
+        return answer
+
+    @app.post("/analyze")
+    async def analyze(post: trial.Trial) -> dict[str, Any]:
+        return await trial.analyze(results, post, api_token)
 
     async def explain(request: Request, error: Exception) -> Response:
         status, message = describe(error)
@@ -74,10 +81,7 @@ def create_app(
     @app.middleware("http")
     async def guard(request: Request, route: Callable[[Request], Awaitable[Response]]) -> Response:
         try:
-            access.check_request(request)
-            path = request.scope["path"]
-            if path not in ("/sign-in", "/sign-out") and not path.startswith("/static/"):
-                access.check_signed_in(request)
+            access.check(request)
             response = await route(request)
         except (HTTPException, StreamError) as error:
             response = await explain(request, error)
@@ -88,38 +92,9 @@ def create_app(
     return app
 
 
-def _open_routes(access: Access) -> APIRouter:
-    routes = APIRouter()
-    folder = files("deadpan.dashboard") / "static"
-    assets = {file.name: file.read_bytes() for file in folder.iterdir()}
-    assets["page.css"] = STYLE.encode()
-
-    @routes.get("/static/{name}")
-    async def asset(name: str) -> Response:
-        if name not in assets:
-            raise HTTPException(404)
-        return Response(assets[name], media_type=_ASSET_TYPES[name.rpartition(".")[2]])
-
-    @routes.post("/sign-in")
-    async def sign_in(request: Request, token: Annotated[str, Body(embed=True)]) -> Response:
-        if not access.accepts(token):
-            raise HTTPException(401, "That is not the token.")
-        response = JSONResponse({})
-        secure = request.url.scheme == "https"
-        name = cookie_name(request)
-        response.set_cookie(name, access.cookie, httponly=True, samesite="lax", secure=secure)
-        return response
-
-    @routes.post("/sign-out")
-    async def sign_out(request: Request) -> Response:
-        response = JSONResponse({})
-        response.delete_cookie(cookie_name(request))
-        return response
-
-    return routes
-
-
-def _reading_routes(reading: Reading, pages: Pages, thumbnails: Thumbnails) -> APIRouter:
+def _reading_routes(
+    reading: Reading, pages: Pages, thumbnails: Thumbnails, pictures: PictureSettings
+) -> APIRouter:
     routes, naming_failures = APIRouter(), checking.reading(reading.results)
 
     @routes.get("/")
@@ -133,8 +108,9 @@ def _reading_routes(reading: Reading, pages: Pages, thumbnails: Thumbnails) -> A
         return downloads.posts(reading, view, ending)
 
     @routes.get("/report.html")
-    async def report(view: Annotated[View, Query()]) -> Response:
-        return await downloads.report(reading, view, thumbnails)
+    @naming_failures
+    def report(view: Annotated[View, Query()]) -> Response:
+        return downloads.report(reading, view, pictures)
 
     @routes.get("/review")
     @naming_failures
@@ -153,20 +129,5 @@ def _reading_routes(reading: Reading, pages: Pages, thumbnails: Thumbnails) -> A
         if not (content := await thumbnails.jpeg(offered)):
             return RedirectResponse("/static/no_picture.svg")
         return Response(content, 200, {"Cache-Control": "private, max-age=600"}, "image/jpeg")
-
-    return routes
-
-
-def _writing_routes(results: Where, api_token: str | None) -> APIRouter:
-    routes = APIRouter()
-
-    @routes.post("/feedback")
-    def save(answer: Answer) -> Answer:
-        feedback.record(results, answer.key, answer.label, reviewed=answer.reviewed)
-        return answer
-
-    @routes.post("/analyze")
-    async def analyze(post: trial.Trial) -> dict[str, Any]:
-        return await trial.analyze(results, post, api_token)
 
     return routes

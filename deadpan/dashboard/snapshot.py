@@ -1,11 +1,9 @@
 """The table at one version, and the answers that have been worked out from it."""
 
 import threading
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from functools import cached_property
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -13,28 +11,25 @@ from cachetools import LRUCache, cachedmethod
 
 from deadpan.analytics import listing
 from deadpan.analytics.contents import Contents
+from deadpan.analytics.counts import size_of
 from deadpan.analytics.filters import Filters
 from deadpan.analytics.kinds import KINDS
-from deadpan.analytics.periods import Period
-from deadpan.analytics.summary import Source, Summary, summarise
-from deadpan.analytics.timeline import Spike
+from deadpan.analytics.periods import HOUR, MINUTE, Period
+from deadpan.analytics.source import Source
+from deadpan.analytics.spikes.rule import Spike
+from deadpan.analytics.spikes.settings import SpikeSettings
+from deadpan.analytics.summary import Summary, summarise
+from deadpan.dashboard.recent import Held
+from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.identity import is_among
 from deadpan.store.reader import TableReader
-from deadpan.store.view import current_posts
 
 FROM_DISK = threading.Lock()
 """Held for a query over the whole table: two at once would only double the memory."""
 
 _PAGE = 20
 _MOST_KEPT = 16
-
-
-@dataclass(frozen=True)
-class Held:
-    """The current posts that were created from `since` on."""
-
-    frame: pl.DataFrame
-    since: datetime
+_RATE_MINUTES = 5
 
 
 @dataclass(frozen=True)
@@ -51,53 +46,77 @@ class Listed:
         return self.filters.select(posts.filter(tests[self.show]))
 
 
-class Snapshot:
-    """May be used from several threads."""
+@dataclass(frozen=True)
+class Health:
+    """How the pipeline that writes the table is doing."""
+
+    run: Heartbeat | None
+    posts_per_minute: float
+    idle: timedelta | None
+    """Since the last post was stored."""
+    rejected: int
+    rejected_last_hour: int
+    last_error: str | None
+
+
+class Snapshot(Source):
+    """It answers from memory where it can."""
 
     def __init__(
         self,
         table: TableReader,
-        contents: Contents,
-        spikes: Callable[[Period], list[Spike]],
-        recent_posts: Held | None,
+        rule: SpikeSettings,
+        known: Contents,
+        held: Held | None,
+        spikes: list[Spike] | None,
     ) -> None:
-        self.table, self.version, self.contents = table, table.version, contents
-        self._spikes, self._recent = spikes, recent_posts
+        """`known` is what an earlier version held. `spikes` are `None` until they are found."""
+        self._held, self.known_spikes = held, spikes
+        self.latest_rows = held.rows.lazy() if held else table.rows()
+        """At least the rejected records, and the posts stored lately."""
+        super().__init__(table, rule, known.updated(self.latest_rows))
         self._answers: LRUCache[object, object] = LRUCache(_MOST_KEPT)
-        self._keeping, self._asking_the_table = threading.Lock(), threading.Lock()
+        self._keeping = threading.Lock()
 
     def posts(self, since: datetime | None) -> pl.LazyFrame:
-        """The current posts from then on, at least. From memory they lack the wide columns."""
-        if self._recent and self._holds(since):
-            return self._recent.frame.lazy()
-        return Filters(since=since).select(self.whole)
+        """From memory they lack the wide columns."""
+        if self._held and self._holds(since):
+            return self._held.posts.lazy()
+        return super().posts(since)
 
-    @cached_property
-    def whole(self) -> pl.LazyFrame:
-        with self._asking_the_table:
-            return current_posts(self.table)
+    def spikes(self, period: Period, watches: tuple[str, ...]) -> list[Spike]:
+        return self.known_spikes or []
 
-    def rows(self) -> pl.LazyFrame:
-        with self._asking_the_table:
-            return self.table.rows()
+    def turn(self, since: datetime | None) -> AbstractContextManager[object]:
+        """To hold while reading the posts from that time on."""
+        return nullcontext() if self._holds(since) else FROM_DISK
 
-    @cachedmethod(lambda self: self._answers, lock=lambda self: self._keeping)
+    @cachedmethod(
+        lambda self: self._answers,
+        key=lambda self, *asked: (*asked, *(self.known_spikes or ())),
+        lock=lambda self: self._keeping,
+    )
     def summary(self, filters: Filters, zone: ZoneInfo, step: timedelta | None) -> Summary:
-        with self._turn(filters.since):
-            return summarise(Source(self.contents, self.posts, self._spikes), filters, zone, step)
+        with self.turn(filters.since):
+            return summarise(self, filters, zone, step)
 
     @cachedmethod(lambda self: self._answers, lock=lambda self: self._keeping)
     def page(self, listed: Listed, order: listing.Order, number: int) -> listing.Page:
-        with self._turn(listed.filters.since):
+        with self.turn(listed.filters.since):
             posts = listed.select(self.posts(listed.filters.since))
             return listing.choose(posts, order, _PAGE, number)
 
-    def forget_answers(self) -> None:
-        with self._keeping:
-            self._answers.clear()
+    def health(self) -> Health:
+        now, stored, last = datetime.now(UTC), pl.col("processed_at"), self.contents.last_stored
+        since = now - _RATE_MINUTES * MINUTE
+        posts = self.latest_rows.filter(pl.col("day") >= since.date(), stored >= since, kind="post")
+        rejects = self.latest_rows.filter(kind="rejected").select(
+            pl.col("key").n_unique(),
+            hour=(stored >= now - HOUR).sum(),
+            error=pl.col("error").sort_by(stored).last(),
+        )
+        run, pace = Heartbeat.read(self.table.folder), size_of(posts) / _RATE_MINUTES
+        return Health(run, pace, now - last if last else None, *rejects.collect().row(0))
 
     def _holds(self, since: datetime | None) -> bool:
-        return bool(self._recent and since and since >= self._recent.since)
-
-    def _turn(self, since: datetime | None) -> AbstractContextManager[object]:
-        return nullcontext() if self._holds(since) else FROM_DISK
+        return bool(self._held and since and since >= self._held.since)

@@ -10,10 +10,17 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from deadpan.analytics.contents import Contents
 from deadpan.analytics.filters import Filters
-from deadpan.analytics.links import time_in_address
 from deadpan.analytics.listing import Order
-from deadpan.analytics.periods import DAY, HOUR, MINUTE, Period, parse_zone, round_down
-from deadpan.analytics.timeline import Spike
+from deadpan.analytics.periods import (
+    DAY,
+    HOUR,
+    MINUTE,
+    Period,
+    parse_zone,
+    round_down,
+    time_in_address,
+)
+from deadpan.analytics.spikes.rule import Spike
 from deadpan.errors import StreamError
 from deadpan.moments import lacks_zone
 
@@ -122,8 +129,7 @@ class Links:
         **changes: object,
     ) -> str:
         if period:
-            since = max(period.since, self.filters.since or period.since)
-            changes |= _times(Period(since, min(period.until, self.filters.until or period.until)))
+            changes |= _times(period.within(self.filters.since, self.filters.until))
         if spike:
             watch = [spike.watch] if spike.watch else []
             changes |= _times(spike.period) | {"watch": watch, "show": spike.kind}
@@ -136,11 +142,10 @@ class Links:
     def narrowings(self) -> list[tuple[str, str]]:
         """Each filter that a click added, and the address without it."""
         view = self.view
-        found: list[tuple[str, dict[str, object]]] = []
-        for theme in view.theme:
-            found.append((f"About “{theme}”", {"theme": _without(view.theme, theme)}))
-        for tag in view.hashtag:
-            found.append((f"#{tag}", {"hashtag": _without(view.hashtag, tag)}))
+        found: list[tuple[str, dict[str, object]]] = [
+            *((f"About “{own}”", {"theme": _without(view.theme, own)}) for own in view.theme),
+            *((f"#{own}", {"hashtag": _without(view.hashtag, own)}) for own in view.hashtag),
+        ]
         if view.target:
             found.append((f"Aimed at {view.target}", {"target": ""}))
         if view.author:

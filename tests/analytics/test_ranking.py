@@ -4,8 +4,7 @@ import polars as pl
 import pytest
 
 from deadpan.analytics import ranking
-from deadpan.analytics.counts import Counts
-from deadpan.analytics.rates import Rate
+from deadpan.analytics.counts import Rate
 
 SCHEMA = dict.fromkeys(["key", "text", "author", "repost_of"], pl.String) | {
     "hashtags": pl.List(pl.String),
@@ -26,7 +25,7 @@ def rank(*groups, background=("pleasant flight", 50, 950)):
         for text, yes, no in (*groups, background)
         for n in range(yes + no)
     ]
-    return ranking.rank(pl.LazyFrame(rows, SCHEMA), Counts(scored=len(rows)))
+    return ranking.rank(pl.LazyFrame(rows, SCHEMA))
 
 
 def counts(terms):

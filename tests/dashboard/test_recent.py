@@ -65,7 +65,5 @@ def test_spikes_follow_the_table_and_are_the_same_in_the_latest_day_and_before(t
 def test_too_many_rows_are_left_to_the_disk_until_the_period_moves_on(table, monkeypatch):
     monkeypatch.setattr(recent, "_MOST_ROWS", 2)
     held = RecentRows()
-    held.update(table, START)
-    assert held.rows is None
-    held.update(table, START + timedelta(hours=2))
-    assert held.rows is not None
+    assert held.update(table, START) is None
+    assert held.update(table, START + timedelta(hours=2)) is not None

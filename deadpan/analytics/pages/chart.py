@@ -11,7 +11,8 @@ from typing import NamedTuple
 from deadpan.analytics import wording
 from deadpan.analytics.counts import Counts
 from deadpan.analytics.periods import STEPS, Period, edges
-from deadpan.analytics.timeline import Bucket, Spike, Timeline
+from deadpan.analytics.spikes.rule import Spike
+from deadpan.analytics.timeline import Bucket, Timeline
 
 LAYERS = {
     "as-praise": "Complaints worded as praise",
@@ -22,7 +23,6 @@ LAYERS = {
     "unknown": "No sentiment",
 }
 _LAYERS_WITHOUT_SENTIMENT = {"sarcastic": "Sarcastic", "unknown": "Other posts"}
-_TOP = 12
 _NARROWEST_BAND = 1.0
 
 
@@ -72,11 +72,11 @@ def legend(totals: Counts) -> dict[str, str]:
 
 
 class Chart:
-    top = _TOP
+    top = 12
 
     def __init__(self, timeline: Timeline, spikes: list[Spike], height: int, ticks: int) -> None:
         self._timeline, self._spikes, self._most_ticks = timeline, spikes, ticks
-        self.bottom = _TOP + height
+        self.bottom = self.top + height
         self.column_width = 100 / len(timeline.buckets)
         highest = max(bucket.counts.posts for bucket in timeline.buckets)
         self._level = _round_up(highest / 5)
@@ -89,7 +89,7 @@ class Chart:
 
     def ticks(self) -> list[Label]:
         period, step, zone = self._timeline.period, self._timeline.step, self._timeline.zone
-        length = period.until - period.since
+        length = period.length
         gaps = (gap for gap in STEPS if gap >= step and length / gap <= 3.5 * self._most_ticks)
         gap = next((gap for gap in gaps if gap.days or length / gap <= self._most_ticks), STEPS[-1])
         times = [
@@ -119,7 +119,7 @@ class Chart:
             bucket,
             place * self.column_width,
             pieces,
-            self._y(below) if in_spike else _TOP,
+            self._y(below) if in_spike else self.top,
             self._describe(bucket.period, bucket.counts),
         )
 
@@ -136,10 +136,10 @@ class Chart:
 
     def _x(self, time: datetime) -> float:
         period = self._timeline.period
-        return min(max((time - period.since) / (period.until - period.since), 0), 1) * 100
+        return min(max((time - period.since) / period.length, 0), 1) * 100
 
     def _y(self, posts: int) -> float:
-        return self.bottom - posts / self._ceiling * (self.bottom - _TOP)
+        return self.bottom - posts / self._ceiling * (self.bottom - self.top)
 
 
 def _round_up(size: float) -> int:

@@ -7,19 +7,13 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+from deadpan.analytics.periods import DAY, MINUTE, WEEK, Period
 from deadpan.analytics.spikes.settings import SpikeSettings
-from deadpan.analytics.spikes.tally import (
-    DAY_MINUTES,
-    MEASURES,
-    MINUTE,
-    SERIES,
-    Counts,
-    Measure,
-    from_minute,
-    to_minute,
-)
-from deadpan.analytics.spikes.usual import HISTORY
+from deadpan.analytics.spikes.tally import MEASURES, SERIES, Counts, Measure, from_minute, to_minute
 from deadpan.analytics.spikes.windows import Rise, find_rises, p_value
+
+LEAD_IN = 2 * DAY
+"""How long before a period a spike may have begun, and its start still be found."""
 
 _POSTS_PER_AUTHOR = 2
 _FAR_WORSE = 3
@@ -47,6 +41,38 @@ class Episode:
     @property
     def ratio(self) -> float:
         return self.flagged / self.usual
+
+
+@dataclass(frozen=True)
+class Spike:
+    """What raised an alert, or would have, for as long as it lasted."""
+
+    period: Period
+    watch: str | None
+    kind: str
+    """`complaints` or `sarcastic`."""
+
+    def is_one_with(self, other: "Spike") -> bool:
+        return self.watch == other.watch and self.period.overlaps(other.period)
+
+
+def spikes_in(tally: pl.DataFrame, period: Period, settings: SpikeSettings) -> list[Spike]:
+    """For a chart. Those that reach into the period come whole."""
+    # A window goes on ringing after the last post, which would end a spike in the future.
+    last_minute = tally.select(pl.col("minute").max().fill_null(0)).item()
+    last_check = from_minute(min(last_minute + 1, to_minute(period.until + WEEK)))
+    found = find_spikes(tally, settings, period.since - LEAD_IN, last_check)
+    spikes: list[Spike] = []
+    for own in sorted(found, key=lambda own: (own.watch or "", own.since)):
+        spike = Spike(Period(own.since, own.until), own.watch, MEASURES[own.measure])
+        # A spike that grows far worse raises a second alert, but it is one stretch of time.
+        if spikes and spike.is_one_with(spikes[-1]):
+            first = spikes.pop()
+            lasting = Period(first.period.since, max(own.until, first.period.until))
+            spike = replace(first, period=lasting)
+        spikes.append(spike)
+    shown = (spike for spike in spikes if spike.period.overlaps(period))
+    return sorted(shown, key=lambda spike: spike.period.since)
 
 
 def find_spikes(
@@ -102,14 +128,9 @@ def _confirmed(watch: str | None, rise: Rise, settings: SpikeSettings) -> Episod
     flagged = int(np.minimum(by_author, _POSTS_PER_AUTHOR).sum())
     if len(by_author) < settings.alert_min_authors:
         return None
-    p = float(p_value(rise.chance(flagged), rise.measure, end - start, settings))
+    p = float(p_value(flagged, rise.usual, rise.shape, rise.measure, end - start, settings))
     if flagged < settings.alert_min_ratio * rise.usual or p > settings.alert_p_value:
         return None
-    if rise.has_history:
-        back = np.arange(1, HISTORY.days + 1) * DAY_MINUTES
-        baseline = start - back, end - back
-    else:
-        baseline = np.array([start - settings.alert_baseline_minutes]), np.array([start])
     return Episode(
         watch=watch,
         measure=rise.measure,
@@ -120,7 +141,7 @@ def _confirmed(watch: str | None, rise: Rise, settings: SpikeSettings) -> Episod
         flagged=flagged,
         authors=len(by_author),
         usual=rise.usual,
-        baseline_posts=int(counts.between("posts", *baseline).sum()),
-        baseline_flagged=int(counts.between(rise.measure, *baseline).sum()),
+        baseline_posts=int(counts.between("posts", *rise.baseline).sum()),
+        baseline_flagged=int(counts.between(rise.measure, *rise.baseline).sum()),
         p_value=p,
     )

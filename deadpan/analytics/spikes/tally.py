@@ -1,26 +1,22 @@
 """Posts counted by the minute. Time is in whole minutes since 1970."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from deadpan.analytics.kinds import IS_COMPLAINT, IS_ORIGINAL
+from deadpan.analytics.kinds import IS_ORIGINAL, KINDS
+from deadpan.analytics.periods import MINUTE
 
 Measure = Literal["complaints", "sarcasm"]
 Whole = NDArray[np.int64]
 
-MEASURES: dict[Measure, pl.Expr] = {"complaints": IS_COMPLAINT, "sarcasm": pl.col("sarcastic")}
-"""What is counted, the more telling first."""
+MEASURES: dict[Measure, str] = {"complaints": "complaints", "sarcasm": "sarcastic"}
+"""The kind of post that each counts, the more telling first."""
 SERIES = ("watch", "model", "threshold")
 """A new model or threshold moves the counts by itself, so each has its own past."""
-COLUMNS = (
-    *("key", "created_at", "author", "text", "repost_of", "watches"),
-    *("sarcastic", "sentiment", "model", "threshold"),
-)
-MINUTE = timedelta(minutes=1)
 DAY_MINUTES = 24 * 60
 TURN_MINUTES = 10
 """An author counts once in this time. Tallies cut at its multiples can be concatenated."""
@@ -40,16 +36,13 @@ def from_minute(minute: int) -> datetime:
     return _EPOCH + int(minute) * MINUTE
 
 
-def minute_of(time: pl.Expr) -> pl.Expr:
-    return (time.dt.epoch("s") // 60).alias("minute")
-
-
 def tally(posts: pl.LazyFrame) -> pl.DataFrame:
     """For each series and minute: its scored original posts, each measure's count, and by whom."""
     watches = pl.when(pl.col("watches").list.len() > 0).then("watches").otherwise([None])
     minute = pl.col("minute")
     # With no name to go by, each post is taken to have an author of its own.
     author = pl.coalesce("author", "key").hash()
+    is_counted = pl.any_horizontal(KINDS[kind] for kind in MEASURES.values())
     # The posts that no measure counts stay in their own minute.
     turn = pl.when(pl.col("author").is_null()).then(minute).otherwise(minute // TURN_MINUTES)
     return (
@@ -58,10 +51,10 @@ def tally(posts: pl.LazyFrame) -> pl.DataFrame:
         .select(
             "model",
             "threshold",
-            minute_of(pl.col("created_at")),
-            *(test.alias(measure) for measure, test in MEASURES.items()),
+            *(KINDS[kind].alias(measure) for measure, kind in MEASURES.items()),
+            minute=pl.col("created_at").dt.epoch("s") // 60,
             watch=watches,
-            author=pl.when(pl.any_horizontal(MEASURES.values())).then(author),
+            author=pl.when(is_counted).then(author),
         )
         .explode("watch")
         .group_by(*SERIES, "author", turn=turn)
@@ -71,14 +64,8 @@ def tally(posts: pl.LazyFrame) -> pl.DataFrame:
             pl.col("posts", *MEASURES).sum(),
             *(pl.col("author").filter(measure).alias(f"{measure}_by") for measure in MEASURES),
         )
-        .collect(engine="streaming")
+        .collect()
     )
-
-
-def without_authors(counts: pl.DataFrame, before: datetime) -> pl.DataFrame:
-    """Authors take the room, and are needed only for the windows that are checked."""
-    is_recent = pl.col("minute") >= to_minute(before)
-    return counts.with_columns(pl.when(is_recent).then(f"{name}_by") for name in MEASURES)
 
 
 class Counts:

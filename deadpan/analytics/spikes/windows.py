@@ -10,20 +10,14 @@ from scipy.special import betainc
 
 from deadpan.analytics.spikes.settings import SpikeSettings
 from deadpan.analytics.spikes.tally import DAY_MINUTES, Counts, Measure, Whole
-from deadpan.analytics.spikes.usual import (
-    HISTORY,
-    SLOT_MINUTES,
-    Floats,
-    Usual,
-    learn,
-    window_sums,
-)
+from deadpan.analytics.spikes.usual import HISTORY, SLOT_MINUTES, Floats, Usual, learn, window_sums
 
 _FIRST_DAY: dict[Measure, tuple[float, float]] = {"complaints": (2, 0.2), "sarcasm": (1.25, 0.12)}
 """The clump and spread to assume. What one post sets off shares its mood, but seldom its tone."""
 _SHARE_OF_FALSE_ALERTS: dict[Measure, float] = {"complaints": 1, "sarcasm": 0.25}
 _LONGEST_ALLOWED_FOR = 240
 """Longer windows tell of a bad day late, so they get a smaller share of the false alerts."""
+_DAYS_BACK = np.arange(1, HISTORY.days + 1) * DAY_MINUTES
 _LATELY_MINUTES = 60
 _STEEPEST_MORNING = 3
 """Unaided, the pace rises to no more than this many times that of the last hours."""
@@ -38,12 +32,9 @@ class Rise:
     start: int
     end: int
     usual: float
-    clump: float
-    spread: float
-    has_history: bool
-
-    def chance(self, count: int) -> float:
-        return float(_chance(count, self.usual, self.clump, self.spread))
+    shape: float
+    baseline: tuple[Whole, Whole]
+    """The starts and ends of the spans that it is set against."""
 
 
 def find_rises(
@@ -92,7 +83,8 @@ def _rises(
     assumed_clump, assumed_spread = _FIRST_DAY[measure]
     clump = np.where(has_history, today.clump, assumed_clump)
     wander = np.where(has_history, today.spreads[window], assumed_spread)
-    spread = np.sqrt(wander**2 + clump / evidence)
+    # The negative binomial with the variance that `Usual` gives, and the doubt in `usual` itself.
+    shape = 1 / ((clump - 1) / usual + wander**2 + clump / evidence)
 
     count = counts.between(measure, checks - window, checks)
     # A long window would otherwise go on ringing for hours after a short spike.
@@ -100,18 +92,30 @@ def _rises(
         settings.alert_min_ratio * np.where(has_history, usual_lately, guess * lately / window)
     )
     large = np.flatnonzero(goes_on & (count >= settings.alert_min_ratio * usual))
-    chance = _chance(count[large], usual[large], clump[large], spread[large])
-    for at in large[p_value(chance, measure, window, settings) <= settings.alert_p_value]:
+    p = p_value(count[large], usual[large], shape[large], measure, window, settings)
+    for at in large[p <= settings.alert_p_value]:
         start, end = int(checks[at]) - window, int(checks[at])
-        expected = float(usual[at]), float(clump[at]), float(spread[at])
-        yield Rise(counts, measure, start, end, *expected, bool(has_history[at]))
+        baseline = np.array([start - settings.alert_baseline_minutes]), np.array([start])
+        baseline = (start - _DAYS_BACK, end - _DAYS_BACK) if has_history[at] else baseline
+        yield Rise(counts, measure, start, end, float(usual[at]), float(shape[at]), baseline)
 
 
-def p_value(chance: ArrayLike, measure: Measure, window: int, settings: SpikeSettings) -> Floats:
-    """A window twice as long has half as many turns at being unlucky, and is allowed for that."""
+def p_value(
+    count: ArrayLike,
+    usual: ArrayLike,
+    shape: ArrayLike,
+    measure: Measure,
+    window: int,
+    settings: SpikeSettings,
+) -> Floats:
+    """The chance of `count` posts or more, scaled so that one limit suits every window.
+
+    A window twice as long has half as many turns at being unlucky, and is allowed for that.
+    """
     shortest = settings.alert_window_minutes
     turns = shortest / min(window, max(_LONGEST_ALLOWED_FOR, shortest))
-    return np.asarray(chance) * turns / _SHARE_OF_FALSE_ALERTS[measure]
+    chance = betainc(count, shape, np.divide(usual, np.add(usual, shape)))
+    return chance * turns / _SHARE_OF_FALSE_ALERTS[measure]
 
 
 def _from_the_hours_before(
@@ -137,10 +141,3 @@ def _from_the_hours_before(
         by_mix < by_pace, 1 / (1 / earlier + 1 / others_earlier + 1 / others), earlier
     )
     return np.where(can_tell, np.minimum(by_mix, by_pace), np.nan), evidence
-
-
-def _chance(count: ArrayLike, usual: ArrayLike, clump: ArrayLike, spread: ArrayLike) -> Floats:
-    """Of `count` posts or more, by the negative binomial with the variance that `Usual` gives."""
-    mean = np.asarray(usual)
-    shape = 1 / (np.subtract(clump, 1) / mean + np.square(spread))
-    return betainc(count, shape, mean / (mean + shape))

@@ -7,8 +7,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from shutil import which
 
+from deadpan.analytics.filters import Filters
 from deadpan.analytics.periods import local_zone
 from deadpan.analytics.report import read_report
+from deadpan.analytics.source import Source
+from deadpan.analytics.spikes.settings import SpikeSettings
 from deadpan.analytics.terminal import print_report
 from deadpan.cli.demo.posts import write_archive
 from deadpan.cli.replay import replay_files
@@ -16,6 +19,7 @@ from deadpan.cli.run import run_live
 from deadpan.inputs.archives import Archives
 from deadpan.settings import Settings
 from deadpan.store.location import Location
+from deadpan.store.reader import TableReader
 from deadpan.streaming.kafka.broker import local_broker
 from deadpan.streaming.kafka.jars import KafkaUnavailable
 from deadpan.streaming.kafka.publish import Publisher
@@ -40,7 +44,8 @@ def run_demo(out: Path) -> bool:
             settings = Settings.of(brokers=broker.address, topic=_TOPIC, out=Location(out))
             finished = run_live(settings, until_caught_up=True)
     if finished:
-        print_report(read_report(out, zone=local_zone()))
+        source = Source(TableReader(out), SpikeSettings())
+        print_report(read_report(source, Filters(), local_zone()))
         command = (
             "deadpan" if which("deadpan") or not sys.argv[0].endswith("deadpan") else sys.argv[0]
         )

@@ -3,37 +3,13 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 
 from pydantic import BaseModel
 
+from deadpan.delivery.alerts.evidence import Evidence
 from deadpan.delivery.alerts.settings import AlertSettings
 from deadpan.store.reader import TableReader
-
-
-@dataclass(frozen=True)
-class Example:
-    key: str
-    platform: str | None
-    url: str | None
-    author: str | None
-    created_at: datetime
-    text: str | None
-    score: float | None
-    explanation: str | None
-    status: str | None
-    sentiment: str | None
-    target: str | None
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What an alert is about. It is read at each attempt to send, so deleted posts are left out."""
-
-    terms: list[str] = field(default_factory=list)
-    targets: list[str] = field(default_factory=list)
-    examples: list[Example] = field(default_factory=list)
 
 
 class Alert(BaseModel, ABC, frozen=True):

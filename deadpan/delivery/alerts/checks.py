@@ -5,15 +5,20 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from deadpan.analytics.spikes.tally import MINUTE
+from deadpan.analytics.periods import MINUTE
 from deadpan.delivery.alerts.alert import Alert
-from deadpan.delivery.alerts.kinds import RULES
 from deadpan.delivery.alerts.messages import Message
 from deadpan.delivery.alerts.settings import AlertSettings
+from deadpan.delivery.alerts.silence import Silence, SilenceRule
+from deadpan.delivery.alerts.spike import Spike, SpikeRule
 from deadpan.errors import StreamError
 from deadpan.store.location import Where
 from deadpan.store.reader import TableReader
 from deadpan.store.view import current_posts
+
+AnyAlert = Spike | Silence
+RULES = (SpikeRule, SilenceRule)
+"""A new kind of alert is a module with its `Alert` and `Rule`, named here."""
 
 _CLOCK_LEAD = timedelta(days=1)
 _EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel, Field
 
-from deadpan.delivery.alerts.kinds import AnyAlert
+from deadpan.delivery.alerts.checks import AnyAlert
 
 RETRIED_FOR = timedelta(days=1)
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import orjson
 
 from deadpan.analytics.wording import explanation_label
-from deadpan.delivery.alerts.alert import Alert, Evidence, Example
+from deadpan.delivery.alerts.alert import Alert
+from deadpan.delivery.alerts.evidence import Evidence, Example
 from deadpan.printable import printable, shortened
 
 FORMAT_VERSION = 1
@@ -36,12 +37,9 @@ class Message:
         return [*lines, f"  Dashboard: {self.link}"]
 
     def json(self) -> bytes:
-        heading = {
-            "format_version": FORMAT_VERSION,
-            "id": self.id,
-            "summary": self.alert.headline(),
-        }
-        content = heading | self.alert.model_dump() | vars(self.evidence) | {"link": self.link}
+        own = {"id": self.id, "summary": self.alert.headline(), "link": self.link}
+        told = own | self.alert.model_dump() | vars(self.evidence)
+        content = {"format_version": FORMAT_VERSION} | told
         return orjson.dumps(content, option=orjson.OPT_UTC_Z)
 
     def slack(self) -> bytes:
@@ -76,24 +74,21 @@ class Message:
 
 
 def _quote(example: Example) -> list[str]:
-    author = f"{shortened(example.author, 80)}: " if example.author else ""
-    lines = [author + (shortened(example.text or "", _LONGEST_QUOTE) or "(a picture)")]
-    if example.explanation:
-        label = explanation_label(example.status)
-        lines.append(f"{label}: {shortened(example.explanation, _LONGEST_QUOTE)}")
+    author = f"{shortened(example['author'], 80)}: " if example["author"] else ""
+    lines = [author + (shortened(example["text"] or "", _LONGEST_QUOTE) or "(a picture)")]
+    if explanation := example["explanation"]:
+        label = explanation_label(example["status"])
+        lines.append(f"{label}: {shortened(explanation, _LONGEST_QUOTE)}")
     return lines
 
 
 def _link(example: Example) -> str | None:
-    return example.url if example.url and _SAFE_LINK.fullmatch(example.url) else None
+    return (safe := _SAFE_LINK.fullmatch(example["url"] or "")) and safe[0]
 
 
 def _anchor(link: str, label: str) -> dict[str, object]:
-    return {
-        "type": "mrkdwn",
-        "text": f"<{html.escape(link, quote=False)}|{label}>",
-        "verbatim": True,
-    }
+    text = f"<{html.escape(link, quote=False)}|{label}>"
+    return {"type": "mrkdwn", "text": text, "verbatim": True}
 
 
 def _plain(text: str) -> dict[str, object]:

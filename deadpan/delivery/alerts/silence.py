@@ -7,15 +7,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from deadpan.analytics.spikes.tally import (
-    DAY_MINUTES,
-    MINUTE,
-    Counts,
-    Whole,
-    from_minute,
-    minute_of,
-    to_minute,
-)
+from deadpan.analytics.periods import MINUTE
+from deadpan.analytics.spikes.tally import DAY_MINUTES, Counts, Whole, from_minute, to_minute
 from deadpan.analytics.spikes.usual import HISTORY, Floats
 from deadpan.delivery.alerts.alert import Alert, Rule
 from deadpan.delivery.alerts.settings import AlertSettings
@@ -75,7 +68,7 @@ class SilenceRule(Rule):
 
     def _last_stored(self) -> datetime | None:
         """From the log's statistics, so that the check of a busy feed opens no data file."""
-        files = pl.DataFrame(self.table.delta.get_add_actions(flatten=True))
+        files = pl.DataFrame(self.table.file_statistics())
         if files.is_empty():
             return None
         posts = files.filter(pl.col("partition.kind") == "post")
@@ -88,10 +81,8 @@ class SilenceRule(Rule):
         # A backlog is stored all at once, so the rhythm is in when its posts were written.
         written = pl.when(pl.col("created_at").is_between(first, since)).then("created_at")
         arrivals = _by_minute(posts, written.fill_null(pl.col("processed_at")), self.settings)
-        checks = np.array([to_minute(now)])
-        return (
-            _missed(Counts(arrivals), to_minute(since), checks, self.settings)[0] >= _POSTS_MISSED
-        )
+        start, ends = to_minute(since), np.array([to_minute(now)])
+        return bool(_missed(Counts(arrivals), start, ends, self.settings)[0] >= _POSTS_MISSED)
 
 
 def find_silences(posts: pl.LazyFrame, settings: AlertSettings, until: datetime) -> list[Silence]:
@@ -119,8 +110,8 @@ def _by_minute(posts: pl.LazyFrame, time: pl.Expr, settings: AlertSettings) -> p
     """A burst says nothing of the pace to come: reposts add none, and a minute only so much."""
     most = _POSTS_MISSED * _DOUBT // settings.alert_silence_minutes + 1
     originals = pl.col("repost_of").is_null().sum().clip(upper_bound=most)
-    counted = posts.group_by(minute_of(time)).agg(posts=originals)
-    return counted.sort("minute").collect(engine="streaming")
+    counted = posts.group_by(minute=time.dt.epoch("s") // 60).agg(posts=originals)
+    return counted.sort("minute").collect()
 
 
 def _missed(counts: Counts, start: int, ends: Whole, settings: AlertSettings) -> Floats:
@@ -142,8 +133,5 @@ def _last_pace(counts: Counts, start: int, settings: AlertSettings) -> float:
     end = counts.minutes[counts.rows_before(start) - 1] + 1
     first = counts.minutes[counts.rows_before(end - settings.alert_baseline_minutes)]
     posts = int(counts.between("posts", first, end))
-    return (
-        posts / max(int(end - first), settings.alert_window_minutes)
-        if posts >= _POSTS_MISSED
-        else 0
-    )
+    minutes = max(int(end - first), settings.alert_window_minutes)
+    return posts / minutes if posts >= _POSTS_MISSED else 0

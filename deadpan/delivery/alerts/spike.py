@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
+from urllib.parse import urlencode
 
 import polars as pl
 
-from deadpan.analytics.links import view_url
+from deadpan.analytics.kinds import KINDS
+from deadpan.analytics.periods import MINUTE, time_in_address
 from deadpan.analytics.spikes.rule import Episode, find_spikes
-from deadpan.analytics.spikes.tally import MEASURES, MINUTE, Measure, tally
+from deadpan.analytics.spikes.running import RunningTally
+from deadpan.analytics.spikes.tally import MEASURES, Measure, tally
 from deadpan.analytics.spikes.usual import HISTORY
-from deadpan.delivery.alerts.alert import Alert, Evidence, Rule
-from deadpan.delivery.alerts.evidence import gather
-from deadpan.delivery.alerts.recent_tally import RecentTally
+from deadpan.delivery.alerts.alert import Alert, Rule
+from deadpan.delivery.alerts.evidence import Evidence, gather
 from deadpan.printable import shortened
 from deadpan.store.reader import TableReader
 from deadpan.store.view import current_posts
@@ -27,10 +29,11 @@ _LEAD = timedelta(hours=12)
 _WINDOW_AND_DAYS = timedelta(days=2)
 """A window may begin a day back, and that day's history is counted from its midnight."""
 _WORDS = {
-    "complaints": ("Complaints are", "complaints", "complaints"),
-    "sarcasm": ("Sarcasm is", "sarcastic posts", "sarcastic"),
+    "complaints": ("Complaints are", "complaints"),
+    "sarcasm": ("Sarcasm is", "sarcastic posts"),
 }
-"""For each measure: a headline's subject, what is counted, and the dashboard's name for it."""
+"""For each measure: a headline's subject, and what is counted."""
+_UNDATED = "Posts with no created_at cannot be told from a backlog: they raise no spike."
 
 
 class Spike(Alert, frozen=True):
@@ -52,7 +55,7 @@ class Spike(Alert, frozen=True):
         return cls.model_validate(asdict(episode) | {"usual": round(episode.usual, 2)})
 
     def headline(self) -> str:
-        subject, counted, _ = _WORDS[self.measure]
+        subject, counted = _WORDS[self.measure]
         where = f" in {shortened(self.watch, 80)}" if self.watch else ""
         usual = self.usual
         if usual is None:
@@ -68,24 +71,39 @@ class Spike(Alert, frozen=True):
         return [f"From {self.authors:,} authors, among {self.posts:,} posts."]
 
     def evidence(self, table: TableReader) -> Evidence:
-        return gather(table, self.watch, MEASURES[self.measure], self.since, self.at)
+        return gather(table, self.watch, KINDS[MEASURES[self.measure]], self.since, self.at)
 
     def link(self, dashboard_url: str) -> str:
-        return view_url(dashboard_url, self.watch, self.since, self.at, _WORDS[self.measure][2])
+        times = {"since": time_in_address(self.since), "until": time_in_address(self.at)}
+        watch = {"watch": self.watch} if self.watch else {}
+        view = watch | times | {"show": MEASURES[self.measure]}
+        return f"{dashboard_url.rstrip('/')}/?{urlencode(view, safe=':')}"
 
 
 class SpikeRule(Rule):
     """Windows go by when posts were written, and are checked again when late ones are stored."""
 
     _episodes: Sequence[Episode] = ()
+    _warned_of_undated = False
+    _tallied: int | None = None
+    _checked_at: datetime
 
     @cached_property
-    def _recent(self) -> RecentTally:
+    def _tally(self) -> RunningTally:
         checked = LATEST + _LEAD + self.settings.windows[-1] * MINUTE
-        return RecentTally(self.table, checked, HISTORY + _WINDOW_AND_DAYS, self.say)
+        return RunningTally(checked, HISTORY + _WINDOW_AND_DAYS)
 
     def due(self, now: datetime, raised: Sequence[Alert], *, final: bool) -> list[Spike]:
-        counts, changed_from = self._recent.refresh(now)
+        version = self.table.version
+        if self._tallied != version:
+            posts = partial(current_posts, self.table)
+            changed_from = self._tally.refresh(now, self.table.rows(), posts)
+        else:
+            changed_from = self._checked_at - MINUTE
+        counts, self._tallied, self._checked_at = self._tally.counts, version, now
+        if self._tally.only_undated and not self._warned_of_undated:
+            self._warned_of_undated = True
+            self.say(_UNDATED)
         end = now + MINUTE if final else now  # With the minute that is not over yet.
         # Most watches are calm, and a look at what has changed shows that.
         lately = find_spikes(counts, self.settings, max(changed_from, now - LATEST), end)
