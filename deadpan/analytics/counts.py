@@ -20,7 +20,7 @@ FLAGS = {
     "sarcastic_neutral": IS_SARCASTIC & KINDS["neutral"],
     "sarcastic_positive": IS_SARCASTIC & KINDS["positive"],
 }
-"""For each field of `Counts`, in their order, whether a post is counted there."""
+"""For each field of `Counts`, whether a post is counted there."""
 SUMS = pl.col(*FLAGS).sum()
 
 

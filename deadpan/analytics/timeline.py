@@ -67,7 +67,8 @@ class Timeline:
             .with_columns(pl.when(model != model.forward_fill().shift()).then(model))
             .collect()
         )
-        filled = {place: (Counts(*sums), new) for place, *sums, new in rows.iter_rows()}
+        counts = (Counts(**sums) for sums in rows.select(*FLAGS).to_dicts())
+        filled = dict(zip(rows["place"], zip(counts, rows["model"], strict=True), strict=True))
         return [
             Bucket(Period(*ends), *filled.get(place, (Counts(), None)))
             for place, ends in enumerate(pairwise(self._edges), 1)

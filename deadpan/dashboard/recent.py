@@ -13,6 +13,7 @@ import polars as pl
 
 from deadpan.analytics.summary import COLUMNS
 from deadpan.store.checking import naming_damage
+from deadpan.store.identity import FILE, file_ids
 from deadpan.store.log import DataFile
 from deadpan.store.reader import TableReader
 from deadpan.store.related import Related
@@ -21,7 +22,7 @@ from deadpan.store.visibility import Visibility
 
 _OF_POSTS = [*COLUMNS, "mentions", "lang", "reply_to_text", "threshold"]
 _COLUMNS = [*_OF_POSTS, "kind", "day", "edited_at", "error"]
-_SCHEMA = pl.Schema({name: pl.Schema(SCHEMA)[name] for name in _COLUMNS} | {"file": pl.Int64()})
+_SCHEMA = pl.Schema({name: pl.Schema(SCHEMA)[name] for name in _COLUMNS} | {"file": pl.UInt64()})
 _JUST_STORED = timedelta(minutes=10)
 _MOST_ROWS = 2_500_000
 _MOST_CHUNKS = 64
@@ -43,7 +44,7 @@ class RecentRows:
 
     def __init__(self) -> None:
         self._rows = pl.DataFrame(schema=_SCHEMA)
-        self._files: set[str] = set()
+        self._files: set[DataFile] = set()
         self._related = Related()
         self._since, self._updated_at = _NEVER, datetime.now(UTC)
         self._too_many_since: datetime | None = None
@@ -55,11 +56,10 @@ class RecentRows:
         if since < self._since:
             self._rows, self._files, self._since = self._rows.clear(), set(), since
         files = [file for file in table.data_files() if file.kind != "delete"]
-        paths = {file.path for file in files}
-        # Upkeep and late explanations replace files.
-        gone = [_file_id(path) for path in self._files - paths]
-        parts = [self._rows.filter(~pl.col("file").is_in(gone)) if gone else self._rows]
-        for part in self._read(table, [file for file in files if file.path not in self._files]):
+        parts = [self._rows]
+        if gone := self._files.difference(files):  # Upkeep and late explanations replace files.
+            parts = [self._rows.filter(~pl.col("file").is_in(file_ids(gone).implode()))]
+        for part in self._read(table, [file for file in files if file not in self._files]):
             parts.append(part)
             if sum(map(len, parts)) > _MOST_ROWS:
                 self._rows, self._since, self._too_many_since = part.clear(), _NEVER, since
@@ -68,7 +68,7 @@ class RecentRows:
         if rows.n_chunks() > _MOST_CHUNKS:
             self._since = since
             rows = rows.filter((pl.col("kind") != "post") | self._is_recent()).rechunk()
-        self._rows, self._files, self._too_many_since = rows, paths, None
+        self._rows, self._files, self._too_many_since = rows, set(files), None
         self._updated_at = datetime.now(UTC)
         return Held(self._since, rows, self._current(table))
 
@@ -76,20 +76,18 @@ class RecentRows:
         posts = self._rows.lazy().filter(pl.col("created_at") >= self._since, kind="post")
         with naming_damage(table.folder):
             bearing = self._related.rows(table, posts.select("key").collect().to_series())
-            everything = table.files.scan([file.name for file in table.data_files("post")])
+            everything = table.scan(table.data_files("post"))
             return Visibility(*bearing, everything).current(posts).select(_OF_POSTS).collect()
 
     def _read(self, table: TableReader, files: Sequence[DataFile]) -> Iterator[pl.DataFrame]:
         groups = defaultdict(list)
         for file in files:
-            groups[file.kind, file.day].append(file.name)
-        for (kind, day), names in groups.items():
-            ids = {name.rpartition("/")[2]: _file_id(name) for name in names}
-            file_id = pl.col("file").str.extract("([^/]*)$").replace_strict(ids)
-            rows = table.files.scan(names, include_file_paths="file")
+            groups[file.kind, file.day].append(file)
+        for (kind, day), group in groups.items():
+            rows = table.scan(group)
             yield (
                 (rows.filter(self._is_recent()) if kind == "post" else rows)
-                .with_columns(file_id, kind=pl.lit(kind), day=pl.lit(day))
+                .with_columns(FILE, kind=pl.lit(kind), day=pl.lit(day))
                 .select(_SCHEMA.names())
                 .cast(_SCHEMA)
                 .head(_MOST_ROWS + 1)
@@ -99,8 +97,3 @@ class RecentRows:
     def _is_recent(self) -> pl.Expr:
         is_new = pl.col("processed_at") >= self._updated_at - _JUST_STORED
         return (pl.col("created_at") >= self._since) | is_new
-
-
-def _file_id(path: str) -> int:
-    """Eight bytes a row instead of a name. The last part of a path is unique."""
-    return hash(path.rpartition("/")[2])

@@ -6,7 +6,7 @@ import pytest
 from deadpan.analytics import ranking
 from deadpan.analytics.counts import Rate
 
-SCHEMA = dict.fromkeys(["key", "text", "author", "repost_of"], pl.String) | {
+SCHEMA = dict.fromkeys(["key", "text", "author", "repost_of", "created_at"], pl.String) | {
     "hashtags": pl.List(pl.String),
     "sarcastic": pl.Boolean,
 }

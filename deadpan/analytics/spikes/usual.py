@@ -96,6 +96,8 @@ def _by_weekday(counts: Floats, expected: Floats) -> Floats:
     weekdays = np.arange(len(counts)) % 7
     pairs = (weekdays - np.arange(7)[:, None]) % 7 < 2
     weekend = pairs[np.abs(pairs @ (counts - expected).sum(axis=1)).argmax()]
+    # Before a whole week is known, one odd day would be taken for a pattern.
+    weekend &= expected.any(axis=1).sum() >= 7
     factor = np.ones_like(counts)
     for kinds, doubt in ((weekend, _WEEKEND_DOUBT), (weekdays, _WEEKDAY_DOUBT)):
         alike = (kinds[:, None] == kinds) - np.eye(len(kinds))
