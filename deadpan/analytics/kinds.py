@@ -2,7 +2,8 @@
 
 import polars as pl
 
-IS_ORIGINAL = pl.col("repost_of").is_null() & ~pl.col("text").fill_null("").str.starts_with("RT @")
+_IS_MARKED_A_REPOST = pl.col("text").str.starts_with("RT @").eq_missing(True)
+IS_ORIGINAL = pl.col("repost_of").is_null() & ~_IS_MARKED_A_REPOST
 """A thousand reposts are one opinion. Some archives mark a repost only in its text."""
 
 IS_SCORED = pl.col("sarcastic").is_not_null()

@@ -55,7 +55,8 @@ def create_app(
         await thumbnails.aclose()
 
     app = FastAPI(openapi_url=None, lifespan=lifespan)
-    app.mount("/static", StaticFiles(packages=["deadpan.dashboard", rendering.PACKAGE]))
+    folders = [(package, "static") for package in ("deadpan.dashboard", rendering.PACKAGE)]
+    app.mount("/static", StaticFiles(packages=[*folders]))
     app.include_router(access.routes())
     app.include_router(_reading_routes(reading, pages, thumbnails, pictures))
 

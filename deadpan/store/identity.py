@@ -11,6 +11,7 @@ from deadpan.store.log import DataFile
 
 # Unknown to authors, who could otherwise choose an id whose hash hides someone else's post.
 _SEED = secrets.randbits(62)
+_FEW_ROWS = 20_000
 
 KEY = pl.col("key").hash(_SEED)
 ROW = (KEY ^ pl.col("processed_at").dt.epoch("us").hash(_SEED + 1)).alias("row")
@@ -32,6 +33,8 @@ def is_among(name: pl.Expr, names: pl.Series) -> pl.Expr:
 
 def among_rows(posts: pl.LazyFrame, rows: pl.Series, how: Literal["semi", "anti"]) -> pl.LazyFrame:
     """Those that have one of these `ROW`s, or those that have none."""
+    if len(rows) <= _FEW_ROWS:  # A join copies every column, which takes four times as long.
+        return posts.filter(ROW.is_in(rows.implode()) == (how == "semi"))
     named = rows.to_frame("row").lazy()
     return posts.join(named, left_on=ROW.meta.undo_aliases(), right_on="row", how=how)
 
