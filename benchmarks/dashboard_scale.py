@@ -23,7 +23,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 from deltalake.transaction import AddAction
-from fastapi.testclient import TestClient
 
 from deadpan.analytics.filters import Filters
 from deadpan.analytics.pages.rendering import as_html
@@ -31,7 +30,9 @@ from deadpan.analytics.periods import UTC_ZONE
 from deadpan.analytics.report import read_report
 from deadpan.analytics.source import Source
 from deadpan.analytics.spikes.settings import SpikeSettings
-from deadpan.dashboard.routes import create_app
+from deadpan.dashboard.pages import Pages
+from deadpan.dashboard.reading import Reading
+from deadpan.dashboard.view import View
 from deadpan.store.reader import TableReader
 from deadpan.store.schema import PARTITIONS, SCHEMA
 from deadpan.store.table import ResultTable
@@ -155,16 +156,18 @@ def cost(work: Callable[[], Any]) -> Cost:
 
 
 def last_day(folder: Path) -> dict[str, Cost]:
-    """The whole page, over HTTP. A commit before each view makes it aggregate afresh."""
-    apps = []
-    start_up = cost(lambda: apps.append(create_app(folder, PictureSettings())))
-    table, views = ResultTable(folder), []
-    with TestClient(apps[0], base_url="http://127.0.0.1") as client:
-        for view in range(VIEWS):
-            table.append([{"kind": "post", "key": f"late:{view}", "created_at": datetime.now(UTC)}])
-            views.append(cost(lambda: client.get("/?range=24h").raise_for_status()))
-    typical = Cost(*map(median, zip(*views, strict=True)))
-    return {"dashboard start-up": start_up, "last day, first view": views[0], "last day": typical}
+    """The whole page. A commit before each view makes it aggregate afresh."""
+    opened = []
+    costs = {"dashboard start-up": cost(lambda: opened.append(Reading(folder, SpikeSettings())))}
+    table, pages, views = ResultTable(folder), Pages(opened[0], has_token=False), []
+    for view in range(VIEWS):
+        table.append([{"kind": "post", "key": f"late:{view}", "created_at": datetime.now(UTC)}])
+        views.append(cost(lambda: pages.overview(View(range="24h"), "UTC")))
+    return costs | {
+        "last day, first view": views[0],
+        "last day": Cost(*map(median, zip(*views, strict=True))),
+        "spikes, in background": cost(opened[0].find_spikes),
+    }
 
 
 def full_report(folder: Path) -> dict[str, Cost]:
