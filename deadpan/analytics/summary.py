@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -50,6 +50,8 @@ class Summary:
     timeline: Timeline
     trend: Timeline
     """The timeline in a few long buckets."""
+    newest: datetime | None
+    """The time of the table's newest post, whatever the filters."""
     spikes: list[Spike]
     """They are a watch's as a whole, whatever else is filtered."""
     watches: list[WatchFigures]
@@ -100,6 +102,7 @@ def summarise(source: Source, filters: Filters, zone: ZoneInfo, step: timedelta 
         previous=None if previous is None else _count(previous),
         timeline=over_time,
         trend=trend,
+        newest=source.contents.newest,
         spikes=_spikes(source, filters, over_time),
         watches=sorted(watches, key=lambda watch: -watch.counts.number(lead)),
         themes=themes.result(),

@@ -176,7 +176,7 @@ def _over_time(summary: Summary, clock: Clock) -> Iterator[RenderableType]:
         table.add_row(start, *_cells(summary, counts)[:3], bar)
     yield _heading(f"{'Complaints' if has_sentiment else 'Sarcasm'} {wording.every(timeline.step)}")
     yield table
-    yield from _notes(*wording.timeline_notes(timeline))
+    yield from _notes(*wording.timeline_notes(summary))
     for spike in summary.spikes:
         yield Text.assemble(("Spike: ", "bold"), printable(wording.spike(spike, clock)))
 

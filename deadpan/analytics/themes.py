@@ -55,8 +55,10 @@ def find_themes(
 ) -> list[Theme]:
     """The themes of one `kind` of these posts. `earlier` holds so many `periods` like theirs."""
     posts, earlier = posts.filter(IS_ORIGINAL, IS_SCORED), earlier.filter(IS_ORIGINAL, IS_SCORED)
-    groups = now, _, past = posts.filter(kind), posts.filter(~kind), earlier.filter(kind)
-    chosen, others, before = (phrases.sample(group, _SAMPLE) for group in groups)
+    now, past = posts.filter(kind), earlier.filter(kind)
+    # A bad day has too few other posts to show which words everybody uses.
+    rest = pl.concat([posts, earlier], how="diagonal").filter(~kind)
+    chosen, others, before = (phrases.sample(group, _SAMPLE) for group in (now, rest, past))
     uses = phrases.word_uses(chosen)
     names = phrases.name_phrases(_telling(chosen, uses, others, before), uses, chosen, top)
     # The usual is an estimate anyway, so a share of a great many posts will do.

@@ -6,10 +6,9 @@ from zoneinfo import ZoneInfo
 
 from deadpan.analytics.counts import Counts, Rate
 from deadpan.analytics.filters import Filters
-from deadpan.analytics.periods import Period
+from deadpan.analytics.periods import HOUR, Period
 from deadpan.analytics.spikes.rule import Spike
 from deadpan.analytics.summary import Summary
-from deadpan.analytics.timeline import Timeline
 from deadpan.printable import counted as counted  # The templates call it from here.
 from deadpan.records import EXPLANATION_PENDING, EXPLANATION_REPEATS_POST
 
@@ -170,8 +169,13 @@ def sentiment_note(totals: Counts) -> str:
     return f"The model that scored {posts} gives no sentiment, so only their sarcasm is known."
 
 
-def timeline_notes(timeline: Timeline) -> list[str]:
-    notes = []
+def timeline_notes(summary: Summary) -> list[str]:
+    timeline, newest, notes = summary.timeline, summary.newest, []
+    if newest and timeline.buckets and timeline.step >= HOUR:
+        last = timeline.buckets[-1].period
+        if last.since <= newest < last.until - timeline.step / 10:
+            moment = Clock(timeline.zone).moment(newest)
+            notes.append(f"The last bar is unfinished: the newest post is from {moment}.")
     if timeline.asked_step not in (None, timeline.step):
         notes.append(f"The period is long, so it is shown {every(timeline.step)}.")
     if timeline.clock == "processed_at":

@@ -114,6 +114,13 @@ def test_dates_and_days_are_those_of_the_zone(results, rows):
     ]
 
 
+def test_a_day_that_is_not_over_says_so(tmp_path):
+    store(tmp_path, [post(hour * 60) for hour in range(31)])
+    note = "The last bar is unfinished: the newest post is from Tue 5 Mar 2024, 06:00."
+    assert note in as_html(tmp_path, "--per", "day", "--timezone", "UTC")
+    assert "unfinished" not in report(tmp_path, "--per", "day", "--until", "2024-03-05")
+
+
 def test_a_released_table_has_no_sentiment_and_leads_with_sarcasm(released):
     words = " ".join(report(released / "results").split())
     assert "gives no sentiment" in words

@@ -56,6 +56,12 @@ def test_themes_read_as_phrases_on_any_subject_with_their_usual_counts():
     assert all("hold" in example.text for example in found[1].examples)
 
 
+def test_a_few_calm_mentions_on_a_bad_day_do_not_hide_its_theme():
+    calm = [{"text": text, "sentiment": "neutral"} for text in [*CHAT * 3, *HOLD]]
+    today = frame([*calm, *({"text": text} for text in HOLD * 10 + FEES * 10)])
+    assert "on hold" in [theme.name for theme in find_themes(today, feed((HOLD, 20), (FEES, 60)))]
+
+
 def test_counts_are_exact_when_themes_come_from_a_sample(monkeypatch):
     monkeypatch.setattr(themes, "_SAMPLE", 100)
     posts = feed((CARD, 500), (HOLD, 300))
