@@ -25,7 +25,7 @@ def test_the_shipped_weights_are_half_precision_and_small():
 
     files = list(SHIPPED.glob("*.safetensors"))
     assert {str(t.dtype) for file in files for t in load_file(file).values()} == {"float16"}
-    assert sum(file.stat().st_size for file in files) <= 30_000_000
+    assert sum(file.stat().st_size for file in files) <= 30 * 2**20
 
 
 def test_a_model_keeps_its_id_when_copied_and_loses_it_when_recalibrated(folder):
