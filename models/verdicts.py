@@ -17,6 +17,7 @@ from deadpan.records import PICTURE_NOT_NEEDED, Result, Sentiment, Status
 Explain = Literal["sarcastic", "all", "none"]
 
 _FAR_BELOW, _NO_PRAISE = 0.1, 0.1
+_SURE_PRAISE = 0.8  # The sarcasm that a screen misses looks to it like doubtful praise.
 _WORD = re.compile(r"[^\s,!?:;()\"]+")
 
 
@@ -150,7 +151,8 @@ class Rules:
 
     def screened(self, query: Query, finding: Finding, screen: ScreenConfig) -> bool:
         """Whether the screen's finding may stand, without the detector's."""
-        return self._plain(query, finding, screen.far_below) and max(finding.chances) >= screen.sure
+        sure = max(screen.sure, _SURE_PRAISE) if finding.sentiment == "positive" else screen.sure
+        return self._plain(query, finding, screen.far_below) and max(finding.chances) >= sure
 
     def needs_pictures(self, query: Query, on_words: Finding) -> bool:
         """A picture turns praise to sarcasm, tips a close call, and informs an explanation."""

@@ -129,6 +129,13 @@ def test_the_screen_settles_only_plain_posts_whose_sentiment_is_clear(
     assert Rules(CALIBRATION, "model", threshold).screened(Query(text), finding, screen) == stands
 
 
+@pytest.mark.parametrize(("chance", "stands"), [(0.75, False), (0.9, True)])
+def test_the_screen_must_be_surer_of_praise(chance, stands):
+    screen = ScreenConfig.model_construct(far_below=0.2, sure=0.6)
+    finding = Finding(-2, OMEGA, sentiment="positive", chances=[1 - chance, 0, chance])
+    assert RULES.screened(Query("a"), finding, screen) == stands
+
+
 def test_a_model_without_intent_gives_no_sentiment_even_for_sarcasm():
     assert RULES.judge(Query("a /s"), Finding(5, OMEGA), None).result.sentiment is None
 
