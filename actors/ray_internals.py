@@ -66,7 +66,7 @@ def leave_out_services() -> None:
     def start_without_agent(command: list[str], kind: str, **options: Any) -> Any:
         return start(command + _WITHOUT_AGENT if kind == "raylet" else command, kind, **options)
 
-    ray._private.services.start_ray_process = start_without_agent
+    vars(ray._private.services)["start_ray_process"] = start_without_agent
     for name in ("start_monitor", "start_log_monitor", "start_api_server"):
         _private(f"_private.node.Node.{name}")
         setattr(ray._private.node.Node, name, lambda *_, **__: None)
