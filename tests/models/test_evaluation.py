@@ -70,9 +70,11 @@ def test_bertscore_matches_each_token_with_its_nearest():
 def test_meteor_and_word_classes_credit_synonyms():
     pairs = [("the big car stopped", "the large car stopped")]
     try:
-        scores = measured([*overlap.meteor(pairs), *word_classes.word_classes(pairs)])
+        scores = measured(word_classes.word_classes(pairs))
+        # NLTK's METEOR looks up stems, and "larg" has no synonyms.
+        scores |= measured(overlap.meteor([("the big car stopped", "the big auto stopped")]))
     except LookupError:
         pytest.skip("NLTK's WordNet and tagger are not installed")
     assert (scores["Adjectives, shared"], scores["Adjectives, synonyms"]) == (0, 1)
     assert scores["Nouns, shared"] == 1
-    assert scores["METEOR"] > 70
+    assert scores["METEOR"] > 99
