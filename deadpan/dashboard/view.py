@@ -1,5 +1,6 @@
 """What the page shows, as its address says it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
@@ -142,7 +143,7 @@ class Links:
     def narrowings(self) -> list[tuple[str, str]]:
         """Each filter that a click added, and the address without it."""
         view = self.view
-        found: list[tuple[str, dict[str, object]]] = [
+        found: list[tuple[str, Mapping[str, object]]] = [
             *((f"About “{own}”", {"theme": _without(view.theme, own)}) for own in view.theme),
             *((f"#{own}", {"hashtag": _without(view.hashtag, own)}) for own in view.hashtag),
         ]
@@ -153,7 +154,7 @@ class Links:
         last = {"originals": False} if len(found) == 1 else {}
         if view.originals:
             found.append(("Without reposts", {"originals": False}))
-        return [(title, view.address("/", **(changes | last))) for title, changes in found]
+        return [(title, view.address("/", **{**changes, **last})) for title, changes in found]
 
     def widened(self) -> str:
         return self.view.address(theme=[], hashtag=[], target="", author="", originals=False)
