@@ -41,7 +41,7 @@ class DecoderStep(nn.Module):
         super().__init__()
         bart = network.backbone
         self.decoder, self.heads = bart.model.decoder, bart.config.decoder_attention_heads
-        self.output = nn.Embedding.from_pretrained(bart.lm_head.weight)  # type: ignore[no-untyped-call]
+        self.output = nn.Embedding.from_pretrained(bart.lm_head.weight)
         plain = sorted({*plain_tokens(network.tokenizer), bart.config.eos_token_id})
         self.register_buffer("plain", torch.tensor(plain, device=bart.device))
         self.register_buffer("plain_weights", self.output(self.plain))
