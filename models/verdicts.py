@@ -18,6 +18,7 @@ Explain = Literal["sarcastic", "all", "none"]
 
 _FAR_BELOW, _NO_PRAISE = 0.1, 0.1
 _SURE_PRAISE = 0.8  # The sarcasm that a screen misses looks to it like doubtful praise.
+_EXCLAMATION = re.compile(r"\b(?:oh|ah|wow|gee|yay|yeah|yes|well|sure|thanks|lol)\b", re.I)
 _WORD = re.compile(r"[^\s,!?:;()\"]+")
 
 
@@ -110,7 +111,7 @@ def _target(passage: Passage, first: int, last: int) -> str | None:
     words = text[start:end].strip(" \"'.,!?:;()-")
     if handle := HANDLE.match(text, text.index(words, start)):
         return handle[0]
-    return words if any(map(str.isalpha, words)) else None
+    return words if any(map(str.isalpha, _EXCLAMATION.sub("", words))) else None
 
 
 def language_of(text: str, stated: str | None) -> str | None:

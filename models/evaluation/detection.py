@@ -101,10 +101,15 @@ def on_own_labels(
     queries, section = list(compress(queries, scored)), "Your posts"
     labels = np.array(given, bool)[scored]
     pictured = np.array([bool(query.pictures) for query in queries])
+
+    def ranked(system: str, scores: Array, truth: Array) -> None:
+        found.add((section, "AUC", system), auc, scores, truth)
+        found.add((section, "Average precision", system), figures.average_precision, scores, truth)
+
     judges = {MODEL: model} | ({TEXT_ONLY: model.text_only} if pictured.any() else {})
     for system, judge in judges.items():
         verdicts = judge(queries)
-        found.add((section, "AUC", system), auc, verdicts.scores, labels)
+        ranked(system, verdicts.scores, labels)
         for name, statistic in _AT_THRESHOLD.items():
             found.add((section, name, system), statistic, verdicts.flagged, labels)
         found.add((section, "% flagged of ordinary", system), percent, verdicts.flagged[~labels])
@@ -115,7 +120,7 @@ def on_own_labels(
             return
         folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=0)
         scores = cross_val_predict(classifier(), x, y, cv=folds, method="decision_function")
-        found.add((section, "AUC", system), auc, scores, y)
+        ranked(system, scores, y)
 
     cross_validated(TF_IDF, word_model, [query.words for query in queries], labels)
     if pictured.any():

@@ -159,6 +159,11 @@ def test_a_target_never_cuts_an_address_or_a_name(text, span, target):
     assert Finding.of(reading, [[0, *OMEGA, 1, 0, 0, 1, 1]]).target == target
 
 
+def test_an_exclamation_is_no_target():
+    reading = Reading([Passage("Oh yeah, that will work", [], [(0, 2), (2, 7)])], whole=True)
+    assert Finding.of(reading, [[0, *OMEGA, 1, 0, 0, 1, 2]]).target is None
+
+
 def test_a_long_post_is_judged_by_its_most_sarcastic_passage_and_says_if_it_was_cut():
     reading = Reading([Passage(text, [], []) for text in "abc"], whole=False)
     outputs = [[logit, *OMEGA, 0.2, 0.7, 0.1, 0, 0] for logit in (-4, 3, -2)]
