@@ -20,6 +20,9 @@ IMAGE = Path("/run/image")
 """Every machine reads it, as containers read their image. None can write to it."""
 
 _SUBNET = "10.77.0"
+HOST = f"{_SUBNET}.1"
+"""The program's own address on the bridge."""
+
 _UNSHARE = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
 _OUTERMOST = _UNSHARE + (["--map-root-user"] if os.geteuid() else [])
 _BOOT = f"""set -e
@@ -51,7 +54,7 @@ def make_network(image: Path) -> None:
     _do("mount --bind", image, IMAGE)
     _do("ip link set lo up")
     _do("ip link add switch up type bridge")
-    _do(f"ip address add {_SUBNET}.1/24 dev switch")
+    _do(f"ip address add {HOST}/24 dev switch")
 
 
 class Machine:

@@ -2,9 +2,8 @@
 
     python -m benchmarks.split_cluster [--faults worker store head replay] [--folder DIR]
 
-A Ray head, two workers, Kafka and S3 each have their own namespaces. A worker that Ray has given
-up on is replaced by an empty one, as Kubernetes would. Replicas may scale, but Ray's
-autoscaler adds no nodes. The model is tiny and flags every post, so this says nothing about speed.
+A Ray head, two workers, Kafka and S3 each have their own namespaces. Ray's autoscaler adds and
+removes the workers. The model is tiny and flags every post, so this says nothing about speed.
 """
 
 import argparse
@@ -22,12 +21,12 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks import namespaces
+from benchmarks.cloud import Cloud
 from benchmarks.namespaces import IMAGE, Machine
 from deadpan.store.location import Location
 from deadpan.store.table import ResultTable
 from deadpan.streaming.kafka import jars
 from deadpan.streaming.kafka.client import ensure_topic, open_producer
-from tests.clusters import BIN
 from tests.processes import Running
 from tests.s3 import S3Server
 from tests.support import DEADPAN, ROOT
@@ -35,7 +34,7 @@ from tests.support import DEADPAN, ROOT
 FAULTS = ("worker", "store", "head", "replay")
 POSTS_A_SECOND = 5
 STORE_AWAY_SECONDS = 30
-PATIENCE_SECONDS = 600
+PATIENCE_SECONDS = 900
 
 MODEL = ["--model", str(IMAGE / "model")]
 VARIABLES = {
@@ -47,6 +46,8 @@ VARIABLES = {
     "RAY_AUTH_TOKEN": secrets.token_hex(16),
     # The five machines share this one's cores.
     "RAY_worker_niceness": "0",
+    "RAY_enable_worker_prestart": "0",
+    "RAY_worker_register_timeout_seconds": "300",
     "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
     "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S": "60",
     "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
@@ -54,11 +55,6 @@ VARIABLES = {
     "DEADPAN_MAX_DETECTORS": "2",
     "DEADPAN_THRESHOLD": "0",
 }
-WRITE_MODEL = f"""
-from pathlib import Path
-from tests.tiny_model import write_tiny_model
-write_tiny_model(Path("{IMAGE}/model"))
-"""
 KAFKA = """
 import sys
 from pathlib import Path
@@ -92,7 +88,7 @@ def post(number: int) -> str:
 
 def build_image() -> None:
     if not (IMAGE / "kafka").exists():
-        subprocess.run([sys.executable, "-c", WRITE_MODEL], check=True, capture_output=True)
+        subprocess.run([sys.executable, "-m", "tests.tiny_model", IMAGE / "model"], check=True)
         subprocess.run([*DEADPAN, "prepare", *MODEL], check=True, env=os.environ | VARIABLES)
         (IMAGE / "kafka").mkdir()
         (IMAGE / "kafka/libs").symlink_to(jars.locate(print))
@@ -103,72 +99,40 @@ class Cluster:
         def serve(machine: Machine, script: str) -> Running:
             return machine.start("server", sys.executable, "-uc", script, machine.address)
 
-        self._away: Machine | None = None
         self.store = Machine("store", 3, folder, VARIABLES)
         servers = [serve(Machine("kafka", 2, folder, VARIABLES), KAFKA), serve(self.store, STORE)]
         self.brokers, endpoint = (server.prints(r"ready at (\S+)\n")[1] for server in servers)
         os.environ.update(S3Server(endpoint, 0).environment)
-        self.head = Machine("head", 10, folder, VARIABLES)
-        self._start_head()
-        self._workers: dict[Machine, Running] = {}
-        for number in (1, 2):  # In turn: a node gives its agent only 15 s to start.
-            worker = Machine(f"worker{number}", 10 + number, folder, VARIABLES)
-            self._workers[worker] = self._join(worker)
-            self.until(f"{worker.name} has joined", self.all_have_joined)
+        self.cloud = Cloud(folder, VARIABLES, note)
 
     def deadpan(self, name: str, *flags: object) -> Running:
-        cluster = ["--ray", f"{self.head.address}:6379", *MODEL, "--no-images"]
-        return self.head.start(name, *DEADPAN, name, *flags, *cluster)
+        cluster = ["--ray", f"{self.cloud.head.address}:6379", *MODEL, "--no-images"]
+        return self.cloud.head.start(name, *DEADPAN, name, *flags, *cluster)
 
-    def replace_head(self) -> None:
-        self.head.power_off()
-        self.head.boot()
-        self._start_head()
-
-    def worker_of(self, deployment: str) -> Machine:
-        return next(worker for worker, ray in self._workers.items() if ray.replicas(deployment))
-
-    def until(self, happened: str, condition: Callable[[], object]) -> None:
-        since = time.monotonic()
-        while not condition():
-            if time.monotonic() - since > PATIENCE_SECONDS:
-                raise SystemExit(f"After {PATIENCE_SECONDS} s, it is not so that {happened}.")
-            time.sleep(3)
-            self._replace_ended_workers()
-        note(f"{happened}, after {time.monotonic() - since:.0f} s")
-
-    def let_return(self, worker: Machine) -> None:
-        """What it held may now be committed by someone else."""
-        ray, self._away = self._workers[worker], None
-        note(f"{worker.name} returns. Consumers still alive there: {len(ray.replicas('Consumer'))}")
-        worker.plug(True)
-
-    def cut_off(self, worker: Machine) -> None:
-        self._away = worker
+    def cut_off(self, deployment: str) -> tuple[Machine, Running]:
+        """The worker that runs it."""
+        worker, ray = next(
+            one for one in [*self.cloud.workers.values()] if one[1].replicas(deployment)
+        )
+        self.cloud.out_of_reach.add(worker.name)
         worker.plug(False)
         note(f"{worker.name} is cut off")
+        return worker, ray
 
-    def all_have_joined(self) -> bool:
-        return all("Ray runtime started" in ray.output for ray in self._workers.values())
+    def let_return(self, worker: Machine, ray: Running) -> None:
+        """What it held may now be committed by someone else."""
+        note(f"{worker.name} returns. Consumers still alive there: {len(ray.replicas('Consumer'))}")
+        worker.plug(True)
+        self.cloud.out_of_reach.remove(worker.name)
 
-    def _replace_ended_workers(self) -> None:
-        for worker, ray in self._workers.items():
-            if ray.process.poll() is not None and worker is not self._away:
-                note(f"Ray has ended on {worker.name}, which is replaced")
-                worker.power_off()
-                worker.boot()
-                self._workers[worker] = self._join(worker)
 
-    def _start_head(self) -> None:
-        flags = ["--head", "--num-cpus=0", "--include-dashboard=false"]
-        self._ray(self.head, *flags).prints("Ray runtime started")
-
-    def _join(self, worker: Machine) -> Running:
-        return self._ray(worker, f"--address={self.head.address}:6379", "--num-cpus=3")
-
-    def _ray(self, machine: Machine, *flags: str) -> Running:
-        own = [f"--node-ip-address={machine.address}", f"--object-store-memory={256 << 20}"]
-        return machine.start("ray", BIN / "ray", "start", "--block", *own, *flags)
+def until(happened: str, condition: Callable[[], object]) -> None:
+    since = time.monotonic()
+    while not condition():
+        if time.monotonic() - since > PATIENCE_SECONDS:
+            raise SystemExit(f"After {PATIENCE_SECONDS} s, it is not so that {happened}.")
+        time.sleep(3)
+    note(f"{happened}, after {time.monotonic() - since:.0f} s")
 
 
 class Feed(threading.Thread):
@@ -205,17 +169,17 @@ def live(cluster: Cluster, faults: list[str]) -> bool:
 
     def catch_up(happened: str, beyond: int = 10) -> None:
         wanted = set(range(feed.sent + beyond))
-        cluster.until(happened, lambda: wanted.issubset(stored(out)))
+        until(happened, lambda: wanted.issubset(stored(out)))
 
     ensure_topic(cluster.brokers, "posts", 2)
     run = cluster.deadpan("run", *flags)
-    run.prints("Ctrl-C stops")
+    until("the run is up", lambda: "Ctrl-C stops" in run.output)
     feed.start()
     catch_up("posts are stored")
     if "worker" in faults:
-        cluster.cut_off(worker := cluster.worker_of("Consumer"))
-        catch_up("the other worker has stored what it held")
-        cluster.let_return(worker)
+        worker = cluster.cut_off("Consumer")
+        catch_up("another worker has stored what it held")
+        cluster.let_return(*worker)
         catch_up("posts are still stored", beyond=100)
     if "store" in faults:
         cluster.store.plug(False)
@@ -225,31 +189,31 @@ def live(cluster: Cluster, faults: list[str]) -> bool:
         catch_up("the store is back, and has what waited")
     if "head" in faults:
         note("the head is killed, with `deadpan run`")
-        cluster.replace_head()
+        cluster.cloud.replace_head()
         run = cluster.deadpan("run", *flags)
-        cluster.until("the new head's run is up", lambda: "Ctrl-C stops" in run.output)
+        until("the new head's run is up", lambda: "Ctrl-C stops" in run.output)
         catch_up("it has stored what waited")
     feed.ending.set()
     feed.join()
     catch_up("every post is stored", beyond=0)
     run.interrupt()
-    cluster.until("the run has stopped", lambda: not run.family())
+    until("the run has stopped", lambda: not run.family())
+    until("the idle workers are removed", lambda: not cluster.cloud.workers)
     return verify("live", out, feed.sent)
 
 
 def replay(cluster: Cluster, posts: int) -> bool:
     out = Location("s3://results/replay")
-    (cluster.head.disk / "posts.jsonl").write_text("\n".join(map(post, range(posts))))
-    cluster.until("both workers are there", cluster.all_have_joined)
+    (cluster.cloud.head.disk / "posts.jsonl").write_text("\n".join(map(post, range(posts))))
     run = cluster.deadpan("replay", "posts.jsonl", "--out", out, "--no-explain")
-    cluster.until("the replay is storing", lambda: stored(out) or run.process.poll() is not None)
-    cluster.cut_off(worker := cluster.worker_of("Detector"))
+    until("the replay is storing", lambda: stored(out) or run.process.poll() is not None)
+    worker = cluster.cut_off("Detector")
     time.sleep(5)  # What was scored already is committed.
     if (before := len(stored(out))) == posts:
         raise SystemExit("The replay was over before the fault. Give it more --replay-posts.")
-    cluster.until(f"it has gone on from {before:,} posts", lambda: len(stored(out)) > before)
-    cluster.let_return(worker)
-    cluster.until("the replay has ended", lambda: run.process.poll() is not None)
+    until(f"it has gone on from {before:,} posts", lambda: len(stored(out)) > before)
+    cluster.let_return(*worker)
+    until("the replay has ended", lambda: run.process.poll() is not None)
     return verify("replay", out, posts) and run.process.returncode == 0
 
 
