@@ -44,6 +44,8 @@ TEXTS = [
     for state in ("is late again", "works today", "is closed until Monday")
 ]
 PATIENCE = 900
+_NAME_IN_RAW = pl.col("raw").str.extract(r'"id": ?"(\d+)"')
+_PLACE = pl.format("{}:{}", "partition", "offset")
 
 
 def with_hooks(switches):
@@ -66,6 +68,7 @@ class Rig(ExitStack):
         self.per_second, self.sent, self.poisoned, self.forgotten = per_second, set(), set(), set()
         self._numbers, self._sending, self._ended = count(), threading.Lock(), threading.Event()
         self._port, self._kafka, self._runs = free_port(), self.enter_context(ExitStack()), count()
+        self._erased_names = {}
         self._start_broker()
         ensure_topic(self.brokers, TOPIC, 4)
         self._producer = open_producer(self.brokers)
@@ -135,7 +138,8 @@ class Rig(ExitStack):
         """How many records are lost, stored twice, rejected without cause, or wrongly scored."""
         sent = self.sent - self.forgotten
         self.catch_up()
-        named = pl.coalesce("id", pl.col("raw").str.extract(r'"id": ?"(\d+)"')).alias("id")
+        earlier = _PLACE.replace_strict(self._erased_names, default=None, return_dtype=pl.String)
+        named = pl.coalesce("id", _NAME_IN_RAW, earlier).alias("id")
         columns = ["kind", "partition", "offset", "text", "score"]
         rows = raw_rows(self.out).select(named, *columns).collect()
         scored = rows.filter(kind="post").select("text", "score").drop_nulls("text").iter_rows()
@@ -300,6 +304,9 @@ class Rig(ExitStack):
     def compact_and_erase(self):
         victim = min(self.sent - self.poisoned - self.forgotten, key=int)
         self.forgotten.add(victim)
+        # Erasing also takes `raw` from rejected rows, and the audit knows them by it.
+        rejected = raw_rows(self.out).filter(_NAME_IN_RAW.is_not_null())
+        self._erased_names |= dict(rejected.select(_PLACE, _NAME_IN_RAW).collect().rows())
         for arguments in (["compact"], ["forget", "--id", victim]):
             done = deadpan(arguments[0], self.out, *arguments[1:])
             assert done.returncode == 0, done.stderr
