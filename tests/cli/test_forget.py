@@ -107,14 +107,15 @@ def test_a_namesake_with_no_platform_stays_and_is_named(tmp_path):
 
 
 def test_unreadable_records_and_replies_lose_the_persons_words(tmp_path):
-    raws = ['{"author": "ANN", "text": "words of ann, cut', '{"text": "words of ann', "of bob"]
+    raws = ['{"author": "ANN", "text": "words of ann, cut', '{"text": "words of ann', r"by\nann"]
+    raws += ["of bob", "planning 2021"]
     reply = post("2", "bob", reply_to="1", reply_to_text="words of ann")
     rejected = [{"kind": "rejected", "key": "record", "raw": raw} for raw in raws]
     table = store(tmp_path, [post("1", "ann"), reply, *rejected])
     erase(tmp_path, authors=["ann"])
     table.refresh()
     assert "words of ann" not in on_disk(tmp_path)
-    assert table.rows().collect()["raw"].drop_nulls().to_list() == ["of bob"]
+    assert table.rows().collect()["raw"].drop_nulls().to_list() == ["of bob", "planning 2021"]
     assert visible(tmp_path) == ["x:2"]
 
 
