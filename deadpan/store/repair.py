@@ -11,7 +11,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from deadpan.store import index
-from deadpan.store.checking import damaged_data, reading
+from deadpan.store.checking import READ_ERRORS, damaged_data, reading
 from deadpan.store.creating import first_entry
 from deadpan.store.damage import damaged_in_log, is_whole
 from deadpan.store.files import Files, files_at
@@ -124,9 +124,18 @@ def _losses_in(table: ResultTable, paths: list[str]) -> list[Loss]:
     ]
 
 
-def _found_again(table: ResultTable, kind: str) -> Iterator[DataFile]:
+def _found_again(table: ResultTable, kind: str) -> list[DataFile]:
     """New files, with the latest row of each record that only unlisted files hold."""
-    unlisted = [file for file in table.unlisted_files(kind) if is_whole(table.files, file.name)]
+    while True:
+        unlisted = [file for file in table.unlisted_files(kind) if is_whole(table.files, file.name)]
+        try:
+            return [*_rows_only_in(unlisted, table, kind)]
+        except READ_ERRORS:  # A run removes the file of a commit that the repair has refused.
+            if all(table.files.stamp(file.name) for file in unlisted):
+                raise
+
+
+def _rows_only_in(unlisted: list[DataFile], table: ResultTable, kind: str) -> Iterator[DataFile]:
     listed = table.scan(table.data_files(kind)).select(record=_RECORD)
     progress = pl.col("status").eq_missing(ERASED) * 2 + pl.col("explanation").is_not_null()
     rows = table.scan(unlisted).select(FILE, ROW, _TIME, record=_RECORD, progress=progress)

@@ -90,6 +90,26 @@ def test_an_interrupted_repair_goes_on_and_a_run_that_is_up_follows_it(tmp_path,
     assert offsets(tmp_path) == list(range(END))
 
 
+def test_a_repair_goes_on_when_a_run_removes_its_uncommitted_file(tmp_path, monkeypatch):
+    first, *_, last = (tmp_path / file.name for file in consume(tmp_path).data_files())
+    stray = last.with_name("00000000-0000-4000-8000-000000000000.parquet")
+    stray.write_bytes(last.read_bytes())
+    HARMS["emptied"](first)
+    is_whole = repair_module.is_whole
+
+    def and_then_gone(files, name):
+        whole = is_whole(files, name)
+        if name.endswith(stray.name):
+            stray.unlink()
+        return whole
+
+    monkeypatch.setattr(repair_module, "is_whole", and_then_gone)
+    assert len(repair(tmp_path).losses) == 1
+    assert not stray.exists()
+    consume(tmp_path)
+    assert offsets(tmp_path) == list(range(END))
+
+
 def test_a_command_names_damage_in_a_column_that_only_it_reads(tmp_path):
     results = tmp_path / "results"
     path = results / consume(results).data_files()[0].name
