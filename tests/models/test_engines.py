@@ -14,7 +14,7 @@ from deadpan.models.inference import Detector, Explainer
 from deadpan.models.leash import plain_tokens
 from deadpan.models.memo import Memo
 from deadpan.models.settings import ModelSettings
-from deadpan.models.verdicts import ExplainerQuery, Query
+from deadpan.models.verdicts import ExplainerQuery, Query, reads
 from tests.support import ROOT
 
 TEXTS = [
@@ -28,7 +28,7 @@ TEXTS = [
 def queries():
     seen = looking.Looker(Checkpoint.open().detector.pictures, "never")(PICTURES["rain"](), "")
     posts = (ROOT / "deadpan/cli/demo/posts.txt").read_text().splitlines()[:40]
-    texts = [*TEXTS, *(post.partition(" [")[0] for post in posts)]
+    texts = [*TEXTS, *(post.partition(" [")[0] for post in posts if reads(post, None))]
     return [*map(Query, texts), Query("Perfect beach weather", (seen.pixels,))]
 
 
