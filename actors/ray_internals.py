@@ -13,7 +13,7 @@ from ray import serve  # noqa: F401  Loads the modules that are looked into belo
 from deadpan.errors import StreamError
 
 _WITHOUT_AGENT = [
-    '--dashboard_agent_command=sh -c "read line"',  # There must be one. It ends with the raylet.
+    "--dashboard_agent_command=bash -c read",  # There must be one. It ends with the raylet.
     "--dashboard_agent_listen_port=-1",
     "--metrics-agent-port=-1",
     "--metrics_export_port=-1",
