@@ -38,7 +38,7 @@ spec:
 
           max_consumers: 4
           max_detectors: 8
-          max_explainers: 4
+          max_explainers: 2
           threads: 2
           # Moves the models to the gpu group, which otherwise stays empty.
           # gpus_per_replica: 0.5
