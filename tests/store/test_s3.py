@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from deadpan.store.table import ResultTable, Span
 from deadpan.store.view import raw_rows
 from tests.dashboard.serving import answering, running
 from tests.s3 import KEYS, faulty_proxy
-from tests.support import store
+from tests.support import store, wait_for
 
 
 @pytest.fixture
@@ -62,8 +63,12 @@ def test_the_server_listens_on_loopback_alone(s3_server):
 
 @pytest.mark.critical
 def test_launchers_and_writers_that_race_make_one_table_and_store_each_record_once(s3):
+    def create():
+        with suppress(StoreUnavailable):  # A server that has just started can answer too late.
+            return ResultTable.create(s3)
+
     def race(_):
-        table = ResultTable.create(s3)
+        table = wait_for(create, 120)
         while (position := table.position("a")) != 8:
             table.commit({"a": span(position, (position or 0) + 1)})
         return table.id
