@@ -253,10 +253,12 @@ def test_the_page_embeds_pictures_from_beside_the_archive_and_no_other_file(tmp_
         for n, image in enumerate(["board.png", *refused])
     ]
     rows.append(post(9, True, source=str(archive), images=["board.png"], image_status="blocked"))
+    unopened = {"images": ["board.png"], "image_status": "not_needed"}
+    rows.append(post(11, True, source=str(archive), **unopened))
     rows.append(post(10, True, source=str(archive), images=["board.png"], sensitive=True))
     page = as_html(store(tmp_path / "results", rows).folder.path)
     assert page.count('<img src="data:image/jpeg') == page.count("<img") == 1
-    assert page.count("Picture not shown") == 6
+    assert page.count("Picture not shown") == 7
 
 
 def test_a_private_host_is_asked_for_a_picture_only_when_allowed(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 
 from deadpan.analytics.listing import ListedPost
 from deadpan.errors import PictureUnavailable
-from deadpan.records import PICTURES_OPENED, is_local_path
+from deadpan.records import is_local_path
 from deadpan.streaming.pictures.fetcher import MAX_BYTES, PictureFetcher
 from deadpan.streaming.pictures.local import read_file
 from deadpan.streaming.pictures.settings import PictureSettings
@@ -32,7 +32,7 @@ class Picture:
             return None
         image = post.images[0]
         if is_local_path(image):
-            allowed = post.image_status in PICTURES_OPENED
+            allowed = post.image_status is None  # Any other path may never have been checked.
         else:
             allowed = image.startswith("data:") or post.image_status not in ("blocked", "skipped")
         return cls(image, post.source) if allowed else None
