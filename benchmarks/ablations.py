@@ -8,7 +8,6 @@ setting to `deadpan train --set`.
 """
 
 import argparse
-import csv
 import random
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from torch import Tensor
 from deadpan.models.amif import Amif, AmifOutput
 from deadpan.models.config import AmifConfig
 from deadpan.models.detector import DetectorNetwork
-from deadpan.models.evaluation.feeds import CROSSED_PAIRS
+from deadpan.models.evaluation.feeds import crossed_pairs
 from deadpan.models.evaluation.figures import auc, percent
 from deadpan.models.evaluation.tsne_plot import plot_tsne
 from deadpan.models.pretrained import in_similar_batches, pad
@@ -83,8 +82,7 @@ def prepare(corpus: Corpus, work: Path, count: int) -> list[list[Encoded]]:
     """The training posts, MMSD2.0's validation texts, and the four sides of the crossed pairs."""
     torch.manual_seed(0)
     network = DetectorNetwork(RECIPE.feeds.taken_on(RECIPE.detector))
-    with CROSSED_PAIRS.open(encoding="utf-8") as file:
-        pairs = list(csv.DictReader(file, delimiter="\t"))
+    pairs = crossed_pairs()
     pools, config = PicturePools.choose(corpus, RECIPE), network.config.pictures
     gallery, tested = (
         encode_pictures(paths, config, work / "pictures", torch.device("cpu"), lambda _: None)

@@ -4,14 +4,13 @@ python -m benchmarks.shortcuts DATA
 """
 
 import argparse
-import csv
 import time
 from pathlib import Path
 
 import numpy as np
 
 from deadpan import Analyzer
-from deadpan.models.evaluation.feeds import CROSSED_PAIRS
+from deadpan.models.evaluation.feeds import crossed_pairs
 from deadpan.models.evaluation.figures import percent
 from deadpan.models.settings import ModelSettings
 from deadpan.models.training.corpus import Corpus
@@ -36,8 +35,7 @@ def on_brands(analyzer: Analyzer, data: Path) -> dict[str, float]:
 
 
 def on_crossed_pairs(analyzer: Analyzer, data: Path) -> dict[str, float]:
-    with CROSSED_PAIRS.open(encoding="utf-8") as file:
-        pairs = list(csv.DictReader(file, delimiter="\t"))
+    pairs = crossed_pairs()
 
     def margins(words: str, side: str) -> np.ndarray:
         texts, pictures = [pair[words] for pair in pairs], [data / pair[side] for pair in pairs]

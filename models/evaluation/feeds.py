@@ -23,7 +23,6 @@ _NAMES = {
     "everyday": "general talk",
     "bluesky": "Bluesky",
 }
-CROSSED_PAIRS = Path(__file__).with_name("crossed_pairs.tsv")
 _LONG_POSTS, _PLAIN_CHARACTERS = 50, 350
 _VADER_NEUTRAL = 0.05  # Its authors' cut.
 
@@ -111,10 +110,14 @@ def _long_posts(model: Model, valid: Sequence[FeedPost], count: int, found: Find
     found.add(place, percent, model([*map(after_plain_talk, endings)]).flagged)
 
 
-def _crossed_pictures(model: Model, corpus: Corpus, limit: int | None, found: Findings) -> None:
+def crossed_pairs() -> list[dict[str, str]]:
     """Each pair is a good and a bad picture of one subject, with a praise and a complaint."""
-    with CROSSED_PAIRS.open(encoding="utf-8") as file:
-        listed = list(csv.DictReader(file, delimiter="\t"))
+    with Path(__file__).with_name("crossed_pairs.tsv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def _crossed_pictures(model: Model, corpus: Corpus, limit: int | None, found: Findings) -> None:
+    listed = crossed_pairs()
     pairs = [pair for pair in listed if corpus.has(pair["good"]) and corpus.has(pair["bad"])]
     pairs = pairs[:limit]
     judged = {
