@@ -15,6 +15,7 @@ from openpyxl import load_workbook
 
 from deadpan.errors import StreamError
 from deadpan.inputs.formats.decoding import encoding_of, load_json, valid_unicode
+from deadpan.inputs.formats.links import SCIENTIFIC
 
 Subject = Literal["id", "author"]
 
@@ -29,7 +30,6 @@ _TITLE_ROWS = 20
 _PREAMBLE = re.compile(r"\s*(?:#(?![,;\t])|//|sep=|$)")
 _INVISIBLE = re.compile("[\x00\x1a\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _WRAPPING = re.compile(r"""^(?:=(?=")|[\s'"‘’“”])+|(?<![\s'"‘’“”])[\s'"‘’“”]+$""")
-_ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d+")
 _GROUPED = re.compile(r"\d{1,3}([,.'’\s])\d{3}(?:\1\d{3})*")
 _EXCEL_DIGITS = 15
 
@@ -98,7 +98,7 @@ def _rows(data: bytes) -> Iterable[Sequence[Any]]:
 
 
 def _is_number(text: str) -> bool:
-    return bool(_ROUNDED.fullmatch(text) or _GROUPED.fullmatch(text))
+    return bool(SCIENTIFIC.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
 def _binary_rows(data: bytes) -> list[Sequence[Any]]:
@@ -171,7 +171,7 @@ def _value(cell: Any, row: int) -> str:
     text = _text(cell)
     if isinstance(cell, list | dict):
         raise ValueError(f"row {row} holds a list or an object where one value belongs")
-    if _ROUNDED.fullmatch(text) or (isinstance(cell, float) and abs(cell) >= 10**_EXCEL_DIGITS):
+    if SCIENTIFIC.fullmatch(text) or (isinstance(cell, float) and abs(cell) >= 10**_EXCEL_DIGITS):
         raise ValueError(
             f"row {row} has {text}, a number that has lost digits; "
             "paste the ids into a column formatted as text, or give links"

@@ -101,6 +101,7 @@ def test_typed_values_are_unwrapped(wrap):
         OUTER | {"type": "com.example.comment.deleted", "data": {"id": 7}},
         {"event": "delete", "post": POST},
         POST | {"__op": "d"},
+        {"mz_timestamp": UNIX, "mz_state": "delete", "id": 7, "text": None},
         POST | {"is_deleted": 1},
         POST | {"__deleted": {"string": "true"}},
         RENAMED | {"_ab_cdc_deleted_at": TIME},
@@ -179,6 +180,51 @@ def test_what_a_database_says_of_itself_is_skipped(event):
 )
 def test_what_only_resembles_a_post_or_a_platforms_event_hides_nothing(message):
     assert_is_the_post(read_message(message))
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        *(POST | {name: -1} for name in ("mz_diff", "diff", "_sign", "__weight", "_tp_delta")),
+        POST | {"mz_diff": "-2"},
+        TWEET | {"diff": -1.0},
+        {"data": POST, "time": 4, "diff": -1},
+        {"weight": -1, "data": POST},
+        {"delete": POST},
+    ],
+)
+def test_a_retracted_row_is_neither_a_post_nor_a_deletion(read, event):
+    reading = read(lines(event, POST | {"text": "New", "diff": 1}))
+    assert [item.text for item in reading.items] == ["New"]
+    assert reading.archives.skipped["retracted rows"] == 1
+    assert "send it as upserts" in reading.notes
+
+
+@pytest.mark.parametrize(
+    ("header", "old", "new"),
+    [("diff", -1, 1), ("Diff", -1.0, 1.0), ("op", "UpdateDelete", "UpdateInsert")],
+)
+def test_a_table_of_changes_leaves_out_an_updates_old_row(read, header, old, new):
+    reading = read(f"id,text,{header}\n1,new,{new}\n1,old,{old}\n")
+    assert [item.text for item in reading.items] == ["new"]
+
+
+@pytest.mark.parametrize("own", [{"sign": -1}, {"weight": -1}, {"delta": -1}, {"diff": -0.5}])
+def test_a_posts_own_negative_number_retracts_nothing(own):
+    assert_is_the_post(read_message(POST | own))
+
+
+@pytest.mark.parametrize("rounded", [1.2e18, "1.2e+18"])
+def test_no_platforms_post_is_named_by_an_id_that_has_lost_digits(read, rounded):
+    v1 = TWEET | {"id_str": rounded, "in_reply_to_status_id": rounded}
+    v2 = {"id": rounded, "text": "Oh joy", "author_id": "3"}
+    deletions = [{"delete": {"status": {"id": rounded}}}, v1 | {"deleted": True}]
+    reading = read(lines(v1, v2, *deletions, {"data": {"delete": {"tweet": {"id": rounded}}}}))
+    assert [(post.platform, post.id, post.key, post.reply_to) for post in reading.posts] == [
+        ("x", "1.2e+18", None, None)
+    ] * 2
+    assert ["lost digits" in error for error in reading.errors] == [True] * 3
+    assert "lost digits" in reading.notes
 
 
 def test_a_tombstone_deletes_only_if_its_key_names_an_id():

@@ -374,3 +374,111 @@ def test_a_post_that_counts_its_authors_followers_is_no_account(read):
     record = {"post_id": "t3_7", "user_posted": "ada", "description": "Oh joy", "followers": 3}
     [post] = read(lines(record | {"photos": [PICTURE]})).posts
     assert (post.id, post.author, post.text) == ("7", "ada", "Oh joy")
+
+
+@pytest.mark.parametrize("saved", [lines, as_table])
+@pytest.mark.parametrize(
+    "name", ["replyId", "reply_msg_id", "repliedId", "replyOf", "answer_to", "respondingToId"]
+)
+def test_a_parent_goes_by_many_names(read, saved, name):
+    [post] = read(saved({"id": 7, "body": "Oh joy", name: 5})).posts
+    assert (post.id, post.reply_to) == ("7", "5")
+
+
+@pytest.mark.parametrize("saved", [lines, as_table])
+def test_a_reply_id_may_be_the_posts_own(read, saved):
+    [post] = read(saved({"replyId": 7, "body": "Oh joy", "commentId": 5})).posts
+    assert (post.id, post.reply_to) == ("7", None)
+
+
+@pytest.mark.parametrize("saved", [lines, as_table])
+@pytest.mark.parametrize("others", [{"id": 7, "reply_text": "Sorry"}, {"review_id": 7}])
+def test_a_reply_id_that_may_be_an_answers_is_asked_about(read, saved, others):
+    reading = read(saved(others | {"body": "Oh joy", "reply_id": 5}))
+    assert [(post.id, post.reply_to) for post in reading.posts] == [("7", None)]
+    assert "'reply_id' could be it" in reading.notes
+
+
+def test_a_reply_id_that_names_another_row_is_the_parent(read):
+    posts = read("comment_id,text,reply_id\n5,a,\n7,b,5\n").posts
+    assert [post.reply_to for post in posts] == [None, "5"]
+
+
+def test_the_parent_beside_its_reply_id_is_kept_nowhere_else(read):
+    record = {"id": 7, "text": "Oh joy", "replyId": 5, "reply": {"id": 5, "text": "Late again"}}
+    [post] = read(lines(record)).posts
+    assert (post.reply_to, post.reply_to_text) == ("5", "Late again")
+    assert "Late again" not in json.dumps(post.extra)
+
+
+@pytest.mark.parametrize("saved", [lines, as_table])
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"picURL": PICTURE, "userDisplayName": "Ada"},
+        {"PHOTOURL": PICTURE, "DISPLAYNAME": "Ada"},
+        {"image": "https://media.example/users/7.jpg?s=40"},
+        {"pic": "https://media.example/static/none.png"},
+        {"bildchen": "https://media.example/members/7.jpg"},
+    ],
+)
+def test_a_picture_that_seems_the_authors_is_asked_about(read, saved, columns):
+    name, data = next(iter(columns)), saved({"body": "Oh joy"} | columns)
+    asked = read(data)
+    assert asked.posts[0].images == ()
+    assert f"{name!r} could be it" in asked.notes
+    assert read(data, columns=[f"images={name}"]).posts[0].images == (columns[name],)
+
+
+@pytest.mark.parametrize("saved", [lines, as_table])
+@pytest.mark.parametrize("avatar", ["photoURL", "userpic", "pfp", "headImgUrl", "portrait"])
+def test_a_posts_picture_is_found_beside_an_avatar(read, saved, avatar):
+    record = {"body": "Oh joy", "displayName": "Ada", avatar: f"{PICTURE}?me", "anhang": PICTURE}
+    assert read(saved(record)).posts[0].images == (PICTURE,)
+
+
+@pytest.mark.parametrize(
+    ("authors", "pictures", "has_pictures"),
+    [("aabb", "1122", False), ("aabb", "1212", True), ("abcd", "1122", True)],
+)
+def test_a_picture_that_follows_its_author_is_an_avatar(read, authors, pictures, has_pictures):
+    rows = [
+        {"user": author, "text": f"say {n}", "pic": f"{PICTURE}?{picture}"}
+        for n, (author, picture) in enumerate(zip(authors, pictures, strict=True))
+    ]
+    assert {bool(post.images) for post in read(as_table(*rows)).posts} == {has_pictures}
+
+
+@pytest.mark.parametrize("saved", [lines, as_table])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("target", "Oh joy"), ("recipient_handle", "Oh joy"), ("airline", "Thanks, {}.")],
+)
+def test_whom_a_post_addresses_is_not_its_author(read, saved, name, text):
+    reading = read(saved(*({"text": text.format(who), name: who} for who in ("@Acme", "@zed"))))
+    assert [post.author for post in reading.posts] == [None, None]
+    assert "author" not in reading.notes
+
+
+@pytest.mark.parametrize("saved", [lines, as_table])
+@pytest.mark.parametrize("written", [float, "{}.0".format, "{},00".format])
+def test_ids_lose_the_point_that_a_tool_gave_them(read, saved, written):
+    def record(spelled):
+        return {"id": spelled(7), "body": "a", "parent_id": spelled(5), "user_id": spelled(3)}
+
+    reading = read(saved(record(written)))
+    [post], [plain] = reading.posts, read(saved(record(int))).posts
+    assert (post.id, post.key, post.reply_to, post.author) == ("7", plain.key, "5", "3")
+    assert "lost digits" not in reading.notes
+
+
+@pytest.mark.parametrize("saved", [lines, as_table])
+@pytest.mark.parametrize("rounded", [1.2e18, "1.2e18", "1,2E+18", "1278028832378788096.0"])
+def test_ids_that_have_lost_digits_name_nothing(read, saved, rounded):
+    record = {"id": rounded, "body": "a", "parent_id": rounded, "user_id": rounded}
+    reading = read(saved(record | {"deleted": 0}, record | {"deleted": 1}))
+    [post] = reading.posts
+    assert (post.id, post.key, post.reply_to, post.author) == (str(rounded), None, None, None)
+    assert post.extra.keys() >= {"parent_id", "user_id"}
+    assert "lost digits" in reading.notes
+    assert reading.errors == ["the deletion names no post exactly: its id has lost digits"]

@@ -134,8 +134,8 @@ def _read_row(row: Row, table: Table, layout: Layout, context: Context) -> list[
     if len(loose(dates)) > 3 and loose(dates) in loose(str(cells.get(dates, ""))):
         return context.skip("further headers")  # As survey tools write.
     if change := change_in(cells, has_text=True):
-        if change == "outdated" or "id" not in layout.paths:
-            return context.skip(f"{change} rows")
+        if change != "deleted" or "id" not in layout.paths:
+            return context.skip_row(change)
         context = replace(context, is_deleting=True)
     taken = layout.content_keys | {p[0] for name, p in layout.paths.items() if name != "above"}
     extra = {header: cell for header, cell in filled.items() if header not in taken}

@@ -5,41 +5,48 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from deadpan.inputs.formats.envelopes import named_items, opened, unwrapped
+from deadpan.inputs.formats.names import suggested
 from deadpan.inputs.formats.times import is_time
-from deadpan.inputs.formats.values import Json, flag, loose, object_at, text_at
+from deadpan.inputs.formats.values import Json, flag, identifier, loose, object_at, text_at
 
 _ROLES = re.compile(
     r"(?P<flag>(cdc)?(is)?(deleted|removed|tombstone)(flag)?|del(ete)?(flag|flg|ind)|isdel(ete)?)"
     r"|(?P<time>(cdc)?(deleted(at|on|time|date|datetime|ts)|datedeleted))"
-    r"|(?P<operation>(cdc|dml|row)?op(eration)?(type|name|code)?|event(type|name)|rowkind|aenttyp|mzdiff"
+    r"|(?P<operation>(cdc|dml|row)?op(eration)?(type|name|code)?|event(type|name)|rowkind|aenttyp|mzstate"
     r"|modtype|\w*change(type|name|oper|operation)|(metadata|cdc|dml)action)"
     r"|(?P<event>(sub|detail)?type|kind|event|action|verb|(moderation)?(status|state))"
     r"|(?P<group>(source|change|event|cdc)*(meta(data)?|headers?)|attributes)"
     r"|(?P<new>after(data|image)?|new(val|values?|image|row|record)?|payload|value|current)"
     r"|(?P<old>before(data|image)?|old(val|values?|image|row|record|keys)?|filter|previous)"
-    r"|(?P<key>(document|primary)?keys?)"
+    r"|(?P<key>(document|primary)?keys?)|(?P<retraction>(mz)?diff|delta|sign|weight|delete)"
 )
 _DELETES = re.compile(
     r"(.*\b(post|comment|message|tweet|status|review|reply|note|mention|feedback|row|record|item"
     r"|entry|document)s? ?)?(delete|remove)d?( v\d)?"
 )
-_OUTDATES = re.compile(r"-U|update_(preimage|before)", re.IGNORECASE)
+_OUTDATES = re.compile(r"-U|update_?(preimage|before|delete)", re.IGNORECASE)
 # What a column that cannot be null has instead of a time.
 _NEVER = re.compile(r"^(0(\.0)?|-.*)$|(?<![\d.+])(0001|1753|1899|1900|1969|1970|2999|9999)(?!\d)")
 _CODES = {
     "__$operation": {"1": "delete", "3": "update_before"},  # SQL Server
     "A_ENTTYP": {"DL": "delete", "UB": "update_before"},  # IBM
-    "mz_diff": {"-1": "update_before"},  # Materialize, which does not say why a row went.
 }
+# Materialize, Pathway, ClickHouse, Timeplus and Feldera count a row's copies up and down.
+_COUNT = re.compile(r"mz_diff|_+(tp_)?(diff|delta|sign|weight)", re.IGNORECASE)
+_NEGATIVE = re.compile(r"[-−](\d+)([.,]0+)?([eE]\+00)?")
 _NOTICE = re.compile("channel_(join|leave)|GuildMemberJoin|bootstrap-(start|complete)")
 
+Change = Literal["deleted", "outdated", "retracted"]
+"""An update may come as two rows, the old one outdated. A retracted row is either of the two."""
 
-def change_in(record: Json, *, has_text: bool) -> Literal["deleted", "outdated"] | None:
-    """Some feeds send an update as two rows, of which the one from before it is outdated."""
+
+def change_in(record: Json, *, has_text: bool) -> Change | None:
     for key, value in named_items(record):
         if not (role := _role(key)):
             continue
         value = unwrapped(value)
+        if role == "retraction" and _retracts(key, value, has_text):
+            return "retracted"
         if role == "group" and isinstance(value, dict):
             if change := change_in(value, has_text=has_text):
                 return change
@@ -77,6 +84,16 @@ def with_key(row: Any, event: Json) -> Any:
     """Some feeds keep a row's key apart from its other columns."""
     keys = object_at(event, "keys")
     return keys | row if keys and isinstance(row, dict) else row
+
+
+def _retracts(key: str, value: Any, has_text: bool) -> bool:
+    """Beside a post's text, a plain `sign` or `weight` is more likely its sentiment."""
+    if key == "delete":  # Feldera's has the whole row, where others' have its id.
+        return not has_text and any("text" in suggested(name) for name in object_at(value))
+    if not (fewer := _NEGATIVE.fullmatch(identifier(value) or "")):
+        return False
+    is_plain = key.lower() == "diff" or (key == "weight" and not has_text)
+    return bool(_COUNT.fullmatch(key)) or (is_plain and fewer[1] == "1")
 
 
 def _is_set(time: Any) -> bool:

@@ -10,9 +10,9 @@ from typing import Any
 
 from deadpan.inputs.formats import names
 from deadpan.inputs.formats.links import AT_URI, exact_id, linked_post
-from deadpan.inputs.formats.pictures import PICTURE_LINK, pictures_in
+from deadpan.inputs.formats.pictures import PICTURE_LINK, is_portrait_link, pictures_in
 from deadpan.inputs.formats.reading import Context
-from deadpan.inputs.formats.text import joined
+from deadpan.inputs.formats.text import joined, mentions_in
 from deadpan.inputs.formats.times import is_time, parse_zone
 from deadpan.inputs.formats.values import Json, identifier, is_blank, is_missing, loose, text_at
 
@@ -30,7 +30,16 @@ _UNIX_TIME = re.compile(r"1[2-9]\d{8}(\d{3}|\.\d+)?")
 _TIME_WORDS = re.compile(r"\b(at|on|ts|when|epoch|unix|utc)\b|time|date")
 _ABOVE = re.compile("post|item|status|doc|submission")
 _DURATIONS = re.compile("dur|len|elapsed|spent|watch|wait|handl|run|video|zone|offset")
-_NOT_THE_POSTS = re.compile(r"avatar|icon|logo|banner|cover|emoji|thumb|preview|link image")
+_HAS_REPLIES = re.compile("post|item|doc|submission|comment|review|feedback")
+_NOT_THE_POSTS = re.compile(
+    r"avatar|icon|logo|banner|cover|emoji|thumb|preview|link image|badge|portrait|头像"
+    r"|^(user|author|profile)|\b(pfp|dp|face)\b|\bhead ?(shot|im|pic|url)"
+)
+_SURELY_THE_POSTS = re.compile(r"media|attach|post|tweet|comment|message|review|s( urls?)?$")
+_PORTRAIT = re.compile("(pic|picture|photo) ?url$")
+_ADDRESSEES = re.compile(
+    r"\b(target|recipient|receiver|addressee|mention|tagged|assign|agent|brand|company)"
+)
 
 
 @dataclass
@@ -138,7 +147,7 @@ def _is_name(value: Any) -> bool:
 
 
 _FITS: dict[str, _Test] = {
-    **dict.fromkeys(("reply_to", "repost_of", "quote_of", "above"), _is_pointer),
+    **dict.fromkeys(("reply_to", "reply_id", "repost_of", "quote_of", "above"), _is_pointer),
     **dict.fromkeys(("title", "reply_to_text", "quote_text", "repost_text"), joined),
     **dict.fromkeys(("images", "thumbnails", "repost_images"), pictures_in),
     **dict.fromkeys(("likes", "reposts"), lambda value: str(value)[0].isdigit()),
@@ -199,6 +208,8 @@ class Finder:
             self._take_named(name, self._free(named[name]))
         if "at_uri" in self._paths and "id" not in context.chosen:
             self._paths["id"] = self._paths.pop("at_uri")
+        if (reply_id := self._paths.pop("reply_id", None)) and self._is_open("reply_to"):
+            self._place_reply_id(reply_id[0])
         if "created_at" not in self._paths:
             self._paths.pop("time", None)
         if is_table or self._free(self._columns):
@@ -267,6 +278,7 @@ class Finder:
             fits = (lambda value: value) if name == "images" else fits
         if name == "id" and self.layout.is_table and "id" in map(loose, paths):
             paths.sort(key=lambda path: _has(_ABOVE, path) and self._repeats(path, 1, 0))
+        paths = self._without_avatars(paths) if name == "images" else paths
         first = next((path for path in paths if self._mostly(fits, path)), None)
         if first is None and self.layout.is_table:  # Its values may begin further down.
             first = next((path for path in paths if not self._values(path)), None)
@@ -276,6 +288,40 @@ class Finder:
         if first and not (name == "title" and self._is_shared_title(first)):
             numbered = (p for p in paths if name == "images" and re.search(r"\d", p))
             self._paths[name] = list(dict.fromkeys([first, *numbered]))
+
+    def _place_reply_id(self, path: str) -> None:
+        """It may name the post's parent, the post itself, or an answer to it."""
+        own, text = self.layout.first("id"), self.layout.first("text")
+        ids = set(map(exact_id, self._values(own)))
+        names_other_rows = len(self._rows) > 1 and ids & set(map(exact_id, self._values(path)))
+        is_first = next(p for p in self._columns if p in (path, own, text)) == path
+        if names.has_answer(self._columns, path) and not is_first:
+            self._doubt("reply_to", [path])
+        elif own and (names_other_rows or not _has(_HAS_REPLIES, own)):
+            self._paths["reply_to"] = [path]
+            if "reply.text" in self._columns and self._is_open("reply_to_text"):
+                self._paths["reply_to_text"] = ["reply.text"]  # As Misskey has the parent.
+        elif is_first and "id" not in self._context.chosen:
+            self._paths["id"] = [path]
+        else:
+            self._doubt("reply_to", [path])
+
+    def _without_avatars(self, paths: list[str]) -> list[str]:
+        """A bare `pic` or `photo_url` is as often the author's as the post's."""
+        avatars = [p for p in paths if not _has(_SURELY_THE_POSTS, p) and self._is_avatar(p)]
+        self._doubt("images", avatars)
+        return [path for path in paths if path not in avatars]
+
+    def _is_avatar(self, path: str) -> bool:
+        if self._mostly(is_portrait_link, path):
+            return True
+        # Sign-in services give these two as a pair, and apps copy them into each post.
+        if _has(_PORTRAIT, path) and any("displayname" in loose(p) for p in self._columns):
+            return self._mostly(pictures_in, path)
+        author = self.layout.first("author")
+        pairs = [(str(row[author]), str(row.get(path))) for row in self._rows if row.get(author)]
+        follows_author = len(set(pairs)) == len(dict(pairs)) > 1
+        return follows_author and self._repeats(author, 2, 0) and self._repeats(path, 2, 0.1)
 
     def _is_shared_title(self, path: str) -> bool:
         """A thread's or a product's title is not what any post says."""
@@ -323,21 +369,33 @@ class Finder:
         if self._is_open("url"):
             self._take_only("url", matching(_is_post_link))
         if self._is_open("images"):
-            links = matching(_has_picture_link)
-            self._take_only("images", [p for p in links if not _has(_NOT_THE_POSTS, p)][:1])
+            links = [p for p in matching(_has_picture_link) if not _has(_NOT_THE_POSTS, p)]
+            self._take_only("images", self._without_avatars(links)[:1])
         if self._is_open("author"):
             handle = re.compile(
                 r"@[\w.@-]+" if self._has_header else r"@?(?=.*[^\W\d])[\w.-]{2,30}"
             )
             handles = matching(lambda value: handle.fullmatch(text_at(value)))
+            handles = [path for path in handles if not self._is_addressee(path)]
             if self.layout.is_table:
                 self._take_only("author", [p for p in handles if self._is_varied(p, 0.7)])
             personal = (p for p in self._free(self._columns) if names.analyse(p).is_personal)
-            self._doubt("author", handles + [p for p in personal if self._is_account(p)])
+            accounts = [p for p in personal if self._is_account(p) and not self._is_addressee(p)]
+            self._doubt("author", handles + accounts)
         link = self.layout.first("url")
         if self._is_open("id") and not self._mostly(_is_post_link, link):
             ids = self._unique_ids()
             (self._take_only if self.layout.is_table else self._doubt)("id", ids)
+
+    def _is_addressee(self, path: str) -> bool:
+        """Authors seldom mention themselves."""
+        text = self.layout.first("text")
+        mentioned = [
+            handle.lstrip("@").lower() in mentions_in(text_at(row, text).lower(), None)
+            for row in self._rows
+            if (handle := text_at(row, path))
+        ]
+        return _has(_ADDRESSEES, path) or sum(mentioned) > len(mentioned) / 2
 
     def _is_account(self, path: str) -> bool:
         return self._mostly(_is_name if loose(path).endswith("id") else _is_word, path)

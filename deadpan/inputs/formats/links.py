@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from deadpan.inputs.formats.decoding import dump_json
-from deadpan.inputs.formats.values import identifier, is_rounded
+from deadpan.inputs.formats.values import identifier
 from deadpan.records import UNIQUE_ID
 
 AT_URI = re.compile(r"at://([\w:.%-]+)/app\.bsky\.feed\.post/([\w:.~-]+)")
@@ -21,8 +21,9 @@ _X = re.compile(
 _BLUESKY = re.compile(r"https?://bsky\.app/profile/(did:[^/]+)/post/([\w.~-]+)")
 _MASTODON = re.compile(r"(https?://[^/]+)/(?:@|users/)(\w+)/(?:statuses/)?(\d{17,19})$")
 _ELSEWHERE = re.compile(r"https?://\S+/(?:posts?|permalink|videos?|reel)/(\d{6,})/?$")
-# A spreadsheet keeps 15 digits of a number.
-_RUINED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d\d|\d{15}0+([.,]0+)?")
+SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d+")
+_WITH_POINT = re.compile(r"(\d{1,20})[.,]0+")
+_SHORTENED = re.compile(r"\d{15}0+")  # A spreadsheet keeps 15 digits of a number.
 
 
 class Linked(NamedTuple):
@@ -62,16 +63,25 @@ def expanded(text: str, targets: Mapping[str, str]) -> str:
     return _SHORT_LINK.sub(lambda link: targets.get(link[0]) or link[0], text)
 
 
-def exact_id(cell: Any) -> str | None:
-    """`None` for one that a spreadsheet or a floating-point tool may have rounded."""
-    text = identifier(cell)
-    if text is None or is_rounded(cell) or _RUINED_ID.fullmatch(text):
+def whole_id(value: Any) -> str | None:
+    """Without the `.0` of a floating-point tool. `None` if such a tool has cost it digits."""
+    if (text := identifier(value)) is None or SCIENTIFIC.fullmatch(text):
         return None
-    if marked := re.fullmatch(r"(?:x|ID: ?)(\d{15,20})", text):  # So that it stays text.
-        return marked[1]
-    if whole := re.fullmatch(r"(\d{1,20})[.,]0+", text):
+    if whole := _WITH_POINT.fullmatch(text):
         return None if may_be_rounded(int(whole[1])) else whole[1]
     return text
+
+
+def has_lost_digits(value: Any) -> bool:
+    return whole_id(value) is None and identifier(value) is not None
+
+
+def exact_id(cell: Any) -> str | None:
+    """`whole_id` for a table, where a spreadsheet may have rounded one without a sign."""
+    if (text := whole_id(cell)) is None or _SHORTENED.fullmatch(text):
+        return None
+    marked = re.fullmatch(r"(?:x|ID: ?)(\d{15,20})", text)  # So that it stays text.
+    return marked[1] if marked else text
 
 
 def may_be_rounded(number: Any) -> bool:

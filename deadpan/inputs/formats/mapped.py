@@ -10,9 +10,9 @@ from deadpan.inputs.formats import links, names, native, times, values
 from deadpan.inputs.formats.decoding import Unreadable, storable, valid_unicode
 from deadpan.inputs.formats.envelopes import flatten, named_items, picked
 from deadpan.inputs.formats.layout import SPREADSHEET_DAY, Layout, layout_of
-from deadpan.inputs.formats.links import AT_URI, UNIQUE_ANYWHERE, exact_id, linked_post, with_digest
+from deadpan.inputs.formats.links import AT_URI, exact_id, has_lost_digits, linked_post, whole_id
 from deadpan.inputs.formats.pictures import PICTURE_LINK, pictures_in
-from deadpan.inputs.formats.reading import EMPTY, Context, make_post
+from deadpan.inputs.formats.reading import EMPTY, ROUNDED_IDS, Context, make_post
 from deadpan.inputs.formats.text import joined, plain_text, with_title
 from deadpan.inputs.formats.values import Json, identifier, is_blank, list_at, loose, text_at
 from deadpan.languages import language_code
@@ -118,7 +118,8 @@ class Mapped:
         ):
             if not identity["id"]:
                 raise Unreadable(_NO_ID)
-            return [Deletion(**{name: identity[name] for name in ("platform", "id", "key")})]
+            named = {name: identity[name] for name in ("platform", "id", "key")}
+            return context.mind_rounding([Deletion(**named)])
         if text == "__debezium_unavailable_value":
             return context.skip("updates that leave the text as it was")
         images = self._images()
@@ -132,7 +133,7 @@ class Mapped:
         if identity["key"] and identity["key"] == identity["id"] and self._is_id_a_guess():
             is_exact = identity["author"] and created_at and created_at.time() != time()
             stamp = [identity["author"], created_at, None if is_exact else text or images]
-            identity["key"] = with_digest(identity["id"], stamp)
+            identity["key"] = links.with_digest(identity["id"], stamp)
         parent_text = self._text("reply_to_text", identity["platform"])
         post = make_post(
             unique=None,
@@ -151,7 +152,7 @@ class Mapped:
             extra=storable(extra | self._unused),
             **identity,
         )
-        return [post]
+        return context.mind_rounding([post])
 
     def _converted(self, name: str, convert: Any) -> Any:
         """A table's cell that is of no use stays in `extra`."""
@@ -208,9 +209,10 @@ class Mapped:
         is_table, cell = self._layout.is_table, self._cells.get("id")
         if isinstance(cell, str) and not self.is_native:
             cell = _REDDIT_KIND.sub("", cell)
-        post_id = identifier(cell) or (str(cell) if isinstance(cell, float) else None)
-        exact = exact_id(cell) if is_table else None if values.is_rounded(cell) else post_id
-        author = identifier(self._cells.get("author"))
+        post_id = whole_id(cell) or identifier(cell)
+        post_id = post_id or (str(cell) if isinstance(cell, float) else None)
+        exact = exact_id(cell) if is_table else whole_id(post_id)
+        author = identifier(self._cells.get("author")) if self.is_native else self._id("author")
         platform = identifier(self._cells.get("platform"))
         url, unique = text_at(self._cells.get("url")), exact
         if not self.is_native:
@@ -223,7 +225,7 @@ class Mapped:
         if link and "url" not in self._layout.repeating:
             is_authors = (author or "").lower() == (link.author or "?").lower()
             # A table's own id, such as a row number, is short. A long one is some other post's.
-            is_own = is_table and link.platform and not UNIQUE_ANYWHERE.fullmatch(exact or "")
+            is_own = is_table and link.platform and not links.UNIQUE_ANYWHERE.fullmatch(exact or "")
             if exact == link.id or is_own or (not exact and (is_table or is_authors)):
                 platform, unique = link.platform or platform, link.unique
                 exact, author = exact or link.id, author or link.author
@@ -249,10 +251,17 @@ class Mapped:
         is_plain = loose(self._layout.paths.get("id", ["id"])[0].split(".")[-1]) == "id"
         return not is_plain and "id" not in self._context.chosen
 
+    def _id(self, name: str) -> str | None:
+        """Of another post or of an account. One that has lost digits stays in `extra`."""
+        if has_lost_digits(cell := self._cells.get(name)):
+            self._context.note(ROUNDED_IDS)
+            self._unused[self._layout.first(name)] = cell
+        return whole_id(cell)
+
     def _pointer(self, name: str) -> str | None:
-        if (cell := self._cells.get(name)) is None or values.is_rounded(cell):
+        if (pointer := self._id(name)) is None:
             return None
-        pointer = exact_id(cell) if self._layout.is_table else identifier(cell)
+        pointer = exact_id(pointer) if self._layout.is_table else pointer
         if link := linked_post(pointer or ""):
             return link.id
         is_none = pointer is None or re.fullmatch(r"-1|0|root|[Ff]alse|[Tt]rue|\[.*", pointer)

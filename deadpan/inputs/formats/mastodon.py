@@ -3,9 +3,10 @@
 import re
 
 from deadpan.inputs.formats.decoding import Unreadable, load_json
+from deadpan.inputs.formats.links import whole_id
 from deadpan.inputs.formats.reading import NOTICES, POINTERS, PRIVATE, Context, make_post
 from deadpan.inputs.formats.text import html_to_text
-from deadpan.inputs.formats.values import Json, identifier, list_at, object_at, objects_at, text_at
+from deadpan.inputs.formats.values import Json, list_at, object_at, objects_at, text_at
 from deadpan.records import Deletion, Item, is_local_path
 
 PLATFORM = "mastodon"
@@ -86,8 +87,7 @@ def read_event(event: Json, context: Context) -> list[Item]:
     name, payload = event["event"], event.get("payload", event.get("data"))
     if name == "delete":
         # The id is unique only on its server, so it makes no key.
-        status_id = identifier(object_at(payload).get("id", payload))
-        if not status_id or isinstance(payload, float):
+        if not (status_id := whole_id(object_at(payload).get("id", payload))):
             raise Unreadable("the deletion names no post exactly")
         return [Deletion(platform=PLATFORM, id=status_id.strip('"'))]
     if name not in ("update", "status.update"):

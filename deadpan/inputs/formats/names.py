@@ -16,7 +16,8 @@ _PERSON = (
 )
 _BODY = "(?:fulltext|text|rawcontent|content|body|message|caption)"
 _PARENT = (
-    "(?:(?:in|is)?(?:repl(?:y|ied|ying|ies)|response)to|(?:reply)?parent|referenced?(?=message))"
+    "(?:(?:in|is)?(?:repl(?:y|ied|ying|ies)|respon(?:se|ds|ding)|answer)(?:to|of|for)"
+    "|(?:reply)?parent|referenced?(?=message))"
 )
 _ORIGINAL = f"(?:retweet|repost|reshar|reblogg)(?:ed)?{_KIND}?"
 _POINTER = f"{_KIND}{{0,2}}(?:source)?(?:[sc]?id|identifier|uri|url)(?:str)?"
@@ -60,6 +61,7 @@ _NAMES = {
     "edited_at": "(?:last)?edit(?:ed)?(?:at|on|date|time|timestamp)?",
     # These only complete a field above.
     "at_uri": "uri",
+    "reply_id": f"repl(?:y|ied){_KIND}?(?:id|uri)(?:str)?",
     "time": f"{_MADE}?time uhrzeit",
     "zone": f"{_MADE_AT}?timezone tz utcoffset",
     "thumbnails": f"(?:media|video)?(?:thumbnail|thumb|previewimage|(?<=video)cover)s?{_ADDRESS}",
@@ -91,6 +93,7 @@ _OTHERS_WORDS = re.compile(
     r"|errors?|alt|ocr|translat\w+|voice to|before|old|previous|includes|card|pinned)\b"
     r"|^(to|response)\b(?! id$)"
 )
+_ANSWERS_WORDS = re.compile(rf"\brepl(y|ied) ?({_BODY}|{_MADE_AT}|at)$")
 _ABOVE_A_COMMENT = re.compile(
     "(post|video|article|tweet|status|submission|story|page)(?!e[dr]|ing)"
 )
@@ -163,6 +166,12 @@ def text_candidates(paths: tuple[str, ...]) -> tuple[list[str], list[str]]:
         texts = [path for path in texts if not _ABOVE_A_COMMENT.match(loose(path))]
         texts.sort(key=lambda path: not loose(path).startswith("comment"))
     return texts, [] if is_account(paths) else vague
+
+
+def has_answer(paths: Iterable[str], reply_id: str) -> bool:
+    """Whether a reply's text or time lies beside its id, as that of a shop's answer does."""
+    beside = (analyse(path) for path in paths if analyse(path).folder == analyse(reply_id).folder)
+    return any(_ANSWERS_WORDS.search(name.words) for name in beside)
 
 
 def is_account(paths: Iterable[str]) -> bool:

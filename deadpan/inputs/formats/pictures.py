@@ -20,6 +20,12 @@ _NO_PICTURE = re.compile(
     r"|avatar|profile[_-]?(image|pic|photo)|//yt\d\.(ggpht|googleusercontent)\.com/",
     re.IGNORECASE,
 )
+# A post's own picture may have such an address too, so it counts only where the name is vague.
+_PORTRAIT_LINK = re.compile(
+    r"/(u|users?|members?|profiles?|authors?|\w*people)/[^/]+$|\.googleusercontent\.com/a-?/"
+    r"|/(none|anonymous|blank|placeholder|default[_-]user|no[_-]?(photo|image|pic))\.\w+$",
+    re.IGNORECASE,
+)
 # The keys of an object that describes one picture or video, best first.
 _ORIGINALS = ("mediaurlhttps", "mediaurl", "fullurl", "fullsize", "imageurl", "displayurl", "src")
 _TYPES = ("type", "mediatype", "mimetype", "contenttype")
@@ -33,6 +39,11 @@ def pictures_in(value: Any, thumbnails: Any = None) -> list[str]:
     if len(stills) == len(media):
         media = [still if _VIDEO.search(m) else m for m, still in zip(media, stills, strict=True)]
     return _pictures(media) or _pictures(stills)
+
+
+def is_portrait_link(value: Any) -> bool:
+    """Whether it looks like that of an account's picture, or of the stand-in for one."""
+    return bool(_PORTRAIT_LINK.search(text_at(value)[:500].partition("?")[0]))
 
 
 def _pictures(addresses: list[str]) -> list[str]:

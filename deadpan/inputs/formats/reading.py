@@ -8,13 +8,22 @@ from typing import Any
 
 from deadpan.errors import StreamError
 from deadpan.inputs.formats.decoding import Unreadable, dump_json, storable, valid_unicode
+from deadpan.inputs.formats.links import has_lost_digits, whole_id
 from deadpan.inputs.formats.text import distinct_names, hashtags_in, mentions_in
 from deadpan.inputs.formats.times import time_or_none
 from deadpan.inputs.formats.values import Json, count, flag, identifier
 from deadpan.languages import language_code
-from deadpan.records import Item, Post, Rejected, make_key
+from deadpan.records import Deletion, Item, Post, Rejected, make_key
 
 EMPTY = "the post has neither text nor a picture"
+ROUNDED_IDS = (
+    "some ids were saved as floating-point numbers and have lost digits, so replies, edits and "
+    "deletions cannot go by them. Save the ids as text."
+)
+_RETRACTIONS = (
+    "retracted rows are skipped. Such a feed sends them for updates too, so the posts that it "
+    "deletes stay. To have those deleted, send it as upserts or in Debezium's form."
+)
 
 # Reasons for skipping a record, worded to follow a number.
 NOTICES = "notices and other events"
@@ -23,13 +32,13 @@ PRIVATE = "private messages"
 
 _MAX_NOTES = 50
 _TIDY: dict[str, Callable[[Any], object]] = {
-    **dict.fromkeys(("id", "author", "url", "repost_of", "reply_to", "quote_of"), identifier),
+    **dict.fromkeys(("id", "author", "url", "reply_to_text"), identifier),
+    **dict.fromkeys(("repost_of", "reply_to", "quote_of"), whole_id),
     "likes": count,
     "reposts": count,
     "sensitive": flag,
     "lang": language_code,
     "edited_at": time_or_none,
-    "reply_to_text": identifier,
 }
 
 
@@ -61,6 +70,20 @@ class Context:
     def skip(self, reason: str) -> list[Item]:
         self.skipped[reason] += 1
         return []
+
+    def skip_row(self, change: str) -> list[Item]:
+        if change == "retracted":
+            self.note(_RETRACTIONS)
+        return self.skip(f"{change} rows")
+
+    def mind_rounding(self, items: list[Item]) -> list[Item]:
+        """Many posts share an id that has lost digits, so no deletion may go by one."""
+        for item in items:
+            if not isinstance(item, Rejected) and not item.key and has_lost_digits(item.id):
+                if isinstance(item, Deletion):
+                    raise Unreadable("the deletion names no post exactly: its id has lost digits")
+                self.note(ROUNDED_IDS)
+        return items
 
     def unmet_choices(self) -> str:
         """The flags that have named nothing so far."""

@@ -93,8 +93,8 @@ def understand(value: Any, context: Context, layers: int = 0) -> list[Item]:
     if (name := _format_of(record)) in _EVENTS:
         return _read_known(name, record, context)
     text = _text_key(record, context)
-    if (change := change_in(record, has_text=bool(text))) == "outdated":
-        return context.skip("outdated rows")
+    if (change := change_in(record, has_text=bool(text))) and change != "deleted":
+        return context.skip_row(change)
     context = replace(context, is_deleting=True) if change else context
     if name:
         return _read_known(name, record, context)
@@ -138,7 +138,8 @@ def _read_known(name: str, record: Json, context: Context) -> list[Item]:
     context.note(f"read as {name}.")
     if context.is_deleting:
         posts = (item for item in items if isinstance(item, Post))
-        return [Deletion(platform=post.platform, id=post.id, key=post.key) for post in posts]
+        items = [Deletion(platform=post.platform, id=post.id, key=post.key) for post in posts]
+    context.mind_rounding(items)
     if len(items) != 1 or not isinstance(post := items[0], Post):
         return items
     fields = list(chosen_values(record, context))

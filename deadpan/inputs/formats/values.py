@@ -1,7 +1,9 @@
 """Taking fields out of JSON that may lack them, or hold the wrong type in their place."""
 
 import json
+import math
 import re
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -43,15 +45,13 @@ def text_at(value: Any, *path: str) -> str:
 
 
 def identifier(value: Any) -> str | None:
+    """A float too long to be exact stays in its own spelling, so that no digits are made up."""
     if isinstance(value, str):
         return valid_unicode(value).strip() or None
+    if isinstance(value, float) and 2**53 <= abs(value) < math.inf:
+        return f"{Decimal(repr(value)).normalize():e}"
     is_whole = type(value) is int or (isinstance(value, float) and value.is_integer())
     return str(int(value)) if is_whole else None
-
-
-def is_rounded(value: Any) -> bool:
-    """Whether an id is a float with more digits than a float holds."""
-    return isinstance(value, float) and abs(value) >= 2**53
 
 
 def count(value: Any) -> int | None:

@@ -4,7 +4,11 @@ import re
 
 from deadpan.inputs.formats import links
 from deadpan.inputs.formats.decoding import Unreadable
-from deadpan.inputs.formats.reading import NOTICES, Context, make_post
+from deadpan.inputs.formats.reading import (
+    NOTICES,
+    Context,
+    make_post,
+)
 from deadpan.inputs.formats.text import unescape
 from deadpan.inputs.formats.times import time_or_none
 from deadpan.inputs.formats.values import Json, identifier, object_at, objects_at, text_at
@@ -103,11 +107,14 @@ def _whole(record: Json, *path: str) -> Json:
 
 
 def _id(tweet: Json, name: str = "id") -> str | None:
-    return identifier(tweet.get(f"{name}_str")) or identifier(tweet.get(name))
+    """The first of its two spellings that is whole, or else the first."""
+    spellings = tweet.get(f"{name}_str"), tweet.get(name)
+    return next(filter(None, [*map(links.whole_id, spellings), *map(identifier, spellings)]), None)
 
 
 def _is_exact(tweet: Json) -> bool:
-    return bool(identifier(tweet.get("id_str"))) or not links.may_be_rounded(tweet.get("id"))
+    is_number_exact = links.whole_id(tweet.get("id")) and not links.may_be_rounded(tweet.get("id"))
+    return bool(links.whole_id(tweet.get("id_str")) or is_number_exact)
 
 
 def _images(tweet: Json) -> list[str]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from deadpan.inputs.formats import values, x_v1
 from deadpan.inputs.formats.decoding import Unreadable
+from deadpan.inputs.formats.links import has_lost_digits
 from deadpan.inputs.formats.reading import NOTICES, Context, read_each
 from deadpan.inputs.formats.values import Json, at, identifier, object_at, objects_at, text_at
 from deadpan.records import Item
@@ -65,12 +66,7 @@ def _renamed(record: object, name: str) -> Any:
 
 def _has_x_id(record: Json) -> bool:
     tweet_id = identifier(record.get("id")) or ""
-    return len(tweet_id) >= 15 and tweet_id.isdecimal()
-
-
-def _ids(tweet: Any) -> Json:
-    """Only a floating-point tool can have rounded an id of this version's."""
-    return {"id" if isinstance(at(tweet, "id"), float) else "id_str": at(tweet, "id")}
+    return (len(tweet_id) >= 15 and tweet_id.isdecimal()) or has_lost_digits(tweet_id)
 
 
 class _Includes:
@@ -88,7 +84,7 @@ class _Includes:
         if not isinstance(record, dict):
             raise Unreadable("expected a tweet, which is an object")
         if deleted := _renamed(record.get("delete"), "tweet"):
-            return x_v1.deletion(_ids(deleted), at(record, "delete", "event_at"))
+            return x_v1.deletion({"id_str": at(deleted, "id")}, at(record, "delete", "event_at"))
         return x_v1.read(self._as_v1(record), self._context)
 
     def _as_v1(self, record: Json, is_referenced: bool = False) -> Json:
@@ -98,8 +94,8 @@ class _Includes:
         author_id = identifier(record.get("author_id"))
         author = text_at(object_at(record, "author") or self._users.get(author_id), "username")
         versions = values.list_at(_renamed(record, "edit_history_tweet_ids")) or [None]
-        tweet = record | _ids(record)
-        tweet |= {
+        tweet = record | {
+            "id_str": record.get("id"),
             "user": {"screen_name": author or text_at(record, "username") or author_id},
             "extended_entities": {"media": [{"media_url": _still(medium)} for medium in media]},
             "edit_history": {"initial_tweet_id": versions[0]},
