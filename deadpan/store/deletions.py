@@ -7,6 +7,7 @@ import polars as pl
 from deadpan.store.identity import (
     AUTHOR,
     FROM_FILE,
+    IS_ROUNDED,
     IS_RUINED,
     OWNERS,
     PARENTS,
@@ -30,6 +31,9 @@ IS_SCOPED = pl.col("key").str.starts_with(pl.col("id") + "#")
 """Its id holds only in one file or topic, so its key has a digest too."""
 
 _IS_MASTODON = pl.col("platform").eq_missing("mastodon")
+_MAY_BE_TWEET = (pl.col("platform").fill_null("x") == "x") & pl.col("id").str.contains(
+    "^[1-9][0-9]{16,19}$"
+)
 _HOST = pl.col("key").str.extract("://([^/]+)")
 
 
@@ -55,7 +59,7 @@ def find_deleted(
         return Deleted(nothing, nothing["row"])
     named, accounts = deletions.drop_nulls("id"), _accounts(deletions)
     has_key = is_among(pl.col("key"), deletions["key"])
-    tests = [has_key, is_among(pl.col("id"), named["id"]), _refers_to(named["id"])]
+    tests = [has_key, _names(named["id"])]
     columns = [ROW, identity, pl.col(*_PLACE, "key", "id", "repost_of"), *PARENTS]
     if len(accounts):  # Reading who wrote each post is the dearest part.
         tests += [is_among(owner, accounts["name"]) for owner in OWNERS]
@@ -72,17 +76,31 @@ def find_deleted(
     if len(with_versions := repeated.filter(repeated.is_in(_joined(found)["post"].implode()))):
         found.append(read(identity.is_in(with_versions.implode())))
 
-    gone = pl.concat(rows.select("id", *_PLACE) for rows in [named, *found]).filter(~IS_RUINED)
-    if len(unnamed := gone.join(named, on="id", how="anti")):
-        suspects = pl.concat([suspects, read(_refers_to(unnamed["id"]))])
+    gone = pl.concat(rows.select("key", "id", *_PLACE) for rows in [named, *found])
+    twins = _twins(gone)
+    gone = pl.concat([gone.filter(~IS_RUINED), twins])
+    if len(unnamed := gone.join(named, on="id", how="anti")["id"]):
+        suspects = pl.concat([suspects, read(_names(unnamed))])
+    found.append(suspects.join(twins, on=["platform", "id"], how="semi", nulls_equal=True))
     found.append(_referring(suspects, "repost_of", gone))
     orphans = [_referring(suspects, parent, gone) for parent in ("reply_to", "quote_of")]
     orphans.append(_in_accounts(suspects, "parents_owners", accounts))
     return Deleted(_joined(found), _joined(orphans)["row"])
 
 
-def _refers_to(ids: pl.Series) -> pl.Expr:
-    return pl.any_horizontal(is_among(other, ids) for other in (pl.col("repost_of"), *PARENTS))
+def _names(ids: pl.Series) -> pl.Expr:
+    """Whether a post has one of these ids, or refers to one."""
+    own = [pl.col("id"), pl.col("repost_of"), *PARENTS]
+    return pl.any_horizontal(is_among(id, ids) for id in own)
+
+
+def _twins(gone: pl.DataFrame) -> pl.DataFrame:
+    """Tweets as a file that names no platform has them, and the other way round.
+
+    Two snowflakes are never equal by chance. Shorter ids may be, and so may rounded ones.
+    """
+    other = pl.when(pl.col("platform").is_null()).then(pl.lit("x"))
+    return gone.filter(_MAY_BE_TWEET, ~IS_ROUNDED).with_columns(platform=other)
 
 
 def _joined(found: list[pl.DataFrame]) -> pl.DataFrame:

@@ -43,6 +43,10 @@ FROM_FILE = (pl.col("partition").abs() >= 1 << 31).fill_null(False)
 """A replay's chunk ids are far above Kafka's partitions."""
 IS_RUINED = pl.col("id").str.contains(r"[eE]\+[0-9]+$")
 """A spreadsheet has made the id into one that many posts share."""
+IS_ROUNDED = pl.col("id").str.contains(r"^\d{15}0+$") & ~pl.col("key").str.contains(
+    pl.col("id"), literal=True
+)
+"""A spreadsheet may have replaced the id's last digits with zeros."""
 
 
 def is_numbered(column: str = "id") -> pl.Expr:

@@ -112,6 +112,43 @@ def test_a_deletion_with_no_platform_reaches_any_in_its_own_source(tmp_path):
     assert texts(tmp_path) == ["2"]
 
 
+TWEET, ROUNDED = "1371370001234567891", "1371370000000000000"
+
+
+def from_a_file(id, **columns):
+    return post(id, None, key=id, source="a.csv", text="file", **CHUNK) | columns
+
+
+@pytest.mark.parametrize(
+    "deletion",
+    [delete(TWEET), delete(None, author="ann"), from_a_file(TWEET, kind="delete", source="b.csv")],
+    ids=["on x", "its account", "with no platform"],
+)
+def test_a_deletion_reaches_a_tweet_with_and_without_its_platform(tmp_path, deletion):
+    others = [
+        from_a_file("2", text="repost", repost_of=TWEET),
+        from_a_file("3", text="reply", reply_to=TWEET, reply_to_text="file"),
+        from_a_file("4", text="namesake", author="ann"),
+        post(TWEET, "mastodon", text="toot"),
+    ]
+    rows = [post(TWEET, author="ann"), from_a_file(TWEET), *others, deletion]
+    table = store(tmp_path, [row | {"created_at": NOON} for row in rows])
+    stored = raw_rows(tmp_path).filter(kind="post").collect()
+    views = [scan(tmp_path), scan(tmp_path, NOON), by_the_manuals_sql(tmp_path)]
+    for view in [*views, CurrentPosts().among(table, stored.filter(source="a.csv"))]:
+        shown = view.lazy().filter(source="a.csv").select("text", "reply_to_text").collect()
+        assert sorted(shown.rows()) == [("namesake", None), ("reply", None)]
+    assert texts(tmp_path) == ["namesake", "reply", "toot"]
+
+
+def test_a_short_or_rounded_id_or_another_platforms_reaches_no_post_of_a_file(tmp_path):
+    rounded = {"key": "row 1", "author": "ann"}
+    deletions = [delete("20"), delete(TWEET, "mastodon"), delete(None, author="ann")]
+    store(tmp_path, [*map(from_a_file, ("20", TWEET, ROUNDED)), post(ROUNDED, **rounded)])
+    store(tmp_path, deletions)
+    assert texts(tmp_path) == ["file"] * 3
+
+
 def test_posts_that_shared_a_row_number_as_their_key_come_back(tmp_path):
     def numbered(source, text, key="1"):
         return {"key": key, "id": "1", "source": source, "text": text} | CHUNK
@@ -183,6 +220,7 @@ def test_the_manual_describes_every_column():
 def test_the_sql_in_the_manual_gives_the_same_view_of_any_rows(tmp_path, monkeypatch):
     choose = random.Random(4).choice
     ids = [None, *map(str, range(60)), *(f"at://did:{n % 40}/post/{n}" for n in range(60))]
+    ids += [str(10**18 + 5000 * n) for n in range(60)]
 
     def row(number):
         id = choose([choose(ids)] * 9 + [None])
@@ -190,7 +228,7 @@ def test_the_sql_in_the_manual_gives_the_same_view_of_any_rows(tmp_path, monkeyp
         return {
             "kind": choose(["post"] * 30 + ["delete"]),
             "key": choose([*keys, *keys[2:] * 6]),
-            "platform": choose([None, None, "bluesky", "mastodon"]),
+            "platform": choose([None, None, "x", "bluesky", "mastodon"]),
             "id": id,
             "source": choose([None, "a", "b", "forget"]),
             "server": choose([None, None, "a", "b"]),
