@@ -73,6 +73,14 @@ def test_a_tweets_link_finds_it_in_a_file_that_had_only_its_id(tmp_path, also_wi
     assert visible(tmp_path) == [f"mastodon:{id}"]
 
 
+def test_a_tweets_copy_with_no_platform_is_erased_with_it_and_not_said_to_stay(tmp_path):
+    id = "567690417265975296"
+    store(tmp_path, [post(id, "ann"), post(id, "ann", None, key=id), post("2", "bob", None)])
+    assert erase(tmp_path, authors=["ann"], platform="x").spared == []
+    assert visible(tmp_path) == ["None:2"]
+    assert "words of ann" not in on_disk(tmp_path)
+
+
 def live_on_bluesky(did, record_key):
     return post(f"at://{did}/app.bsky.feed.post/{record_key}", did, "bluesky")
 
@@ -117,6 +125,16 @@ def test_unreadable_records_and_replies_lose_the_persons_words(tmp_path):
     assert "words of ann" not in on_disk(tmp_path)
     assert table.rows().collect()["raw"].drop_nulls().to_list() == ["of bob", "planning 2021"]
     assert visible(tmp_path) == ["x:2"]
+
+
+def test_a_short_name_counts_as_a_whole_word_and_a_short_text_not_at_all(tmp_path):
+    posts = [post("1", "annabell", text="eleven long"), post("2", "roberta", text="twelve long!")]
+    kept, gone = ["xrobertax", "eleven long"], ["xannabellx", "roberta's", "xtwelve long!x"]
+    rejected = [{"kind": "rejected", "key": "record", "raw": raw} for raw in kept + gone]
+    table = store(tmp_path, posts + rejected)
+    erase(tmp_path, authors=["annabell", "roberta"])
+    table.refresh()
+    assert table.rows().collect()["raw"].drop_nulls().to_list() == kept
 
 
 @pytest.mark.parametrize("keys", [("1", "1"), ("1#a", "1#b")])

@@ -15,10 +15,6 @@ from deadpan.store.rewriting import rewrite_rows
 from deadpan.store.sieve import sift
 from deadpan.store.table import ResultTable
 
-_UNMISTAKABLE = 8
-"""Characters."""
-_JSON_ESCAPE = r"\\(?:u[0-9a-f]{4}|.)"
-
 
 def forget(results: Where, plan: Plan) -> list[str]:
     """Hide the posts, then erase them. Returns the uncommitted files that still hold any."""
@@ -32,23 +28,13 @@ def forget(results: Where, plan: Plan) -> list[str]:
             restore_dropped_columns(table)
             erase_deleted(table)  # First, while the rows still tell which replies repeat them.
             rewrite_rows(table, "post", is_meant, lambda rows: rows.remove(is_meant))
-            erase_raw(table, _mentions(plan.traces))
+            erase_raw(table, plan.traces)
             remove_old_files(table, replaced_hours=0, stray_hours=OLD_FILES_KEPT_HOURS)
             sift(table)
     except StoreUnavailable as error:
         raise StreamError(f"Not all is erased yet. Run this again. {error}") from None
     strays = (file.name for file in table.unlisted_files("post"))
     return [table.files.uri(name) for name in strays if _holds(table, name, keys)]
-
-
-def _mentions(traces: list[str]) -> pl.Expr:
-    """A short trace, such as the id 7 or the name ann, counts only as a word of its own."""
-    raw = pl.col("raw").str.to_lowercase()
-    long = [trace for trace in traces if len(trace) >= _UNMISTAKABLE]
-    found = raw.str.contains_any(long) if long else pl.lit(False)
-    if short := "|".join(pl.escape_regex(trace) for trace in traces if len(trace) < _UNMISTAKABLE):
-        found |= raw.str.contains(rf"(?:^|\W|{_JSON_ESCAPE})(?:{short})(?:\W|$)")
-    return found
 
 
 def _holds(table: ResultTable, name: str, keys: set[str]) -> bool:

@@ -1,6 +1,5 @@
 """Working out which stored posts a request means. Erasure is final, so doubt is an error."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,12 +15,21 @@ from deadpan.cli.forget.names import (
     author_spellings,
     id_spellings,
 )
+from deadpan.cli.forget.traces import has_trace
 from deadpan.errors import StreamError
 from deadpan.inputs.archives.keys import FileKeys
 from deadpan.inputs.lists import Request
 from deadpan.records import Post, make_key
 from deadpan.store.deletions import DELETION_COLUMNS, FORGET, IS_SCOPED
-from deadpan.store.identity import IS_RUINED, ROW, among_rows, is_among, is_numbered, post_identity
+from deadpan.store.identity import (
+    IS_ROUNDED,
+    IS_RUINED,
+    ROW,
+    among_rows,
+    is_among,
+    is_numbered,
+    post_identity,
+)
 from deadpan.store.location import Where
 from deadpan.store.reader import TableReader
 from deadpan.store.schema import SCHEMA, Row
@@ -30,8 +38,6 @@ from deadpan.store.visibility import Visibility
 _BLUESKY_HANDLE = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+")
 _COLUMNS = ("kind", "key", "platform", "id", "author")
 _IS_OLD = (is_numbered() & (pl.col("key") == pl.col("id"))).fill_null(False)
-_TELLING = 12
-"""A post's id or words are sought in unreadable records only if they are at least this long."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +52,8 @@ class Plan:
     """Asked for on one platform, and also the name of posts that state none."""
     handles: list[str]
     """Unknown accounts that may have posts under their Bluesky DID."""
-    traces: list[str]
-    """In lower case, what gives away an unreadable record as one of these posts."""
+    traces: pl.Expr
+    """Whether an unreadable record looks like one of these posts."""
 
 
 def plan(results: Where, ids: Sequence[Request], authors: Sequence[Request]) -> Plan:
@@ -68,7 +74,6 @@ def plan(results: Where, ids: Sequence[Request], authors: Sequence[Request]) -> 
     names = [name for entry in ids for name in id_spellings(entry.value)]
     names += [name for entry in authors for name in author_spellings(entry.value)]
     names += [name for _, name in accounts]
-    names += [said for said in [*posts["id"], *posts["text"]] if said and len(said) >= _TELLING]
     return Plan(
         posts=posts.select("key", "row"),
         accounts=accounts,
@@ -76,7 +81,7 @@ def plan(results: Where, ids: Sequence[Request], authors: Sequence[Request]) -> 
         unknown=_unknown(ids, by_id) + _unknown(authors, by_author),
         spared=_spared(stored, posts, ids, authors),
         handles=_handles(stored, authors, by_author),
-        traces=list({form.lower() for name in names for form in (name, json.dumps(name)[1:-1])}),
+        traces=has_trace(names, [*posts["id"], *posts["text"]]),
     )
 
 
@@ -150,10 +155,7 @@ def _tombstones(stored: pl.LazyFrame, posts: pl.DataFrame) -> list[Row]:
         is_among(pl.col("id"), posts["id"]), ~is_among(pl.col("key"), posts["key"])
     )
     shared = others.select("platform", "id", shared=True).unique().collect(engine="streaming")
-    is_rounded = pl.col("id").str.contains(r"^\d{15}0+$") & ~pl.col("key").str.contains(
-        pl.col("id"), literal=True
-    )
-    is_safe = pl.col("shared").is_null() & ~(IS_RUINED | is_rounded | IS_SCOPED)
+    is_safe = pl.col("shared").is_null() & ~(IS_RUINED | IS_ROUNDED | IS_SCOPED)
     # Beside a scoped key an id hides nothing. It tells the hand-off which key 0.1 had sent.
     id = pl.when(is_safe | pl.col("is_old")).then("id")
     both = posts.join(shared, on=["platform", "id"], how="left", nulls_equal=True)
