@@ -10,11 +10,13 @@ import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from deadpan.actors.watchdog import ClusterDied, watched
 from deadpan.errors import StreamError
 
 _OBJECT_STORE_BYTES = 512 << 20
@@ -22,6 +24,7 @@ _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this keeps Ray on loopback.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
+    "SPT_NOENV": "1",  # Or a process that Ray renames loses the variable that it is found by.
     "RAY_worker_niceness": "0",  # At Ray's 15, any other job starves the models.
     "RAY_enable_worker_prestart": "0",  # They would slow the node's start, which is timed.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the working folder.
@@ -44,62 +47,80 @@ def connected(address: str | None, cpus: int | None = None) -> Iterator[None]:
 
     `cpus` is how many a private cluster offers for reserving; by default, those that there are.
     """
+    os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # It takes SIGTERM for a crash.
     with ExitStack() as stack:
         if address:
-            stack.enter_context(_session(f"join Ray at {address}", address))
+            stack.callback(_disconnect)
+            _connect(f"join Ray at {address}", address)
         else:
-            stack.enter_context(_private_environment())
-            options = {"include_dashboard": False, "object_store_memory": _OBJECT_STORE_BYTES}
-            options |= {"num_cpus": cpus} if cpus else {}
+            token = stack.enter_context(_private_environment())
             try:
-                stack.enter_context(_session("start Ray", "local", **options))
+                stack.enter_context(_private_cluster(token, cpus))
+            except ClusterDied:
+                raise
             except StreamError:
                 # A node can be too slow to start while Python's bytecode is first compiled.
-                stack.enter_context(_session("start Ray", "local", **options))
+                stack.enter_context(_private_cluster(token, cpus))
         yield
 
 
 @contextmanager
-def _session(doing: str, address: str, **options: Any) -> Iterator[None]:
-    os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # It takes SIGTERM for a crash.
-    import ray
-
-    from deadpan.actors.ray_internals import keep_logs_off_the_terminal, leave_out_services
-
-    keep_logs_off_the_terminal()
-    if address == "local":
-        leave_out_services()
-    on_sigterm = signal.getsignal(signal.SIGTERM)
-    earlier = set(psutil.Process().children(recursive=True))
-    try:
-        try:
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
-        except Exception as error:  # Ray raises plain `Exception` too.
-            raise StreamError(f"Cannot {doing}: {error}") from None
-        signal.signal(signal.SIGTERM, on_sigterm)  # Ray puts its own in place.
-        yield
-    finally:
-        with _killing(set(psutil.Process().children(recursive=True)) - earlier):
-            ray.shutdown()
-
-
-@contextmanager
-def _private_environment() -> Iterator[None]:
+def _private_environment() -> Iterator[str]:
+    """Gives the path of the cluster's token."""
     with tempfile.TemporaryDirectory(prefix="deadpan-") as folder:  # Readable by its owner only.
         token = Path(folder) / "token"
         token.write_text(secrets.token_hex(32))
         os.environ.pop("RAY_AUTH_TOKEN", None)
         os.environ.update(_PRIVATE, RAY_AUTH_TOKEN_PATH=str(token))
-        yield
+        yield str(token)
 
 
 @contextmanager
-def _killing(processes: set[psutil.Process]) -> Iterator[None]:
-    """Once the block ends. Ray's shutdown does not wait for its workers."""
+def _private_cluster(token: str, cpus: int | None) -> Iterator[None]:
+    from deadpan.actors.ray_internals import follow_services, leave_out_services
+
+    leave_out_services()
+    options = {"include_dashboard": False, "object_store_memory": _OBJECT_STORE_BYTES}
     try:
-        yield
+        with watched(follow_services(), partial(_kill_holders, token)):
+            _connect("start Ray", "local", num_cpus=cpus, **options)
+            yield
     finally:
-        for process in processes:
-            with suppress(psutil.Error):
-                process.kill()
-        psutil.wait_procs(processes, timeout=2)
+        try:
+            _disconnect()
+        finally:
+            _kill_holders(token)
+
+
+def _connect(doing: str, address: str, **options: Any) -> None:
+    import ray
+
+    from deadpan.actors.ray_internals import keep_logs_off_the_terminal
+
+    keep_logs_off_the_terminal()
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+    except Exception as error:  # Ray raises plain `Exception` too.
+        raise StreamError(f"Cannot {doing}: {error}") from None
+    signal.signal(signal.SIGTERM, on_sigterm)  # Ray puts its own in place.
+
+
+def _disconnect() -> None:
+    import ray
+
+    ray.shutdown()
+
+
+def _kill_holders(token: str) -> None:
+    """Ray's shutdown does not wait for its workers, and those of a dead raylet are no children."""
+    holders = [
+        process
+        for process in psutil.process_iter(["environ"])
+        if (process.info["environ"] or {}).get("RAY_AUTH_TOKEN_PATH") == token
+        and process.pid != os.getpid()
+    ]
+    for process in holders:
+        with suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(holders, timeout=2)

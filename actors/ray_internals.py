@@ -3,6 +3,7 @@
 One that goes missing stops the run, since the first of them keeps a port off the network.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -11,6 +12,7 @@ import ray
 from ray import serve  # noqa: F401  Loads the modules that are looked into below.
 
 from deadpan.errors import StreamError
+from deadpan.printable import how_ended
 
 _WITHOUT_AGENT = [
     "--dashboard_agent_command=bash -c read",  # There must be one. It ends with the raylet.
@@ -70,6 +72,28 @@ def leave_out_services() -> None:
     for name in ("start_monitor", "start_log_monitor", "start_api_server"):
         _private(f"_private.node.Node.{name}")
         setattr(ray._private.node.Node, name, lambda *_, **__: None)
+
+
+def follow_services() -> Callable[[], str | None]:
+    """Call this before `ray.init`. What it returns says how the raylet or the GCS has ended."""
+    start, started = _private("_private.services.start_ray_process"), dict[str, Any]()
+
+    def start_and_note(command: list[str], kind: str, **options: Any) -> Any:
+        started[kind] = start(command, kind, **options)
+        return started[kind]
+
+    def cause_of_death() -> str | None:
+        for kind in ("gcs_server", "raylet"):
+            if kind in started and (status := started[kind].process.poll()) is not None:
+                flags = dict(flag.partition("=")[::2] for flag in started[kind].process.args)
+                return (
+                    f"The private Ray cluster died: its {kind} ended {how_ended(status)}. "
+                    f"Ray's logs are in {flags['--log_dir']}."
+                )
+        return None
+
+    vars(ray._private.services)["start_ray_process"] = start_and_note
+    return cause_of_death
 
 
 def serve_client() -> Any:

@@ -18,3 +18,8 @@ def counted(number: int, noun: str) -> str:
 def shortened(text: str, length: int) -> str:
     line = printable(text)
     return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def how_ended(status: int) -> str:
+    """A child process's return code, in words."""
+    return f"by signal {-status}" if status < 0 else f"with exit status {status}"

@@ -2,8 +2,8 @@
 
 import errno
 import threading
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +11,7 @@ import typer
 from typer import Option
 
 from deadpan.actors.status import RunStatus
+from deadpan.actors.watchdog import ClusterDied
 from deadpan.cli import options
 from deadpan.cli.compact import last_upkeep
 from deadpan.delivery.follow import following
@@ -19,6 +20,7 @@ from deadpan.launch import News, launched, prepare_feed
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.settings import Settings, load
 from deadpan.store.heartbeat import Heartbeat
+from deadpan.store.location import Location
 from deadpan.store.pending import PendingExplanations
 from deadpan.streaming.hosts import free_port
 from deadpan.streaming.kafka.lag import Lag, LagMeter, Offsets, advance
@@ -100,6 +102,7 @@ def run_live(settings: Settings, *, until_caught_up: bool) -> bool:
         last_upkeep(feed.folder)
         return True
     with (
+        _upkeep_if_ray_dies(feed.folder),
         Heartbeat.cleared_afterwards(feed.folder),
         launched(settings, checkpoint, f"deadpan-{feed.table_id}", feed, port) as running,
         # Starting Ray forks and changes the environment, which is unsafe beside busy threads.
@@ -119,6 +122,16 @@ def run_live(settings: Settings, *, until_caught_up: bool) -> bool:
     last_upkeep(feed.folder)
     say(f"Stored in {settings.stream.out}: {describe(status.tally)}." if status else "Stopped.")
     return not stop.is_set()
+
+
+@contextmanager
+def _upkeep_if_ray_dies(results: Location) -> Iterator[None]:
+    """It does when a service manager stops the run by signalling all of its processes."""
+    try:
+        yield
+    except ClusterDied:
+        last_upkeep(results)
+        raise
 
 
 def _say_how_read(subscription: Subscription, settings: Settings, is_new: bool = False) -> bool:

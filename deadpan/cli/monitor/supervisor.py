@@ -15,6 +15,7 @@ from typing import Self, TypeVar
 import psutil
 
 from deadpan.errors import StreamError
+from deadpan.printable import how_ended
 from deadpan.terminal import Meter, say
 
 _STOP_SECONDS = 120
@@ -47,8 +48,8 @@ class _Part:
         if (status := self._process.poll()) is not None:
             say(f"{self.name} failed. Stopping everything.", "error")
             self._sweep()
-            how = f"by signal {-status}" if status < 0 else f"with exit status {status}"
-            raise StreamError(f"{self.name} failed. {self._cause or f'It ended {how}.'}")
+            cause = self._cause or f"It ended {how_ended(status)}."
+            raise StreamError(f"{self.name} failed. {cause}")
 
     def stop(self, seconds: float) -> None:
         if self._is_swept:
