@@ -43,10 +43,12 @@ def current_posts(table: TableReader, since: datetime | None = None) -> pl.LazyF
     return visibility(table, posts).current(posts, in_period)
 
 
-def deleted_posts(table: TableReader) -> pl.LazyFrame:
-    """Every stored row of each deleted post."""
+def rows_by_fate(table: TableReader) -> tuple[pl.LazyFrame, pl.LazyFrame, pl.LazyFrame]:
+    """The post rows that are current, those that are outdated, and those of deleted posts."""
     posts = _posts(table)
-    return among_rows(posts, visibility(table, posts).deleted, "semi")
+    found = visibility(table, posts)
+    outdated = among_rows(posts, found.outdated, "semi")
+    return found.current(posts), outdated, among_rows(posts, found.deleted, "semi")
 
 
 class CurrentPosts:

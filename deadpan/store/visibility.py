@@ -39,8 +39,10 @@ class Visibility:
         versions = versions.join(withdrawn, on="key", how="left").with_columns(out=is_out)
         ordered = versions.filter(~pl.col("out")).sort("post", *_LATEST_LAST)
         is_latest = pl.col("post").ne_missing(pl.col("post").shift(-1))
-        hidden = [self.deleted, versions.filter("out")["row"], ordered.filter(~is_latest)["row"]]
-        self._hidden = pl.concat(hidden)
+        out = versions.filter("out", ~is_deleted)
+        self.outdated = pl.concat([out["row"], ordered.filter(~is_latest)["row"]])
+        """And of each other row that is hidden, as by a later version."""
+        self._hidden = pl.concat([self.deleted, self.outdated])
         latest = ordered.filter(is_latest)
         # It takes two writers that store one post in the same microsecond.
         self._tied = latest["row"].filter(latest["row"].is_in(self._hidden.implode()))

@@ -224,7 +224,6 @@ def test_every_reader_shows_what_the_model_does(tmp_path, monkeypatch, seed, ste
                 for message in receiver.accepted[sent_before:]:
                     assert message["status"] == "erased" or message["text"] == texts[message["key"]]
                 newest = {message["key"]: message["text"] for message in receiver.accepted}
-                assert texts.items() <= newest.items()
-                assert not [key for key in model.erased() if newest.get(key)]
+                assert {key: text for key, text in newest.items() if text} == texts
     assert model.visible()
     assert model.erased()

@@ -38,6 +38,14 @@ class Cursor(BaseModel):
     """Sent while their explanation was pending."""
     offers: list[Offer] = []
 
+    @property
+    def offered(self) -> pl.Expr:
+        return pl.any_horizontal(False, *(offer.test for offer in self.offers)).fill_null(False)
+
+    def wanted(self, choice: Choice) -> pl.Expr:
+        """New limits withdraw nothing that was within those of its time."""
+        return self.offered | choice.test.fill_null(False)
+
     def note_offer(self, choice: Choice, first: datetime, last: datetime) -> None:
         for offer in self.offers:
             if offer.choice == choice:
@@ -46,7 +54,12 @@ class Cursor(BaseModel):
         self.offers.append(Offer(choice=choice, first=first, last=last))
 
 
-class Erased(BaseModel):
-    """The deleted posts that the receiver was told of, or never had."""
+class Settled(BaseModel):
+    """What needs no further message."""
 
     keys: set[str] = set()
+    """The deleted posts that the receiver was told of, or never had."""
+    withdrawals: set[RowId] = set()
+    """The rows that it was sent although they are outside the limits."""
+    never_sent: set[RowId] = set()
+    """Within the limits, but replaced or deleted before their turn."""

@@ -22,17 +22,18 @@ _LONGEST_VALUE = 3000
 _ACKNOWLEDGE_SECONDS = 30
 
 
-def to_send(rows: pl.LazyFrame) -> pl.DataFrame:
+def to_send(rows: pl.LazyFrame, wanted: pl.Expr) -> pl.DataFrame:
     # Inline pictures would outgrow a message, and a path means nothing to the receiver.
     links = pl.col("images").list.filter(pl.element().str.contains("^(?i)https?://"))
-    posts = rows.select(HANDED_OFF).with_columns(links)
+    posts = rows.select(*HANDED_OFF, withdrawn=~wanted).with_columns(links)
     return posts.collect(engine="streaming").sort("processed_at")
 
 
 def erased(post: Row) -> Row:
     """Every field of a post is there, so that a receiver which expects one does not fail."""
     empty = {"text": "", "images": [], "hashtags": [], "mentions": [], "status": ERASED}
-    return dict.fromkeys(HANDED_OFF) | empty | post | {"watches": post["watches"] or []}
+    own = post | {"watches": post["watches"] or [], "withdrawn": True}
+    return dict.fromkeys(HANDED_OFF) | empty | own
 
 
 def to_message(post: Row, truncated: bool = False) -> bytes:

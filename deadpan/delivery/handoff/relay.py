@@ -10,7 +10,7 @@ import polars as pl
 
 from deadpan.delivery.handoff import stored
 from deadpan.delivery.handoff.choice import Choice
-from deadpan.delivery.handoff.cursor import Cursor, Erased, RowId
+from deadpan.delivery.handoff.cursor import Cursor, RowId, Settled
 from deadpan.delivery.handoff.outlets import Outlet, erased, to_send
 from deadpan.delivery.state import StateFile
 from deadpan.delivery.webhook import Refused
@@ -50,7 +50,7 @@ class Relay:
         self._outlet, self._choice, self._say = outlet, choice, say
         self._table, self._current = TableReader(results), CurrentPosts()
         self._file = StateFile(results, outlet.state_name, Cursor)
-        self._erased_file = StateFile(results, f"erased-{outlet.state_name}", Erased)
+        self._settled_file = StateFile(results, f"erased-{outlet.state_name}", Settled)
         self._held: ExitStack | None = None
         self._cursor = Cursor(**self._present(), offers=[], backlog=_BEGINNING if history else None)
         self._page_starts: list[datetime] | None = None
@@ -76,7 +76,7 @@ class Relay:
             return
         with ExitStack() as held:
             held.enter_context(self._file.locked())
-            self._erased, self._page_starts = self._erased_file.read() or Erased(), None
+            self._settled, self._page_starts = self._settled_file.read() or Settled(), None
             self._cursor = cursor = self._file.read() or self._cursor
             if "offers" not in cursor.model_fields_set:
                 # Release 0.1 sent every flagged post, and noted nothing about them.
@@ -123,7 +123,7 @@ class Relay:
             self._held = None
 
     def _review(self) -> None:
-        """Find what is owed on earlier posts: erasures, late explanations, and second tries."""
+        """Find what is owed on earlier posts: erasures, withdrawals, explanations and retries."""
         table, cursor, started = self._table, self._cursor, time.monotonic()
         if self.trouble and started >= self._retry_at:
             self._owed, self._retry_at = set(cursor.refused), started + _RETRY_REFUSED_SECONDS
@@ -133,14 +133,15 @@ class Relay:
             return
         if waiting := cursor.unexplained - cursor.refused:
             self._owed |= waiting - stored.pending(table)
-        if table.data_files("delete"):
-            known = self._erased.keys | self._refused_erasures
-            posts = stored.deleted(table, self._choice, cursor.offers).iter_rows(named=True)
-            news = {post["key"]: post for post in posts if post["key"] not in known}
-            self._erasures = {key: post for key, post in news.items() if post.pop("offered")}
-            if never_sent := news.keys() - self._erasures.keys():
-                self._erased.keys |= never_sent
-                self._erased_file.write(self._erased)
+        settled = self._settled
+        gone, withdrawals = stored.changed(table, self._choice, cursor, settled.never_sent)
+        self._owed |= withdrawals - settled.withdrawals - cursor.refused
+        known = settled.keys | self._refused_erasures
+        news = {post["key"]: post for post in gone if post["key"] not in known}
+        self._erasures = {key: post for key, post in news.items() if post.pop("offered")}
+        if never_had := news.keys() - self._erasures.keys():
+            settled.keys |= never_had
+            self._settled_file.write(settled)
         self._reviewed_version = version
         self._review_at = started + (time.monotonic() - started) * _REST_PER_SECOND_OF_REVIEW
 
@@ -149,17 +150,19 @@ class Relay:
             if is_taken := self._deliver([erased(post) for post in batch]):
                 self.sent_erasures += len(batch)
             for post in batch:
-                (self._erased.keys if is_taken else self._refused_erasures).add(post["key"])
+                (self._settled.keys if is_taken else self._refused_erasures).add(post["key"])
                 del self._erasures[post["key"]]
-        self._erased_file.write(self._erased)
+        self._settled_file.write(self._settled)
 
     def _send_owed(self) -> None:
         page = set(sorted(self._owed, key=lambda row: row[1])[: stored.PAGE])
-        posts = self._shown(stored.with_ids(self._table, page))
+        posts = self._shown(self._read(stored.with_ids(self._table, page)))
         for ids in (self._owed, self._cursor.refused, self._cursor.unexplained):
             ids -= page - set(map(_row_id, posts))
         self._send(posts)
         self._file.write(self._cursor)
+        if any(post["withdrawn"] for post in posts):
+            self._settled_file.write(self._settled)
 
     def _send_backlog(self, start: datetime) -> None:
         end = self._cursor.at + _OVERLAP
@@ -181,8 +184,13 @@ class Relay:
 
     def _send_new(self, rows: pl.LazyFrame) -> bool:
         """Whether all are dealt with. Another call, also after an error, goes on with the rest."""
-        chosen = self._shown(rows.filter(self._choice.test))
-        if posts := [post for post in chosen if _row_id(post) not in self._done]:
+        chosen = self._read(rows.filter(self._choice.test))
+        shown = self._shown(chosen)
+        unoffered = chosen.remove(self._cursor.offered).select("key", "processed_at")
+        if passed_over := set(unoffered.iter_rows()) - set(map(_row_id, shown)):
+            self._settled.never_sent |= passed_over
+            self._settled_file.write(self._settled)
+        if posts := [post for post in shown if _row_id(post) not in self._done]:
             # Noted first, so that a crash cannot leave a sent post's deletion unsent.
             self._cursor.note_offer(
                 self._choice, posts[0]["processed_at"], posts[-1]["processed_at"]
@@ -192,15 +200,21 @@ class Relay:
             self._send(posts)
         return self._done.issuperset(map(_row_id, posts))
 
-    def _shown(self, rows: pl.LazyFrame) -> list[Row]:
+    def _read(self, rows: pl.LazyFrame) -> pl.DataFrame:
+        return to_send(rows, self._cursor.wanted(self._choice))
+
+    def _shown(self, posts: pl.DataFrame) -> list[Row]:
         """Those that are neither deleted nor replaced by now, oldest first."""
-        if (posts := to_send(rows)).is_empty():
+        if posts.is_empty():
             return []
         self._table.refresh()
         return self._current.among(self._table, posts).to_dicts()
 
     def _send(self, posts: list[Row]) -> None:
-        cursor = self._cursor
+        cursor, settled = self._cursor, self._settled
+        if back := settled.keys & {post["key"] for post in posts}:  # Edited into a watch again.
+            settled.keys -= back
+            self._settled_file.write(settled)
         for batch in self._batches(posts):
             ids = set(map(_row_id, batch))
             if self._deliver([self._dated(post) for post in batch]):
@@ -208,6 +222,7 @@ class Relay:
                 cursor.unexplained -= ids
                 cursor.unexplained |= pending
                 cursor.refused -= ids
+                settled.withdrawals.update(_row_id(post) for post in batch if post["withdrawn"])
                 self.sent += len(batch)
             elif len(cursor.refused | ids) > _MOST_REFUSED:
                 raise Refused(self._refusal)

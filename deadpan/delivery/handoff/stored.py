@@ -7,12 +7,14 @@ import orjson
 import polars as pl
 
 from deadpan.delivery.handoff.choice import Choice
-from deadpan.delivery.handoff.cursor import Offer, RowId
+from deadpan.delivery.handoff.cursor import Cursor, RowId
 from deadpan.store.deletions import FORGET, IS_SCOPED
+from deadpan.store.identity import is_among
 from deadpan.store.log import DataFile, Entry, entry_name
 from deadpan.store.pending import IS_PENDING
 from deadpan.store.reader import TableReader
-from deadpan.store.view import deleted_posts
+from deadpan.store.schema import Row
+from deadpan.store.view import rows_by_fate
 
 PAGE = 500
 
@@ -21,6 +23,8 @@ _MOST_BYTES = 4 << 20
 _STATISTICS_ERROR = timedelta(milliseconds=1)
 _NEWER = timedelta(seconds=1)
 """An erasure is dated this far after the last message about its post, a late explanation too."""
+_ID = ["key", "processed_at"]
+_ABOUT = ["key", "platform", "id", "watches", "processed_at"]
 _TIME = pl.col("processed_at")
 _UTC_TIME = pl.Datetime("us", "UTC")
 
@@ -69,10 +73,9 @@ def between(table: TableReader, start: datetime, end: datetime) -> pl.LazyFrame:
 
 
 def with_ids(table: TableReader, ids: Collection[RowId]) -> pl.LazyFrame:
-    keys, times = zip(*ids, strict=True)
-    asked = pl.LazyFrame({"key": keys, "processed_at": pl.Series(times, dtype=_UTC_TIME)})
+    times = [time for _, time in ids]
     rows = between(table, min(times), max(times) + _STATISTICS_ERROR)
-    return rows.join(asked, on=["key", "processed_at"], how="semi")
+    return rows.join(_ids(ids).lazy(), on=_ID, how="semi")
 
 
 def pending(table: TableReader, test: pl.Expr | bool = True) -> set[RowId]:
@@ -80,20 +83,39 @@ def pending(table: TableReader, test: pl.Expr | bool = True) -> set[RowId]:
     return set(rows.select("key", _TIME).collect(engine="streaming").iter_rows())
 
 
-def deleted(table: TableReader, choice: Choice, offers: list[Offer]) -> pl.DataFrame:
-    """Each deleted post that this choice or an offer has, and whether it was `offered`.
+def changed(
+    table: TableReader, choice: Choice, cursor: Cursor, never_sent: Collection[RowId]
+) -> tuple[list[Row], set[RowId]]:
+    """What a receiver's copies may need: the erasures, and the rows that withdraw a post.
 
+    An erasure is for a post that this choice or an offer has, and says whether it was `offered`.
     A new post can delete an old one too, as its original. So this looks at all of them.
     """
-    offered = pl.any_horizontal(False, *(offer.test for offer in offers)).alias("offered")
-    hidden = deleted_posts(table).filter(offered | choice.test)
-    # `forget` leaves no row that could tell whether a post was sent.
-    forgotten = table.rows().filter(pl.col("author").is_null(), kind="delete", source=FORGET)
+    current, outdated, deleted = rows_by_fate(table)
+    columns = [*_ABOUT, cursor.offered.alias("offered"), cursor.wanted(choice).alias("wanted")]
+    earlier = outdated.select(columns).collect(engine="streaming")
+    held = earlier.filter("offered").join(_ids(never_sent), on=_ID, how="anti")
+    successors = current.filter(is_among(pl.col("key"), held["key"])).select(columns)
+    successors = (successors if len(held) else successors.clear()).collect(engine="streaming")
+    withdrawals = successors.filter(~pl.any("wanted").over("key")).select(_ID)
+
+    unwatched = earlier.join(held.join(successors, on="key", how="anti"), on="key", how="semi")
+    forgotten = _forgotten(table).select(*_ABOUT, offered=bool(cursor.offers), wanted=True)
+    gone = pl.concat([deleted.select(columns), unwatched.lazy(), forgotten])
+    # Dated by all of a post's rows, since the receiver may have one that withdrew it.
+    by_key = gone.sort(_TIME).group_by("key", maintain_order=True)
+    erasures = by_key.agg(
+        pl.last("platform", "id", "watches"), _TIME.last() + _NEWER, pl.any("offered", "wanted")
+    )
+    return erasures.filter("wanted").drop("wanted").collect().to_dicts(), set(withdrawals.rows())
+
+
+def _forgotten(table: TableReader) -> pl.LazyFrame:
+    """`forget` leaves no row that could tell whether a post was sent."""
+    rows = table.rows().filter(pl.col("author").is_null(), kind="delete", source=FORGET)
     # Beside a scoped key it leaves an id only where release 0.1 took that for the key.
-    forgotten = pl.concat([forgotten, forgotten.filter(IS_SCOPED).with_columns(key="id")])
-    columns = ["key", "platform", "id", "watches", "processed_at"]
-    posts = [hidden.select(*columns, offered), forgotten.select(*columns, offered=bool(offers))]
-    latest = pl.concat(posts).sort(_TIME).group_by("key", maintain_order=True)
-    return latest.agg(
-        pl.last("platform", "id", "watches"), _TIME.last() + _NEWER, pl.any("offered")
-    ).collect()
+    return pl.concat([rows, rows.filter(IS_SCOPED).with_columns(key="id")])
+
+
+def _ids(ids: Collection[RowId]) -> pl.DataFrame:
+    return pl.DataFrame(list(ids), {"key": pl.String, "processed_at": _UTC_TIME}, orient="row")

@@ -281,6 +281,71 @@ def test_a_deletion_follows_as_a_newer_and_empty_message(tmp_path, hook, meanwhi
     assert "ann" not in str(erased)
 
 
+NOON = datetime(2026, 3, 10, 12, tzinfo=UTC)
+
+
+def edit(number, sarcastic, minute=0, **columns):
+    edited_at = NOON + timedelta(minutes=minute)
+    return post(number, sarcastic, edited_at=edited_at, text=f"Edit {minute}.") | columns
+
+
+def told(hook):
+    return [(m["key"], m["text"], m["sarcastic"], m["withdrawn"]) for m in hook.accepted]
+
+
+def test_each_later_version_of_a_sent_post_follows_whatever_its_verdict(tmp_path, hook):
+    versions = [post(1), post(1, False), edit(1, None, 1), edit(1, True, 2), edit(1, False, 3)]
+    for row in [*versions, deletion(1)]:
+        store(tmp_path, [row, post(2, False)])
+        hand_off(tmp_path, hook)
+        assert newest(hook) == {"x:1": hook.accepted[-1]}
+    hand_off(tmp_path, hook)
+    assert told(hook) == [
+        ("x:1", "Great.", True, False),
+        ("x:1", "Great.", False, True),
+        ("x:1", "Edit 1.", None, True),
+        ("x:1", "Edit 2.", True, False),
+        ("x:1", "Edit 3.", False, True),
+        ("x:1", "", None, True),
+    ]
+
+
+@pytest.mark.parametrize("is_first_start", [False, True])
+def test_a_post_that_was_never_sent_is_not_withdrawn(tmp_path, is_first_start):
+    ResultTable.create(tmp_path)
+    with Receiver() as hook:
+        if not is_first_start:
+            hand_off(tmp_path, hook)
+        store(tmp_path, [post(1), post(2), edit(2, False), post(3)])
+        for _ in range(2):
+            hand_off(tmp_path, hook)
+    assert hook.keys == ["x:1", "x:3"]
+
+
+def test_a_withdrawal_outlasts_a_refusal_and_new_limits_withdraw_nothing(tmp_path, hook):
+    store(tmp_path, [post(1, score=0.9), post(2, score=0.6)])
+    hand_off(tmp_path, hook)
+    store(tmp_path, [edit(2, True, score=0.6)])
+    hand_off(tmp_path, hook)
+    store(tmp_path, [edit(1, True, score=0.7)])
+    hook.accepted.clear()
+    hook.answer = lambda _: 400
+    with pytest.raises(StreamError, match="refused: 1"):
+        hand_off(tmp_path, hook, handoff_min_score=0.8)
+    hook.answer = lambda _: 200
+    for _ in range(2):
+        hand_off(tmp_path, hook, handoff_min_score=0.8)
+    assert told(hook) == [("x:1", "Edit 0.", True, True)]
+
+
+def test_a_post_that_is_edited_out_of_every_watch_is_erased_and_can_come_back(tmp_path, hook):
+    out_of_watches = {"kind": "delete", "key": "x:1", "edited_at": NOON}
+    for row in [post(1), out_of_watches, edit(1, True, 1), deletion(1)]:
+        store(tmp_path, [row])
+        hand_off(tmp_path, hook)
+    assert [message["text"] for message in hook.accepted] == ["Great.", "", "Edit 1.", ""]
+
+
 def test_a_repost_is_erased_when_its_original_turns_out_to_be_a_deleted_accounts(tmp_path, hook):
     store(tmp_path, [post(2, repost_of="1"), deletion(0) | {"id": None, "author": "ann"}])
     hand_off(tmp_path, hook)
