@@ -46,6 +46,11 @@ class S3Server:
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         }
 
+    def client(self):
+        session = boto3.Session("first-key", KEYS["first-key"], region_name="us-east-1")
+        once = Config(retries={"total_max_attempts": 1})
+        return session.client("s3", endpoint_url=self.endpoint, config=once)
+
     def new_location(self):
         return Location(f"s3://{BUCKET}/{uuid.uuid4().hex[:12]}")
 
@@ -116,7 +121,8 @@ def faulty_proxy(endpoint):
     """Passes requests on to `endpoint`, from its own `url`, and lists the `keys` that signed them.
 
     Set `refuses` or `loses_answer` to a function of the method and path, to answer 503 before or
-    after passing a request on. A server that `ignores` a header is stood in for by an overwrite.
+    after passing a request on, or `denies` for 403.
+    A server that `ignores` a header is stood in for by an overwrite.
     With a `region`, it redirects requests that are signed for another, as S3 does.
     """
 
@@ -133,6 +139,8 @@ def faulty_proxy(endpoint):
                 return self.answer(301, [where, ("Content-Length", "0")])
             if proxy.region and self.command == "HEAD" and self.path.count("/") == 1:
                 return self.answer(200, [where, ("Content-Length", "0")])
+            if proxy.denies(self.command, self.path):
+                return self.answer(403)
             if proxy.refuses(self.command, self.path):
                 return self.answer(503)
             if proxy.ignores and proxy.ignores in self.headers:
@@ -161,7 +169,7 @@ def faulty_proxy(endpoint):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
         proxy.url, proxy.keys, proxy.ignores = f"http://127.0.0.1:{proxy.server_port}", [], None
         proxy.region = None
-        proxy.refuses = proxy.loses_answer = lambda method, path: False
+        proxy.denies = proxy.refuses = proxy.loses_answer = lambda method, path: False
         threading.Thread(target=proxy.serve_forever, args=(0.05,)).start()
         try:
             yield proxy
@@ -176,9 +184,7 @@ def _free_ports(count):
 
 
 def _make_bucket(server, process, log):
-    client = boto3.Session("first-key", KEYS["first-key"], region_name="us-east-1").client(
-        "s3", endpoint_url=server.endpoint, config=Config(retries={"total_max_attempts": 1})
-    )
+    client = server.client()
 
     def takes_a_file():
         assert process.poll() is None, log.read_text()[-2000:]

@@ -28,12 +28,17 @@ def compact(
         f"The table went from {counted(done.files_before, 'file')} to {done.files_after:,}. "
         f"Erased {counted(done.posts_erased, 'deleted post')}."
     )
+    if done.versions_stay:
+        say(done.versions_stay, "warning")
 
 
 def last_upkeep(results: Location) -> None:
     """For the end of a run or a replay: no other may ever come to erase what is deleted."""
     try:
-        if erased := keep_up(results, is_last=True).posts_erased:
-            say(f"Erased {counted(erased, 'deleted post')}.")
+        done = keep_up(results, is_last=True)
+        if done.posts_erased:
+            say(f"Erased {counted(done.posts_erased, 'deleted post')}.")
+        if done.versions_stay:
+            say(done.versions_stay, "warning")
     except StoreUnavailable as error:
         say(f"{error} Deleted posts stay on the disk until `deadpan compact`.", "warning")

@@ -4,6 +4,7 @@ from datetime import date
 
 import polars as pl
 
+from deadpan.errors import StoreUnavailable
 from deadpan.store.identity import ROW
 from deadpan.store.parquet import OUR_FILE
 from deadpan.store.rewriting import rewrite_rows
@@ -60,6 +61,23 @@ def remove_old_files(table: ResultTable, *, replaced_hours: int, stray_hours: in
         unused = table.delta.vacuum(hours, True, enforce_retention_duration=False, full=full)
         for name in filter(OUR_FILE.fullmatch, unused):
             table.files.delete(name)
+
+
+def erase_old_versions(table: ResultTable) -> str | None:
+    """A bucket with versioning keeps what is removed. Returns why that stays, if it does."""
+    try:
+        kept = table.files.removed_but_kept()
+        table.refresh()
+        # One that the table still needs was removed by mistake, and this is its only copy.
+        needed = {file.name for file in table.data_files()}
+        for name in filter(OUR_FILE.fullmatch, kept.keys() - needed):
+            kept[name]()
+    except StoreUnavailable as error:
+        return (
+            f"What was erased may remain in the bucket's old versions. {error} Allow "
+            "s3:ListBucketVersions and s3:DeleteObjectVersion, then run `deadpan compact`."
+        )
+    return None
 
 
 def _nulled(test: pl.Expr, *columns: str) -> pl.Expr:

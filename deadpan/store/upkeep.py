@@ -5,7 +5,13 @@ from datetime import UTC, date, datetime, timedelta
 
 from deadpan.errors import StreamError
 from deadpan.store.checking import reading
-from deadpan.store.erasing import OLD_FILES_KEPT_HOURS, erase_deleted, expire_raw, remove_old_files
+from deadpan.store.erasing import (
+    OLD_FILES_KEPT_HOURS,
+    erase_deleted,
+    erase_old_versions,
+    expire_raw,
+    remove_old_files,
+)
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.location import Where
 from deadpan.store.overlap import OldRunsLock, restore_dropped_columns
@@ -21,6 +27,8 @@ class Upkeep:
     files_before: int
     files_after: int
     posts_erased: int
+    versions_stay: str | None
+    """Why the bucket may still hold what is deleted."""
 
 
 def keep_up(
@@ -54,7 +62,8 @@ def keep_up(
             )
         table.delta.create_checkpoint()
         table.delta.cleanup_metadata()
-    return Upkeep(files_before, len(table.data_files()), erased[0])
+    versions_stay = erase_old_versions(table)
+    return Upkeep(files_before, len(table.data_files()), erased[0], versions_stay)
 
 
 class HourlyUpkeep:
@@ -74,8 +83,8 @@ class HourlyUpkeep:
             return
         self._due = now + timedelta(hours=1)
         try:
-            keep_up(self._folder, erase=self._erased_on != now.date())
+            done = keep_up(self._folder, erase=self._erased_on != now.date())
         except Exception as error:
             self.failure = str(error) if isinstance(error, StreamError) else f"Upkeep: {error!r}"
             raise
-        self._erased_on, self.failure = now.date(), None
+        self._erased_on, self.failure = now.date(), done.versions_stay

@@ -5,8 +5,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
+import polars as pl
 import psutil
 import pytest
+from botocore.exceptions import ClientError
 from typer.testing import CliRunner
 
 import deadpan
@@ -15,9 +17,11 @@ from deadpan.cli import app
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.inputs.archives.disk import Meter, absolute, is_results
 from deadpan.inputs.archives.stored_results import stored_records
+from deadpan.store.erasing import erase_old_versions
 from deadpan.store.files import Busy, files_at, lease
 from deadpan.store.heartbeat import Heartbeat
 from deadpan.store.pending import PendingExplanations
+from deadpan.store.rewriting import merge_files
 from deadpan.store.table import ResultTable, Span
 from deadpan.store.view import raw_rows
 from tests.dashboard.serving import answering, running
@@ -176,6 +180,59 @@ def test_answers_given_at_once_are_all_kept(s3):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda key: feedback.record(s3, key, True), "abcdef"))
     assert sorted(feedback.answers(s3).latest) == list("abcdef")
+
+
+@pytest.fixture
+def versioned(s3, s3_server):
+    """A location in a bucket that keeps old versions, and a function for the texts in all."""
+    client, prefix = s3_server.client(), f"{s3.name}/"
+    with suppress(ClientError):
+        client.create_bucket(Bucket="versioned")
+    client.put_bucket_versioning(Bucket="versioned", VersioningConfiguration={"Status": "Enabled"})
+
+    def texts():
+        found = client.list_object_versions(Bucket="versioned", Prefix=f"{prefix}kind=post")
+        replies = (
+            client.get_object(Bucket="versioned", Key=each["Key"], VersionId=each["VersionId"])
+            for each in found["Versions"]
+        )
+        return {text for reply in replies for text in pl.read_parquet(reply["Body"].read())["text"]}
+
+    return f"s3://versioned/{s3.name}", texts
+
+
+def test_erasing_reaches_old_versions_but_not_of_a_file_that_is_still_needed(versioned):
+    results, texts = versioned
+    store(results, [post("forgotten"), post("deleted")])
+    table = store(results, [post("kept")])
+    merge_files(table)
+    table.files.discard(file.name for file in table.unlisted_files("post"))  # As 0.1 did.
+    assert "Erased 1 post" in run("forget", results, "--id", "forgotten")
+    assert texts() == {"words of deleted", "words of kept"}
+    store(results, [post("deleted", kind="delete")])
+    run("compact", results)
+    assert texts() == {None, "words of kept"}
+
+    table.refresh()
+    table.files.discard(file.name for file in table.data_files("post"))
+    assert erase_old_versions(table) is None
+    assert texts() == {None, "words of kept"}
+
+
+@pytest.mark.parametrize("denied", ["?versions", "?versionId="])
+def test_old_versions_that_may_not_be_erased_are_said_to_remain(s3, versioned, proxy, denied):
+    results, texts = versioned
+    proxy.denies = lambda method, path: denied in path
+    for location in (s3, results):
+        store(location, [post("gone"), post("kept")])
+    assert "Erased 1 post" in run("forget", s3, "--id", "gone")
+    with pytest.raises(StreamError, match="remain in the bucket's old versions"):
+        run("forget", results, "--id", "gone")
+    assert "remain in the bucket's old versions" in run("compact", results)
+    assert "words of gone" in texts()
+    proxy.denies = lambda method, path: False
+    assert "remain" not in run("compact", results)
+    assert texts() == {"words of kept"}
 
 
 def test_every_command_works_there(s3, tmp_path):

@@ -6,7 +6,13 @@ from pyarrow import ArrowInvalid
 from deadpan.cli.forget.request import Plan
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.store.checking import reading
-from deadpan.store.erasing import OLD_FILES_KEPT_HOURS, erase_deleted, erase_raw, remove_old_files
+from deadpan.store.erasing import (
+    OLD_FILES_KEPT_HOURS,
+    erase_deleted,
+    erase_old_versions,
+    erase_raw,
+    remove_old_files,
+)
 from deadpan.store.identity import ROW, is_among
 from deadpan.store.location import Where
 from deadpan.store.overlap import restore_dropped_columns
@@ -33,6 +39,8 @@ def forget(results: Where, plan: Plan) -> list[str]:
             sift(table)
     except StoreUnavailable as error:
         raise StreamError(f"Not all is erased yet. Run this again. {error}") from None
+    if versions_stay := erase_old_versions(table):
+        raise StreamError(f"The posts are out of the table. {versions_stay}")
     strays = (file.name for file in table.unlisted_files("post"))
     return [table.files.uri(name) for name in strays if _holds(table, name, keys)]
 

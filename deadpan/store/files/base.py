@@ -74,6 +74,10 @@ class Files(ABC):
             for name in names:
                 self.delete(name)
 
+    def removed_but_kept(self) -> dict[str, Callable[[], None]]:
+        """The removed data files that a store keeps as old versions, each with what erases it."""
+        return {}
+
     def scan(self, names: Sequence[str], **options: Any) -> "pl.LazyFrame":
         """Some of the table's files, with today's columns. `file` stands for the partitions."""
         import polars as pl

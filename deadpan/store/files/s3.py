@@ -5,6 +5,7 @@ import random
 import threading
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _MISSING = ("NoSuchKey", "404")
 _OUTRUN = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+_PROBE = "_deadpan-probe"
 _APPEND_ATTEMPTS = 20
 # Left alone, delta-rs tries a dead server for three minutes.
 _DELTA_RETRIES = {"max_retries": "3", "retry_timeout": "15s"}
@@ -93,11 +95,29 @@ class S3Files(Files):
         with self._trying_to("write"):
             self._ask("delete_object", name, _MISSING)
 
+    def removed_but_kept(self) -> dict[str, Callable[[], None]]:
+        versions, removed = defaultdict[str, list[str]](list), set[str]()
+        paginator = self._aws.client.get_paginator("list_object_versions")
+        with self._trying_to("list old versions of"):
+            try:
+                pages = list(paginator.paginate(Bucket=self._bucket, Prefix=f"{self._prefix}kind="))
+            except ClientError:
+                if self._keeps_versions():
+                    raise
+                return {}  # Then it needs no leave to list them, and its server may be unable to.
+        for kind in ("Versions", "DeleteMarkers"):  # A marker goes last, or its file would return.
+            for entry in (entry for page in pages for entry in page.get(kind, [])):
+                name = entry["Key"].removeprefix(self._prefix)
+                versions[name].append(entry["VersionId"])
+                if kind == "DeleteMarkers" and entry["IsLatest"]:
+                    removed.add(name)
+        return {name: partial(self._delete_versions, name, versions[name]) for name in removed}
+
     def lock(self, name: str) -> AbstractContextManager[Callable[[], bool]]:
         return leased(self.uri(name), partial(self.get, name), partial(self.swap, name))
 
     def probe(self) -> None:
-        name = f"_deadpan-probe-{uuid.uuid4().hex}"
+        name = f"{_PROBE}-{uuid.uuid4().hex}"
         with self._trying_to("write"):
             self._ask("put_object", name, Body=b"first")
             try:
@@ -152,6 +172,16 @@ class S3Files(Files):
             "storage_options": dict(self._aws.options),
             "credential_provider": self._aws.keys_for_polars,
         }
+
+    def _keeps_versions(self) -> bool:
+        """Asking the bucket itself would take another permission."""
+        reply = self._ask("delete_object", _PROBE, _MISSING)
+        return bool(reply and reply.get("DeleteMarker"))
+
+    def _delete_versions(self, name: str, versions: list[str]) -> None:
+        with self._trying_to("erase old versions of"):
+            for version in versions:
+                self._ask("delete_object", name, (*_MISSING, "NoSuchVersion"), VersionId=version)
 
     def _refuses(self, name: str, condition: dict[str, str]) -> bool:
         try:
