@@ -2,7 +2,8 @@
 
 import polars as pl
 
-_IS_MARKED_A_REPOST = pl.col("text").str.starts_with("RT @").eq_missing(True)
+# It starts with "RT @". Unlike `starts_with`, a comparison reads only a string's inline prefix.
+_IS_MARKED_A_REPOST = ((pl.col("text") >= "RT @") & (pl.col("text") < "RT A")).eq_missing(True)
 IS_ORIGINAL = pl.col("repost_of").is_null() & ~_IS_MARKED_A_REPOST
 """A thousand reposts are one opinion. Some archives mark a repost only in its text."""
 

@@ -83,13 +83,17 @@ def has_theme(name: str, folded: pl.Expr = FOLDED) -> pl.Expr:
     So "cancelled flight" takes in "my flights were all canceled". "On hold" is a fixed phrase.
     """
     words = fold(name).split()
-    patterns = ["(?:" + "|".join(map(pl.escape_regex, forms(word))) + ")" for word in words]
+    patterns = list(map(any_form, words))
     if len(words) == 2 and words[0] not in LEADS:
         between = rf"{_GAP}+(?:[\w']+{_GAP}+){{0,3}}"
         body = f"{between.join(patterns)}|{between.join(reversed(patterns))}"
     else:
         body = r"\s+".join(patterns)
     return folded.str.contains(f"(?:^|{_GAP})(?:{body})(?:{_GAP}|$)")
+
+
+def any_form(word: str) -> str:
+    return "(?:" + "|".join(map(pl.escape_regex, forms(word))) + ")"
 
 
 def _has_written(written: str) -> pl.Expr:

@@ -8,7 +8,8 @@ import polars as pl
 
 from deadpan.analytics.counts import size_of
 from deadpan.analytics.english import FILLERS, LEADS, VAGUE, forms
-from deadpan.analytics.matching import FOLDED, has_theme
+from deadpan.analytics.matching import FOLDED, any_form, has_theme
+from deadpan.streaming.selection.words import fold
 
 _LONGEST_TEXT = 1000
 _NOT_PROSE = r"https?://\S+|[@#][\w.@-]*\w|&\w+;"
@@ -80,8 +81,14 @@ def name_phrases(
 
 def count_phrases(names: list[str], posts: pl.LazyFrame) -> tuple[int, ...]:
     """The posts that have each, by the test that the `theme` filter uses."""
-    sums = [has_theme(name, pl.col("folded")).sum().alias(name) for name in names]
+    sums = [has_theme(name, _likely(name)).sum().alias(name) for name in names]
     return posts.select(folded=FOLDED).select(sums).collect().row(0) if names else ()
+
+
+def _likely(name: str) -> pl.Expr:
+    """The texts that have its longest word, which is much quicker to seek than the phrase."""
+    folded = pl.col("folded")
+    return folded.filter(folded.str.contains(any_form(max(fold(name).split(), key=len))))
 
 
 def _addressees(texts: pl.DataFrame) -> list[str]:
