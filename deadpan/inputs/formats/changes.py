@@ -89,7 +89,8 @@ def with_key(row: Any, event: Json) -> Any:
 def _retracts(key: str, value: Any, has_text: bool) -> bool:
     """Beside a post's text, a plain `sign` or `weight` is more likely its sentiment."""
     if key == "delete":  # Feldera's has the whole row, where others' have its id.
-        return not has_text and any("text" in suggested(name) for name in object_at(value))
+        texts = (cell for name, cell in named_items(object_at(value)) if "text" in suggested(name))
+        return not has_text and any(map(text_at, texts))
     if not (fewer := _NEGATIVE.fullmatch(identifier(value) or "")):
         return False
     is_plain = key.lower() == "diff" or (key == "weight" and not has_text)

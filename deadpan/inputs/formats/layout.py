@@ -292,7 +292,7 @@ class Finder:
     def _place_reply_id(self, path: str) -> None:
         """It may name the post's parent, the post itself, or an answer to it."""
         own, text = self.layout.first("id"), self.layout.first("text")
-        ids = set(map(exact_id, self._values(own)))
+        ids = set(map(exact_id, self._values(own))) - {None}
         names_other_rows = len(self._rows) > 1 and ids & set(map(exact_id, self._values(path)))
         is_first = next(p for p in self._columns if p in (path, own, text)) == path
         if names.has_answer(self._columns, path) and not is_first:
