@@ -10,7 +10,7 @@ import polars as pl
 
 from deadpan.analytics.english import LEADS, forms
 from deadpan.errors import StreamError
-from deadpan.streaming.selection.watch import Term, parse_term
+from deadpan.streaming.selection.watch import CURLY_QUOTES, Term, parse_term
 from deadpan.streaming.selection.words import PLAIN, UNSPACED, fold
 
 _TEXT = pl.col("text").fill_null("")
@@ -27,7 +27,6 @@ FOLDED = pl.coalesce(_BEYOND_ASCII, _TEXT.str.to_lowercase())
 
 _LETTER = rf"[[\pL\pM\pN_]--{UNSPACED}]"
 _GAP = f"[^{_LETTER}]"
-_CURLY_QUOTES = str.maketrans("“”„", '"""')
 _WRITTEN = re.compile(r'-?"[^"]*"?|[^\s,"]+|,')
 _MOST_TERMS = 20
 
@@ -39,7 +38,7 @@ def matches_search(search: str) -> pl.Expr:
     """
     choices: list[list[pl.Expr]] = [[]]
     languages, excluded = [], []
-    parts = _WRITTEN.findall(search.translate(_CURLY_QUOTES))
+    parts = _WRITTEN.findall(search.translate(CURLY_QUOTES))
     if len(parts) - parts.count(",") > _MOST_TERMS:
         raise StreamError(f"A search has at most {_MOST_TERMS} terms. Put a phrase in quotes.")
     for written in parts:

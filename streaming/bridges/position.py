@@ -1,6 +1,5 @@
 """How far a bridge has got, and the file that remembers it between runs."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -11,6 +10,7 @@ from filelock import FileLock, Timeout
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from deadpan.errors import StreamError
+from deadpan.replacing import replacing
 
 
 class Position(BaseModel):
@@ -31,11 +31,8 @@ def describe_gap(start: datetime, end: datetime) -> str:
 class PositionFile:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.saved: Position | None = None
         try:
-            self.saved = Position.model_validate_json(path.read_bytes())
-        except FileNotFoundError:
-            pass
+            self.saved = Position.model_validate_json(path.read_bytes()) if path.exists() else None
         except ValidationError:
             raise StreamError(
                 f"{path} is not a cursor file that this deadpan reads. "
@@ -47,25 +44,18 @@ class PositionFile:
     def claim(cls, path: Path) -> Iterator["PositionFile"]:
         """Two bridges with one file would each resume from the other's place."""
         path.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(f"{path}.lock")
         try:
-            lock.acquire(blocking=False)
+            lock = FileLock(f"{path}.lock").acquire(blocking=False)
         except Timeout:
             raise StreamError(
                 f"Another bridge is using {path}. Give this one its own --cursor-file."
             ) from None
-        try:
+        with lock:
             yield cls(path)
-        finally:
-            lock.release()
 
     def save(self, position: Position | None) -> None:
         if position is None or position == self.saved:
             return
-        partial = Path(f"{self._path}.partial")
-        with partial.open("w", encoding="utf-8") as file:
-            file.write(position.model_dump_json())
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self._path)
+        with replacing(self._path) as partial:
+            partial.write_text(position.model_dump_json(), encoding="utf-8")
         self.saved = position

@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from deadpan.errors import StreamError
+from deadpan.streaming.hosts import is_loopback
 
-_LOOPBACK = re.compile(r"localhost|::1|127(\.\d+){3}")
 _MAX_FILE_BYTES = 8192
 
 
@@ -34,7 +34,7 @@ class Token:
         if not self.secret:
             return {}
         parts = urlsplit(url)
-        if parts.scheme in ("http", "ws") and not _LOOPBACK.fullmatch(parts.hostname or ""):
+        if parts.scheme in ("http", "ws") and not is_loopback(parts.hostname):
             raise StreamError(f"A token is not sent unencrypted to {parts.hostname}. Use https.")
         return {"Authorization": f"Bearer {self.secret}"}
 

@@ -10,9 +10,9 @@ from typing import Any, Literal
 
 from deadpan.streaming.selection.words import fold
 
+CURLY_QUOTES = str.maketrans("“”„", '"""')
 _EXAMPLE = "airline=@acme,#acmeair,-jobs"
 _TERM = re.compile(r'\s*(-?"[^"]*"|[^",]*?)\s*(?:,|\Z)')
-_CURLY_QUOTES = str.maketrans("“”„", '"""')
 _PREFIXES = {"terms": "", "handles": "@", "hashtags": "#", "exclude": "-", "languages": "lang:"}
 _MAX_TERM_CHARACTERS = 200
 
@@ -91,7 +91,7 @@ def _prefixed(key: str, entries: Any) -> Iterator[str]:
 
 def _split(terms: str) -> list[str]:
     """The terms between commas, with their quotes."""
-    terms = " ".join(terms.translate(_CURLY_QUOTES).split())
+    terms = " ".join(terms.translate(CURLY_QUOTES).split())
     found, position = [], 0
     while position < len(terms):
         match = _TERM.match(terms, position)

@@ -12,13 +12,13 @@ import pyarrow.parquet as pq
 from deadpan.delivery.annotate.text_files import copy_delimited, copy_json_lines
 from deadpan.delivery.annotate.verdicts import ADDED, ByNumber, Score, free_names, judge
 from deadpan.delivery.annotate.workbooks import copy_workbook
-from deadpan.delivery.replacing import replacing
 from deadpan.errors import StreamError
 from deadpan.inputs.archives import Archives
 from deadpan.inputs.archives.record import Record
 from deadpan.inputs.formats.decoding import encoding_of
 from deadpan.inputs.formats.limits import MIB
 from deadpan.inputs.settings import InputSettings
+from deadpan.replacing import replacing
 from deadpan.store.schema import SCHEMA
 
 _FAMILIES = (

@@ -9,8 +9,8 @@ from deadpan.analytics.filters import Filters
 from deadpan.analytics.kinds import IS_COMPLAINT, IS_SARCASTIC
 from deadpan.delivery.export.pseudonyms import pseudonymise
 from deadpan.delivery.export.spreadsheets import MOST_ROWS, write_csv, write_xlsx
-from deadpan.delivery.replacing import replacing
 from deadpan.errors import StreamError
+from deadpan.replacing import replacing
 from deadpan.store.location import Where
 from deadpan.store.schema import HANDED_OFF
 from deadpan.store.view import raw_rows
