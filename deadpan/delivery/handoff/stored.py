@@ -95,9 +95,9 @@ def changed(
     columns = [*_ABOUT, cursor.offered.alias("offered"), cursor.wanted(choice).alias("wanted")]
     earlier = outdated.select(columns).collect(engine="streaming")
     held = earlier.filter("offered").join(_ids(never_sent), on=_ID, how="anti")
-    successors = current.filter(is_among(pl.col("key"), held["key"])).select(columns)
-    successors = (successors if len(held) else successors.clear()).collect(engine="streaming")
-    withdrawals = successors.filter(~pl.any("wanted").over("key")).select(_ID)
+    latest = current.filter(is_among(pl.col("key"), held["key"])).select(columns)
+    successors = (latest if len(held) else latest.clear()).collect(engine="streaming")
+    withdrawals = successors.filter(~pl.col("wanted").any().over("key")).select(_ID)
 
     unwatched = earlier.join(held.join(successors, on="key", how="anti"), on="key", how="semi")
     forgotten = _forgotten(table).select(*_ABOUT, offered=bool(cursor.offers), wanted=True)
