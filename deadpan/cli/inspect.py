@@ -100,14 +100,12 @@ def _show(
 
 
 def _kind(item: Item) -> str:
-
     if isinstance(item, Deletion):
         return "delete" if item.id or not item.author else "account"
     return "post" if isinstance(item, Post) else "rejected"
 
 
 def _json_line(kind: str, item: Item) -> bytes:
-
     row = {"kind": kind} | {name: getattr(item, name, None) for name in _JSON_FIELDS}
     line = orjson.dumps(row, option=orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE)
     if line.isascii() and b"\x7f" not in line:
@@ -116,7 +114,6 @@ def _json_line(kind: str, item: Item) -> bytes:
 
 
 def _example(place: str, item: Item) -> str:
-
     if isinstance(item, Rejected):
         return f"rejected: {place}: {item.error}"
     if isinstance(item, Deletion):

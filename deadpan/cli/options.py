@@ -116,6 +116,7 @@ ModelOut = Annotated[Path, Option(metavar="DIR", help="The model folder to write
 Labels = Annotated[
     Path | None,
     Option(
+        "--labels",
         metavar="PATH",
         help="Posts with a label column, or a results folder with answers from the dashboard.",
     ),

@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from deadpan import Analyzer
-from deadpan.cli.models import evaluating
+from deadpan.cli.models.evaluate import evaluate
 from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.detector import DetectorNetwork
 from deadpan.models.errors import ModelError
@@ -29,7 +29,6 @@ from deadpan.models.training.mixture import balance_picture_words, balance_pictu
 from deadpan.models.training.picture_pools import PicturePools
 from deadpan.models.training.recipes import DEFAULT, PAPER, QUICK
 from deadpan.models.verdicts import Query
-from deadpan.settings import Settings
 
 pytestmark = pytest.mark.slow
 
@@ -183,6 +182,12 @@ def test_a_screen_is_used_only_beside_the_detector_that_taught_it(workshop, tmp_
     assert Checkpoint.open(tmp_path).screen is None
 
 
+def evaluate_detector(data, model, **flags):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DEADPAN_PRECISION", "fp32")
+        evaluate(data, only="detector", model=model, ocr="never", **flags)
+
+
 def test_without_feeds_training_and_evaluation_say_what_they_left_out(workshop, tmp_path, capsys):
     data = shutil.copytree(workshop[0] / "data", tmp_path / "data")
     shutil.rmtree(data / "feeds")
@@ -190,14 +195,12 @@ def test_without_feeds_training_and_evaluation_say_what_they_left_out(workshop, 
     assert "no feeds/" in report.left_out
     assert report.figures["AUC, MMSD2.0 text"] > 0.9
     assert Analyzer(tmp_path / "model").analyze(["love rain"])[0].sentiment is None
-    settings = Settings.of(model=tmp_path / "model", precision="fp32", ocr="never")
-    evaluating.evaluate(data, None, "detector", 20, None, settings, as_json=False)
+    evaluate_detector(data, tmp_path / "model", limit=20)
     assert "Real feeds were left out" in capsys.readouterr().out
 
 
 def test_evaluation_leads_with_real_feeds_beside_the_baselines(workshop, capsys):
-    settings = Settings.of(model=workshop[0] / "model", precision="fp32", ocr="never")
-    evaluating.evaluate(workshop[0] / "data", None, "detector", 30, None, settings, as_json=True)
+    evaluate_detector(workshop[0] / "data", workshop[0] / "model", limit=30, as_json=True)
     figures = json.loads(capsys.readouterr().out)["figures"]
     found = {(f["measure"], f["system"]): f["value"] for f in figures}
     assert figures[0]["section"] == "Real feeds"
@@ -255,10 +258,7 @@ def test_the_paper_preset_trains_on_the_published_layouts_and_is_evaluated(works
 
     [loved] = Analyzer(out).analyze(["love rain mud"], [folder / "data/images/1.webp"], "all")
     assert loved.explanation.startswith("Hate")
-    settings = Settings.of(model=out, precision="fp32", ocr="never")
-    evaluating.evaluate(
-        folder / "data", None, "detector", 30, folder / "a.png", settings, as_json=True
-    )
+    evaluate_detector(folder / "data", out, limit=30, tsne=folder / "a.png", as_json=True)
     found = {(f["measure"], f["system"]): f for f in json.loads(capsys.readouterr().out)["figures"]}
     assert found["F1, MMSD test", "model"]["value"] > 95
     assert found["AUC, MMSD2.0 test text", "TF-IDF"]["low"] > 90

@@ -11,10 +11,12 @@ from deadpan.analytics import feedback
 from deadpan.errors import PictureUnavailable, StreamError
 from deadpan.inputs.archives import Archives
 from deadpan.models import looking
+from deadpan.models.checkpoint import Checkpoint
 from deadpan.models.pixels import PictureError
 from deadpan.models.verdicts import Query
 from deadpan.printable import counted
 from deadpan.records import Attached, Post, Rejected, is_local_path
+from deadpan.settings import Settings
 from deadpan.store.table import ResultTable
 from deadpan.streaming.chunks import local_pictures
 from deadpan.streaming.pictures.fetcher import PictureFetcher
@@ -40,9 +42,10 @@ class _Found:
 
 
 def read(
-    path: Path, look: looking.Looker, settings: PictureSettings, *, labelled: bool
+    path: Path, model: Checkpoint, chosen: Settings, *, labelled: bool
 ) -> tuple[list[Query], list[bool]]:
     """The posts with their pictures decoded, and their labels (all false unless `labelled`)."""
+    look, settings = looking.Looker(model.detector.pictures, chosen.models.ocr), chosen.pictures
     answered = labelled and ResultTable.exists(path)
     found = _sample(_answered(path) if answered else _archived(path, settings, labelled))
     if not found:
@@ -93,11 +96,8 @@ def _answered(results: Path) -> Iterator[_Found]:
         archive = Path(row["source"] or "")
         for name in filter(is_local_path, post.images):
             file = (archive.parent / name).resolve()
-            if (
-                archive.is_file()
-                and file.is_relative_to(archive.parent.resolve())
-                and file.is_file()
-            ):
+            is_beside = archive.is_file() and file.is_relative_to(archive.parent.resolve())
+            if is_beside and file.is_file():
                 pictures[name] = file.read_bytes()
         yield _Found(post, row["label"], pictures)
 

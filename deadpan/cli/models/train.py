@@ -1,13 +1,21 @@
 """`deadpan train`."""
 
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from deadpan import settings
 from deadpan.cli import options
+from deadpan.cli.models import own_posts
+from deadpan.cli.models.progress import meters
 from deadpan.errors import SettingsError
+from deadpan.models.checkpoint import Checkpoint
+from deadpan.models.errors import ModelError
+from deadpan.preparing import need_extra
+from deadpan.printable import counted
+from deadpan.settings import Settings, load
+from deadpan.terminal import say
 
 
 def train(
@@ -47,16 +55,57 @@ def train(
     device: Annotated[str | None, Option(metavar="auto|cpu|cuda")] = None,
     config: options.Config = None,
 ) -> None:
-    from deadpan.cli.models import tuning
-
-    chosen = settings.load(config, device=device, model=start)
+    chosen = load(config, device=device, model=start)
     parts = ["detector", "explainer"]
     if only not in (None, *parts):
         raise SettingsError(f"--only is detector or explainer, not {only}.")
     if data and not labels and not start:
         parts = [only] if only else parts
-        tuning.train(data, out, preset or "default", changes or [], limit, parts, chosen)
+        _train(data, out, preset or "default", changes or [], limit, parts, chosen)
     elif labels and not (data or limit or preset or changes or only):
-        tuning.fine_tune(labels, out, chosen)
+        _fine_tune(labels, out, chosen)
     else:
         raise SettingsError("Give either --data and its options, or --labels [--from].")
+
+
+def _train(
+    data: Path,
+    out: Path,
+    preset: str,
+    changes: Sequence[str],
+    limit: int | None,
+    parts: Collection[str],
+    settings: Settings,
+) -> None:
+    need_extra("Training")
+    from deadpan.models.training.recipes import PRESETS
+
+    if preset not in PRESETS:
+        raise ModelError(f"There is no preset {preset}. There are: {', '.join(PRESETS)}.")
+    recipe = PRESETS[preset].changed(changes)
+    from deadpan.models.training import run
+
+    with meters() as progress:
+        recipe = recipe.limited(limit) if limit else recipe
+        report = run.train(data, out, recipe, settings.models.device, progress, parts)
+    print("On validation posts:")
+    for name, value in report.figures.items():
+        print(f"  {name:<34}{value:.3f}")
+    if report.left_out:
+        print(report.left_out)
+    print(f"Use it with --model {out}. {out / 'work'} is only for resuming, and can be deleted.")
+
+
+def _fine_tune(labelled: Path, out: Path, settings: Settings) -> None:
+    need_extra("Training")
+    start = Checkpoint.open(settings.models.model)
+    posts, labels = own_posts.read(labelled, start, settings, labelled=True)
+    say(f"Read {counted(len(posts), 'labelled post')}, {sum(labels):,} sarcastic.")
+    from deadpan.models.training import fine_tuning
+
+    with meters() as progress:
+        figures = fine_tuning.fine_tune(start, posts, labels, out, settings.models.device, progress)
+    print(f"{'On the fifth that was held out':<36}before  after")
+    for name, (before, after) in figures.items():
+        print(f"  {name:<34}{before:6.3f}  {after:5.3f}")
+    print(f"Use it with --model {out}.")
