@@ -78,11 +78,6 @@ class ResultTable(TableReader):
             cls(folder)
         files.probe()
 
-    def probe(self) -> None:
-        """Raise unless the table can be read and written. It leaves nothing."""
-        self.refresh()
-        self.files.probe()
-
     def refresh(self) -> None:
         super().refresh()
         self._settle_doubts()

@@ -146,7 +146,7 @@ def test_a_full_disk_is_named_and_gains_no_file(tmp_path, monkeypatch, writes_th
         with pytest.raises(StoreUnavailable, match="No space left"):
             table.commit(spans)
         with pytest.raises(StoreUnavailable, match="No space left"):
-            table.probe()
+            ResultTable.probe_location(tmp_path)
     assert files_in(tmp_path) == before
     assert table.commit(spans) == set()
     assert keys(tmp_path) == [0, 1, 9]
