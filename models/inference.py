@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import cast
 
 import numpy as np
 
@@ -59,60 +60,85 @@ class Judge:
         self._read = Reader(checkpoint.judge(stage))
         self._engine = engines.detector_engine(checkpoint, stage, settings)
 
-    def __call__(self, texts: Sequence[str], regions: Sequence[Regions | None]) -> list[Finding]:
-        readings = [*map(self._read, texts)]
+    def __call__(
+        self, queries: Sequence[Query], regions: Sequence[Regions | None] | None = None
+    ) -> list[Finding]:
+        readings = [self._read(query.text, query.picture_words) for query in queries]
         tokens = [passage.tokens for reading in readings for passage in reading.passages]
-        shown = [own for own, r in zip(regions, readings, strict=True) for _ in r.passages]
+        beside = zip(regions or [None] * len(queries), readings, strict=True)
+        shown = [own for own, reading in beside for _ in reading.passages]
         outputs = iter(self._engine(tokens, shown).tolist() if tokens else ())
         return [Finding.of(r, [*islice(outputs, len(r.passages))]) for r in readings]
 
 
 class Detector:
+    """Judges the words first, and looks at a post's pictures if they could change the answer."""
+
     def __init__(self, checkpoint: Checkpoint, settings: ModelSettings) -> None:
         self._rules = Rules(checkpoint.detector.calibration, checkpoint.id, settings.threshold)
         self._screening = checkpoint.screen if settings.shortcuts else None
         self._screen = self._screening and Judge(checkpoint, "screen", settings)
         self._judge = Judge(checkpoint, "detector", settings)
-        self._wants_every_picture = settings.ocr == "always" or not settings.shortcuts
+        # Only a model that reads intent can tell the praise that a picture would turn.
+        self._looks_at_all = not (settings.shortcuts and checkpoint.detector.intent)
+        self._fetches_all = self._looks_at_all or settings.ocr == "always"
         self.pictures = PictureTokens(checkpoint, "detector", settings)
         self._shares_pictures = checkpoint.shares_pictures
         self._memo: Memo[Finding] = Memo(settings.cache_posts)
 
     def __call__(self, queries: Sequence[Query]) -> list[Detection]:
-        at_once = [*map(self._rules.at_a_glance, queries)]
-        rest = [query for query, answer in zip(queries, at_once, strict=True) if not answer]
-        regions = self.pictures([query.pictures for query in rest])
-        findings = self._memo.through(
-            [*map(_finding_key, rest)],
-            lambda new: self._find([rest[i] for i in new], [regions[i] for i in new]),
-        )
-        judged = map(self._detection, rest, findings, regions)
-        return [answer or next(judged) for answer in at_once]
+        answers = [*map(self._at_a_glance, queries)]
+        for step in self._on_words, self._on_pictures:
+            left = [index for index, answer in enumerate(answers) if not answer]
+            for index, answer in zip(left, step([queries[i] for i in left]), strict=True):
+                answers[index] = answer
+        return cast(list[Detection], answers)
 
-    def _find(self, queries: list[Query], regions: list[Regions | None]) -> list[Finding]:
-        found = self._screened(queries)
-        rest = [index for index in range(len(queries)) if index not in found]
-        judged = self._judge([queries[i].words for i in rest], [regions[i] for i in rest])
-        found |= zip(rest, judged, strict=True)
-        return [found[index] for index in range(len(queries))]
+    def _at_a_glance(self, query: Query) -> Detection | None:
+        answer = self._rules.at_a_glance(query)
+        return answer or (ASK_WITH_PICTURES if query.unseen and self._fetches_all else None)
+
+    def _on_words(self, queries: list[Query]) -> list[Detection | None]:
+        """None where the pictures in hand must be looked at."""
+        worded = [query for query in queries if not (query.pictures and self._looks_at_all)]
+        keys = [*map(_words_key, worded)]
+        findings = iter(self._memo.through(keys, lambda new: self._find([worded[i] for i in new])))
+
+        def answer(query: Query) -> Detection | None:
+            if query.pictures and self._looks_at_all:
+                return None
+            finding = next(findings)
+            if query.pictured and self._rules.needs_pictures(query, finding):
+                return ASK_WITH_PICTURES if query.unseen else None
+            return self._rules.judge(query, finding, None)
+
+        return [*map(answer, queries)]
+
+    def _on_pictures(self, queries: list[Query]) -> list[Detection]:
+        regions = self.pictures([query.pictures for query in queries])
+        findings = self._memo.through(
+            [fingerprint([_words_key(query), *query.pictures]) for query in queries],
+            lambda new: self._judge([queries[i] for i in new], [regions[i] for i in new]),
+        )
+        return [*map(self._detection, queries, findings, regions)]
+
+    def _find(self, queries: list[Query]) -> list[Finding]:
+        settled = self._screened(queries)
+        judged = iter(self._judge([q for index, q in enumerate(queries) if index not in settled]))
+        return [settled.get(index) or next(judged) for index in range(len(queries))]
 
     def _screened(self, queries: list[Query]) -> dict[int, Finding]:
-        """What the first stage settles, by index. It reads no pictures."""
+        """What the first stage settles, by index. It would miss the praise in many captions."""
         if not (self._screen and self._screening):
             return {}
-        worded = [index for index, query in enumerate(queries) if not query.pictures]
-        findings = self._screen([queries[i].words for i in worded], [None] * len(worded))
+        bare = {index: query for index, query in enumerate(queries) if not query.pictured}
         return {
             index: finding
-            for index, finding in zip(worded, findings, strict=True)
+            for index, finding in zip(bare, self._screen([*bare.values()]), strict=True)
             if self._rules.screened(queries[index], finding, self._screening)
         }
 
     def _detection(self, query: Query, finding: Finding, regions: Regions | None) -> Detection:
-        if query.unseen and (
-            self._wants_every_picture or self._rules.needs_pictures(query, finding)
-        ):
-            return ASK_WITH_PICTURES
         found = self._rules.judge(query, finding, regions)
         if found.to_explain and not self._shares_pictures:
             own = replace(found.to_explain, regions=None, pictures=query.pictures)
@@ -137,8 +163,9 @@ class Explainer:
         return [*map(Explanation, written)]
 
 
-def _finding_key(query: Query) -> bytes:
-    return fingerprint([*_content(query.words), str(has_marker(query.text)), *query.pictures])
+def _words_key(query: Query) -> bytes:
+    screenable = not (query.pictured or has_marker(query.text))
+    return fingerprint([*_content(query.text), query.picture_words or "", str(screenable)])
 
 
 def _explanation_key(query: ExplainerQuery) -> bytes:

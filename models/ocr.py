@@ -10,9 +10,10 @@ from PIL import Image
 from deadpan.models import language
 
 SIDE = 640
-"""Pictures are read at up to this many pixels on the long side."""
+"""Pictures are read at about this many pixels on the long side."""
 
-_FINDING_SIDE = 320  # Finding the lines costs by the pixel, and needs less detail.
+# Finding the lines costs by the pixel, and needs less detail.
+_FINDING_SIDE, _LARGE_FINDING_SIDE = 320, 224
 _MOST_LINES = 10
 _MOST_WORDS = 40
 _SURE = 0.8
@@ -36,21 +37,23 @@ class WordReader:
         from rapidocr.utils.process_img import get_rotate_crop_image
 
         engine = self._load()
-        sharp = _bgr(image, SIDE)
-        small = _bgr(image, _FINDING_SIDE)
+        small = _bgr(image, _LARGE_FINDING_SIDE if large_only else _FINDING_SIDE)
         boxes = getattr(engine(small), "boxes", None)
         if boxes is None or not len(boxes):
             return ""
-        boxes = boxes * np.divide(sharp.shape[1::-1], small.shape[1::-1]).astype(np.float32)
+        boxes = boxes / np.float32(small.shape[1::-1])
         # A meme's caption and a screenshot's message are its largest print.
-        areas = np.ptp(boxes[..., 0], axis=1) * np.ptp(boxes[..., 1], axis=1)
+        heights = np.ptp(boxes[..., 1], axis=1)
+        areas = np.ptp(boxes[..., 0], axis=1) * heights
         if large_only:
-            tall = np.ptp(boxes[..., 1], axis=1) >= _LARGE_LINE * len(sharp)
-            boxes, areas = boxes[tall], areas[tall]
-            if areas.sum() < _LARGE_PRINT * sharp[..., 0].size:
+            boxes, areas = boxes[heights >= _LARGE_LINE], areas[heights >= _LARGE_LINE]
+            if areas.sum() < _LARGE_PRINT:
                 return ""
+        sharp = np.asarray(image.reduce(max(1, max(image.size) // SIDE)))
+        boxes *= np.float32(sharp.shape[1::-1])
         largest = np.sort(np.argsort(-areas)[:_MOST_LINES])
-        read = engine.recognize_txt([get_rotate_crop_image(sharp, box) for box in boxes[largest]])
+        crops = [get_rotate_crop_image(sharp, box)[..., ::-1] for box in boxes[largest]]
+        read = engine.recognize_txt(crops)
         lines = [text for text, score in zip(read.txts, read.scores, strict=True) if score >= _SURE]
         lines = [line for line in lines if any(map(str.isalnum, line))]  # Dots read as bullets.
         if not self._watermarks:
@@ -73,6 +76,7 @@ class WordReader:
                         "Det.limit_type": "min",
                         "Det.limit_side_len": 1,  # Never enlarge.
                         "Rec.rec_batch_num": 1,  # A batch is padded to its longest line.
+                        "Rec.rec_img_shape": [3, 48, 16],  # And a line to this width.
                     }
                 )
         return self._engine
@@ -81,4 +85,4 @@ class WordReader:
 def _bgr(image: Image.Image, side: int) -> Any:
     shrink = min(1.0, side / max(image.size))
     size = [max(32, round(length * shrink)) for length in image.size]
-    return np.ascontiguousarray(np.asarray(image.resize(size))[..., ::-1])
+    return np.asarray(image.resize(size, Image.Resampling.BILINEAR, reducing_gap=1))[..., ::-1]

@@ -10,7 +10,7 @@ import emoji
 
 from deadpan.models import backbones
 from deadpan.models.config import JudgeConfig
-from deadpan.models.text import HANDLE, for_detector, spelt_out, tidy, too_long
+from deadpan.models.text import HANDLE, for_detector, spelt_out, tidy, too_long, with_picture_words
 
 Span = tuple[int, int]
 
@@ -48,7 +48,15 @@ class Reader:
         if config.normaliser > 1:
             self._tokenizer.no_truncation()
 
-    def __call__(self, post: str) -> Reading:
+    def __call__(self, post: str, picture_words: str | None = None) -> Reading:
+        """A caption is also read alone, since a sign's or a headline's words would drown it."""
+        together = self._read(with_picture_words(post, picture_words))
+        if not picture_words or self._normaliser == 1 or not tidy(post):
+            return together
+        alone = [one for one in self._read(post).passages if one not in together.passages]
+        return Reading(alone + together.passages, together.whole)
+
+    def _read(self, post: str) -> Reading:
         if self._normaliser == 1:
             start = self._tokenizer.encode(text := for_detector(post))
             whole = not start.overflowing and not too_long(post)

@@ -11,12 +11,19 @@ from deadpan.models import language
 from deadpan.models.config import SENTIMENTS, Calibration, ScreenConfig
 from deadpan.models.passages import Passage, Reading
 from deadpan.models.pixels import Pixels, Regions
-from deadpan.models.text import HANDLE, has_marker, leans_on_picture, too_long, with_picture_words
+from deadpan.models.text import (
+    HANDLE,
+    has_marker,
+    leans_on_picture,
+    tidy,
+    too_long,
+    with_picture_words,
+)
 from deadpan.records import PICTURE_NOT_NEEDED, Result, Sentiment, Status
 
 Explain = Literal["sarcastic", "all", "none"]
 
-_FAR_BELOW, _NO_PRAISE = 0.1, 0.1
+_FAR_BELOW, _NO_PRAISE = 0.3, 0.3  # Under both, even an awful picture all but never flags a post.
 _SURE_PRAISE = 0.8  # The sarcasm that a screen misses looks to it like doubtful praise.
 _EXCLAMATION = re.compile(r"\b(?:oh|ah|wow|gee|yay|yeah|yes|well|sure|thanks|lol)\b", re.I)
 _WORD = re.compile(r"[^\s,!?:;()\"]+")
@@ -36,6 +43,10 @@ class Query:
     def words(self) -> str:
         """All that the models read."""
         return with_picture_words(self.text, self.picture_words)
+
+    @property
+    def pictured(self) -> bool:
+        return self.unseen or bool(self.pictures)
 
 
 @dataclass(frozen=True)
@@ -157,7 +168,12 @@ class Rules:
 
     def needs_pictures(self, query: Query, on_words: Finding) -> bool:
         """A picture turns praise to sarcasm, tips a close call, and informs an explanation."""
-        return on_words.praise >= _NO_PRAISE or not self._plain(query, on_words, _FAR_BELOW)
+        return (
+            query.explain == "all"
+            or not tidy(query.words)
+            or on_words.praise >= _NO_PRAISE
+            or not self._plain(query, on_words, _FAR_BELOW)
+        )
 
     def judge(self, query: Query, finding: Finding, regions: Regions | None) -> Detection:
         fitted, threshold = self.calibration, self._cut

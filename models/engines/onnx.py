@@ -1,8 +1,8 @@
 """The CPU engine: ONNX Runtime, in 8 bits.
 
-Posts run together only when their lengths are equal. No work goes into padding, and a score is
-the same in any batch, which rounding to 8 bits would otherwise upset. Batches are small, so
-each runs on one thread and several run at once.
+A post's padding depends on its own length alone, and posts run together only at equal lengths. So
+a score is the same in any batch, which rounding to 8 bits would otherwise upset. Batches are
+small, so each runs on one thread and several run at once.
 """
 
 from collections import defaultdict
@@ -27,6 +27,7 @@ Array = NDArray[Any]
 
 _TOKENS_AT_ONCE = 256  # More would only spill out of the processor's cache.
 _PICTURES_AT_ONCE = 3
+_TOKEN_STEP = 4  # Each batch reads all the weights, which costs more than this much padding.
 
 
 class _Graph:
@@ -46,28 +47,33 @@ class _Graph:
 
 
 class _PostGraph:
-    """A graph that reads tokens and regions."""
+    """A graph that reads tokens, padded to a multiple of `step`, and regions."""
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, step: int) -> None:
         self._graph, self._no_picture = _Graph(file), np.load(file.with_name("no_picture.npy"))
+        self._step = step
 
     def __call__(self, texts: list[Tokens], pictures: list[Regions | None]) -> list[Array]:
-        tokens = np.array(texts, np.int64)
+        mask = np.arange(self._padded(texts[0])) < np.array([[len(text)] for text in texts])
+        tokens = np.zeros(mask.shape, np.int64)
+        tokens[mask] = np.concatenate(texts)
         shown = [self._no_picture if regions is None else regions for regions in pictures]
         regions = np.array(shown, np.float32)
-        return self._graph(
-            tokens, np.ones(tokens.shape, bool), regions, np.ones(regions.shape[:2], bool)
-        )
+        return self._graph(tokens, mask, regions, np.ones(regions.shape[:2], bool))
 
+    def batches(
+        self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]
+    ) -> Iterator[list[int]]:
+        """Indices of posts with equal numbers of tokens and of regions, longest first."""
+        groups = defaultdict(list)
+        for index, (text, regions) in enumerate(zip(texts, pictures, strict=True)):
+            groups[self._padded(text), 0 if regions is None else len(regions)].append(index)
+        for (length, _), members in sorted(groups.items(), reverse=True):
+            count = min(len(members), -(-len(members) * length // _TOKENS_AT_ONCE))
+            yield from (members[first::count] for first in range(count))
 
-def _alike(texts: Sequence[Tokens], pictures: Sequence[Regions | None]) -> Iterator[list[int]]:
-    """Indices of posts with equal numbers of tokens and of regions, longest first."""
-    groups = defaultdict(list)
-    for index, (text, regions) in enumerate(zip(texts, pictures, strict=True)):
-        groups[len(text), 0 if regions is None else len(regions)].append(index)
-    for (length, _), members in sorted(groups.items(), reverse=True):
-        size = max(1, _TOKENS_AT_ONCE // length)
-        yield from (members[start : start + size] for start in range(0, len(members), size))
+    def _padded(self, text: Tokens) -> int:
+        return -(-len(text) // self._step) * self._step
 
 
 class OnnxPictures:
@@ -87,7 +93,7 @@ class OnnxPictures:
 
 class OnnxDetector:
     def __init__(self, checkpoint: Checkpoint, stage: Stage, threads: int) -> None:
-        self._graph = _PostGraph(exported.locate(checkpoint, stage) / "detector.onnx")
+        self._graph = _PostGraph(exported.locate(checkpoint, stage) / "detector.onnx", _TOKEN_STEP)
         self._pool = ThreadPoolExecutor(threads, "detector")
 
     def __call__(
@@ -96,7 +102,7 @@ class OnnxDetector:
         def judge(group: list[int]) -> Array:
             return self._graph([texts[i] for i in group], [pictures[i] for i in group])[0]
 
-        groups = list(_alike(texts, pictures))
+        groups = list(self._graph.batches(texts, pictures))
         return np.concatenate([*self._pool.map(judge, groups)])[np.argsort(np.concatenate(groups))]
 
 
@@ -105,7 +111,8 @@ class OnnxExplainer:
 
     def __init__(self, checkpoint: Checkpoint, threads: int) -> None:
         folder, self.workers = exported.locate(checkpoint, "explainer"), threads
-        self._memory, self._step = _PostGraph(folder / "memory.onnx"), _Graph(folder / "step.onnx")
+        self._memory = _PostGraph(folder / "memory.onnx", step=1)
+        self._step = _Graph(folder / "step.onnx")
 
     def __call__(
         self, texts: Sequence[Tokens], pictures: Sequence[Regions | None], words: Indices
@@ -113,7 +120,7 @@ class OnnxExplainer:
         lengths = 2 * np.array([len(text) for text in texts])
         mask = np.arange(lengths.max()) < lengths[:, None]
         memory: list[Array] = []
-        for group in _alike(texts, pictures):
+        for group in self._memory.batches(texts, pictures):
             parts = self._memory([texts[i] for i in group], [pictures[i] for i in group])
             _, heads, length, width = parts[0].shape
             shape = len(texts), heads, lengths.max(), width

@@ -18,6 +18,7 @@ from deadpan.models.settings import ModelSettings
 from deadpan.models.training.corpus import Labelled, sample
 from deadpan.models.training.feeds import FeedPost, Feeds
 from deadpan.models.training.material import Material
+from deadpan.models.verdicts import Query
 
 Logits = NDArray[np.float64]
 
@@ -43,8 +44,7 @@ def on_feeds(
     def logits(posts: list[FeedPost]) -> Logits:
         findings = []
         for start in range(0, len(posts), _POSTS_AT_ONCE):
-            texts = [post.text for post in posts[start : start + _POSTS_AT_ONCE]]
-            findings += judge(texts, [None] * len(texts))
+            findings += judge([Query(post.text) for post in posts[start : start + _POSTS_AT_ONCE]])
             progress(Step("calibrating", len(findings), len(posts)))
         return np.array([finding.logit for finding in findings])
 

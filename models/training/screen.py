@@ -16,12 +16,20 @@ from deadpan.models.detector import DetectorNetwork
 from deadpan.models.inference import Judge
 from deadpan.models.progress import Progress, Step
 from deadpan.models.settings import ModelSettings
-from deadpan.models.training.corpus import Corpus, invented_ordinary, invented_pairs, sample
+from deadpan.models.text import with_picture_words
+from deadpan.models.training.corpus import (
+    Corpus,
+    invented,
+    invented_ordinary,
+    invented_pairs,
+    sample,
+)
 from deadpan.models.training.detector import Example, fit_detector
 from deadpan.models.training.feeds import Feeds, invented_customers
 from deadpan.models.training.fit import make_trainable
 from deadpan.models.training.material import Material
 from deadpan.models.training.recipes import Distilling
+from deadpan.models.verdicts import Query
 
 _POSTS_AT_ONCE = 1024
 
@@ -61,15 +69,20 @@ def _texts(corpus: Corpus, recipe: Distilling) -> list[str]:
     labelled = sample([post for post in feeds.posts("train") if not post.round], None)
     labelled.sort(key=lambda post: post.feed != "airline" and post.sarcasm == "no")
     unlabelled = (p for p in sample(feeds.unlabelled.values(), None) if p.text not in validation)
-    research = corpus.without_test_texts(corpus.mmsd2("train") + corpus.mvsa("train"))
-    invented = [post.text for post in invented_customers()]
-    invented += [post.text for post in invented_pairs()]
-    invented += [post.text for post in invented_ordinary()]
+    research = corpus.mmsd2("train") + corpus.mvsa("train") + corpus.everyday("train")
+    research = sample(corpus.without_test_texts(research), recipe.research_posts)
+    written = [post.text for post in invented_customers()]
+    written += [post.text for post in invented_pairs()]
+    written += [post.text for post in invented_ordinary()]
+    written += [text for line in invented("captions.txt") for text in line.split(" | ")]
     return [
         *(post.text for post in labelled[: recipe.feed_posts]),
         *(post.text for post in islice(unlabelled, recipe.unlabelled_posts)),
-        *(post.text for post in sample(research, recipe.research_posts)),
-        *sample(invented, recipe.invented_posts),
+        *(
+            with_picture_words(post.text, post.picture_words if number % 3 == 0 else None)
+            for number, post in enumerate(research)
+        ),
+        *sample(written, recipe.invented_posts),
     ]
 
 
@@ -82,7 +95,7 @@ def _answers(
     judge = Judge(teacher, "detector", ModelSettings.on(material.device.type))
     for start in range(len(answers), len(texts), _POSTS_AT_ONCE):
         some = texts[start : start + _POSTS_AT_ONCE]
-        answers += [[found.logit, *found.chances] for found in judge(some, [None] * len(some))]
+        answers += [[found.logit, *found.chances] for found in judge([*map(Query, some)])]
         np.save(partial := file.with_stem("partial"), answers)
         partial.replace(file)
         progress(Step("asking the detector", len(answers), len(texts)))
