@@ -11,8 +11,10 @@ import argparse
 import io
 import multiprocessing
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -93,13 +95,15 @@ def tuned_seconds(posts: Sequence[Post], settings: ModelSettings) -> tuple[dict[
     checkpoint = Checkpoint.open(settings.model)
     look = looking.Looker(checkpoint.detector.pictures, settings.ocr)
     detect, explain = Detector(checkpoint, settings), Explainer(checkpoint, settings)
-    seconds: dict[str, float] = {}
+    seconds: Counter[str] = Counter()
 
     def timed(stage: str, job: Callable[..., Any], items: Sequence[Any]) -> Any:
         started = time.perf_counter()
         result = job(items)
-        seconds[stage] = seconds.get(stage, 0) + time.perf_counter() - started
+        seconds[stage] += time.perf_counter() - started
         return result
+
+    detect.pictures = partial(timed, "picture encoder", detect.pictures)
 
     def answer(lot: Sequence[Post]) -> int:
         worded = [Query(post.text, lang="en", unseen=bool(post.picture)) for post in lot]
@@ -107,7 +111,6 @@ def tuned_seconds(posts: Sequence[Post], settings: ModelSettings) -> tuple[dict[
         asked = [post for post, one in zip(lot, found, strict=True) if one == ASK_WITH_PICTURES]
         with ThreadPoolExecutor(settings.cores) as pool:
             queries = timed("decoding and OCR", lambda p: [*pool.map(_query(look), p)], asked)
-        timed("picture encoder", detect.pictures, [query.pictures for query in queries])
         found += timed("detector", detect, queries)
         flagged = [one.to_explain for one in found if one.to_explain]
         return len(timed("explainer", explain, flagged))
@@ -119,13 +122,13 @@ def tuned_seconds(posts: Sequence[Post], settings: ModelSettings) -> tuple[dict[
     seconds.clear()
     measured = posts[:-spare]
     explained = sum(answer(measured[at : at + _LOT]) for at in range(0, len(measured), _LOT))
+    seconds["detector"] -= seconds["picture encoder"]
     return {stage: spent / len(measured) for stage, spent in seconds.items()}, explained
 
 
 def report(posts: Sequence[Post], device: str) -> tuple[float, float]:
     """Prints both ways, and returns their posts a second."""
-    # The cache only hands a lot's picture tokens from their own stage to the detector's.
-    settings = ModelSettings.model_validate({"device": device, "cache_posts": 10 * _LOT})
+    settings = ModelSettings.model_validate({"device": device})
     device, precision = engines.choose(settings)
     plain = apart(plain_rate, posts[:PLAIN_POSTS], device)
     print(f"1. The plain way, on {device}: {plain:,.1f} posts/s", flush=True)

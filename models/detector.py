@@ -17,6 +17,7 @@ from deadpan.models.pixels import Regions
 from deadpan.models.pretrained import in_similar_batches, load_backbone, pad
 
 _BATCH = 32
+_AWFUL = -2.5  # In standard deviations of tone.
 
 
 class Intent(nn.Module):
@@ -48,6 +49,7 @@ class Tone(nn.Module):
 
 
 class DetectorOutput(NamedTuple):
+    words: Tensor
     amif: AmifOutput
     sentiment: Tensor | None = None
     """Logits for negative, neutral and positive."""
@@ -74,12 +76,19 @@ class DetectorNetwork(nn.Module):
         words = self.backbone(tokens, attention_mask=mask[:, None, None]).last_hidden_state.float()
         output = self.amif(words, mask, self.seen(regions.float()), region_mask)
         if not self.intent:
-            return DetectorOutput(output)
-        return DetectorOutput(output, *self.intent(words, mask, output.fused))
+            return DetectorOutput(words, output)
+        return DetectorOutput(words, output, *self.intent(words, mask, output.fused))
 
     def seen(self, regions: Tensor) -> Tensor:
         normal = F.layer_norm(regions, [self.config.pictures.width])
         return normal + self.tone(regions) if self.tone else normal
+
+    def at_worst(self, words: Tensor, mask: Tensor) -> Tensor:
+        """The logit beside a picture that is awful and nothing else. Without a tone, no limit."""
+        if not self.tone:
+            return torch.full_like(words[:, 0, 0], torch.inf)
+        awful = (_AWFUL * self.tone.mark).expand(words.shape[0], 1, -1)
+        return self.amif(words, mask, awful, mask[:, :1]).logit
 
     def tokenise(self, texts: Sequence[str]) -> list[list[int]]:
         return [self.deciding_passage(text).tokens for text in texts]

@@ -79,8 +79,7 @@ class Detector:
         self._screening = checkpoint.screen if settings.shortcuts else None
         self._screen = self._screening and Judge(checkpoint, "screen", settings)
         self._judge = Judge(checkpoint, "detector", settings)
-        # Only a model that reads intent can tell the praise that a picture would turn.
-        self._looks_at_all = not (settings.shortcuts and checkpoint.detector.intent)
+        self._looks_at_all = not settings.shortcuts
         self._fetches_all = self._looks_at_all or settings.ocr == "always"
         self.pictures = PictureTokens(checkpoint, "detector", settings)
         self._shares_pictures = checkpoint.shares_pictures
@@ -128,7 +127,7 @@ class Detector:
         return [settled.get(index) or next(judged) for index in range(len(queries))]
 
     def _screened(self, queries: list[Query]) -> dict[int, Finding]:
-        """What the first stage settles, by index. It would miss the praise in many captions."""
+        """What the first stage settles, by index. It cannot tell what a picture might do."""
         if not (self._screen and self._screening):
             return {}
         bare = {index: query for index, query in enumerate(queries) if not query.pictured}

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from deadpan.models import backbones
 from deadpan.models.config import PictureConfig
@@ -66,15 +65,15 @@ class _Siglip(nn.Module):
         """SigLIP's head for each area, which then has a meaning in the space shared with text."""
         head = self.tower.head
         attention = head.attention
-        # Made from the patches, or the export would fix the size of the batch.
-        probes = 0 * patches[:, : areas.shape[0]] + head.probe
-        projections = attention.in_proj_weight.chunk(3), attention.in_proj_bias.chunk(3)
-        q, k, v = (
-            F.linear(x, weight, bias).unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
-            for x, weight, bias in zip((probes, patches, patches), *projections, strict=True)
-        )
-        seen = F.scaled_dot_product_attention(q, k, v, attn_mask=areas)
-        x = attention.out_proj(seen.transpose(1, 2).reshape_as(probes))
+        heads = attention.num_heads, -1
+        query, key, value = (w.unflatten(0, heads) for w in attention.in_proj_weight.chunk(3))
+        query_bias, _, value_bias = attention.in_proj_bias.chunk(3)
+        # With one fixed query, no patch needs a key or a value of its own.
+        probe = query @ head.probe[0, 0] + query_bias.unflatten(0, heads)
+        wanted = (probe[:, None] @ key)[:, 0] * probe.shape[1] ** -0.5
+        scores = (patches @ wanted.T).transpose(1, 2)[:, :, None].masked_fill(~areas, -torch.inf)
+        seen = scores.softmax(-1) @ patches[:, None] @ value.transpose(1, 2)
+        x = attention.out_proj(seen.transpose(1, 2).flatten(2) + value_bias)
         return x + head.mlp(head.layernorm(x))
 
 

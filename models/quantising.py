@@ -40,12 +40,12 @@ def round_weight(weight: Tensor) -> tuple[Tensor, Tensor]:
     return (weight / scale[:, None]).round().to(torch.int8), scale
 
 
-def quantise(weight: Tensor, bias: Tensor | None, inputs: Inputs) -> Quantised:
+def quantise(weight: Tensor, bias: Tensor | None, inputs: Inputs, against: Tensor) -> Quantised:
     """Transformers have a few huge channels. The largest stay in floats (as in LLM.int8), and the
-    rest are evened out against the weights (as in SmoothQuant)."""
+    rest are evened out `against` weights (as in SmoothQuant)."""
     outliers = inputs.largest.topk(min(_OUTLIERS, len(inputs.largest) // 4)).indices
     sizes = inputs.largest.clamp_min(inputs.largest.median()).clamp_min(1e-4)
-    smoothing = (weight.abs().amax(0).clamp_min(1e-3) / sizes).sqrt()
+    smoothing = (against.abs().amax(0).clamp_min(1e-3) / sizes).sqrt()
     whole, scale = round_weight((weight / smoothing).index_fill(1, outliers, 0))
     smoothing[outliers] = 0
     # Rounding would otherwise shift each output by a constant.

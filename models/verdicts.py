@@ -23,7 +23,7 @@ from deadpan.records import PICTURE_NOT_NEEDED, Result, Sentiment, Status
 
 Explain = Literal["sarcastic", "all", "none"]
 
-_FAR_BELOW, _NO_PRAISE = 0.3, 0.3  # Under both, even an awful picture all but never flags a post.
+_WITHIN_REACH = 0.5  # Of the threshold. Real pictures can do more than the imagined one.
 _SURE_PRAISE = 0.8  # The sarcasm that a screen misses looks to it like doubtful praise.
 _EXCLAMATION = re.compile(r"\b(?:oh|ah|wow|gee|yay|yeah|yes|well|sure|thanks|lol)\b", re.I)
 _WORD = re.compile(r"[^\s,!?:;()\"]+")
@@ -87,8 +87,8 @@ class Finding:
     target: str | None = None
     passage: str | None = None
     whole: bool = True
-    praise: float = 1
-    """The chance that it is meant positively, where the model can tell."""
+    worst: float = math.inf
+    """The logit beside an awful picture."""
     chances: Sequence[float] = ()
     """Of each sentiment."""
 
@@ -97,15 +97,15 @@ class Finding:
         """A post is as sarcastic as its most sarcastic passage, and feels as they all do."""
         passage, top = max(zip(reading.passages, outputs, strict=True), key=lambda p: p[1][0])
         part = passage.text if len(reading.passages) > 1 else None
-        found = cls(top[0], top[1:4], passage=part, whole=reading.whole)
-        if len(top) == 4:
+        worst = max(output[1] for output in outputs)
+        found = cls(top[0], top[2:5], passage=part, whole=reading.whole, worst=worst)
+        if len(top) == 5:
             return found
-        chances = [sum(output[4 + n] for output in outputs) for n in range(len(SENTIMENTS))]
+        chances = [sum(output[5 + n] for output in outputs) for n in range(len(SENTIMENTS))]
         return replace(
             found,
             sentiment=SENTIMENTS[chances.index(max(chances))],
-            target=_target(passage, int(top[7]), int(top[8])),
-            praise=max(output[6] for output in outputs),
+            target=_target(passage, int(top[8]), int(top[9])),
             chances=[chance / len(outputs) for chance in chances],
         )
 
@@ -164,16 +164,13 @@ class Rules:
     def screened(self, query: Query, finding: Finding, screen: ScreenConfig) -> bool:
         """Whether the screen's finding may stand, without the detector's."""
         sure = max(screen.sure, _SURE_PRAISE) if finding.sentiment == "positive" else screen.sure
-        return self._plain(query, finding, screen.far_below) and max(finding.chances) >= sure
+        return self._plain(query, finding.logit, screen.far_below) and max(finding.chances) >= sure
 
     def needs_pictures(self, query: Query, on_words: Finding) -> bool:
         """A picture turns praise to sarcasm, tips a close call, and informs an explanation."""
-        return (
-            query.explain == "all"
-            or not tidy(query.words)
-            or on_words.praise >= _NO_PRAISE
-            or not self._plain(query, on_words, _FAR_BELOW)
-        )
+        highest = max(on_words.logit, on_words.worst - self.calibration.picture_shift)
+        wordless = not tidy(query.words)
+        return query.explain == "all" or wordless or not self._plain(query, highest, _WITHIN_REACH)
 
     def judge(self, query: Query, finding: Finding, regions: Regions | None) -> Detection:
         fitted, threshold = self.calibration, self._cut
@@ -210,9 +207,9 @@ class Rules:
         )
         return Detection(result, to_explain if explain else None)
 
-    def _plain(self, query: Query, finding: Finding, far_below: float) -> bool:
+    def _plain(self, query: Query, logit: float, far_below: float) -> bool:
         lowest_cut = min(self._cut, self.calibration.threshold)
-        return self._score(finding.logit) < far_below * lowest_cut and not has_marker(query.text)
+        return self._score(logit) < far_below * lowest_cut and not has_marker(query.text)
 
     @property
     def _cut(self) -> float:

@@ -56,7 +56,8 @@ class Int8Linear(nn.Module):
         zero = (-low / step).round()
         y = _WholeProduct.apply(smooth, step, zero.to(torch.uint8), self.whole, self.scale)
         column = step[:, None]
-        extra = [(zero * step)[:, None], column / column, rows.index_select(1, self.outliers)]
+        exact = rows.gather(1, self.outliers.expand(rows.shape[0], -1))  # Faster than selecting.
+        extra = [(zero * step)[:, None], column / column, exact]
         y = torch.addmm(y * column, torch.cat(extra, 1), self.floats)
         return y if x.ndim == 2 else y.view(*x.shape[:-2], -1, self.outputs)
 
@@ -82,8 +83,12 @@ def shrink(network: nn.Module, sample: Callable[[], object]) -> None:
     ]
     seen = observe(large, sample)
     for parent in list(network.modules()):
+        siblings = [layer for layer in parent.children() if layer in seen]
         for name, layer in list(parent.named_children()):
             if isinstance(layer, nn.Linear) and layer in seen:
-                setattr(parent, name, Int8Linear(quantise(layer.weight, layer.bias, seen[layer])))
+                # Queries, keys and values then round their input alike, which is done only once.
+                alike = [s.weight for s in siblings if seen[s].mean.equal(seen[layer].mean)]
+                parts = quantise(layer.weight, layer.bias, seen[layer], torch.cat(alike))
+                setattr(parent, name, Int8Linear(parts))
             elif isinstance(layer, nn.Embedding) and layer.num_embeddings > 10_000:
                 setattr(parent, name, _HalfEmbedding(layer))

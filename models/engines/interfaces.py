@@ -20,8 +20,11 @@ class DetectorEngine(Protocol):
     def __call__(
         self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]
     ) -> NDArray[np.float32]:
-        """For each text, its logit and the three weights of ω. From a model that reads intent,
-        then the chances of the three sentiments, and the target's first and last token."""
+        """For each text, its logit, the same beside an awful picture, and the three weights of ω.
+
+        From a model that reads intent, then the chances of the three sentiments, and the target's
+        first and last token.
+        """
 
 
 class ExplainerEngine(Protocol):

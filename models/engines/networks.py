@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from deadpan.models.adapters import load_merged
 from deadpan.models.checkpoint import Checkpoint, Stage
+from deadpan.models.config import ScreenConfig
 from deadpan.models.detector import DetectorNetwork
 from deadpan.models.exmore import ExMore
 
@@ -31,8 +32,10 @@ class Verdict(nn.Module):
         self.network = network
 
     def forward(self, tokens: Tensor, mask: Tensor, regions: Tensor, region_mask: Tensor) -> Tensor:
-        amif, sentiment, target = self.network(tokens, mask, regions, region_mask)
-        columns = [amif.logit[:, None], amif.weights]
+        words, amif, sentiment, target = self.network(tokens, mask, regions, region_mask)
+        only_text = isinstance(self.network.config, ScreenConfig)
+        worst = amif.logit if only_text else self.network.at_worst(words, mask)
+        columns = [amif.logit[:, None], worst[:, None], amif.weights]
         if sentiment is not None:
             starts, ends = target.unbind(-1)
             first = starts.argmax(1, keepdim=True)

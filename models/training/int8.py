@@ -52,7 +52,7 @@ class _Layer:
     """A frozen layer with its adapter, if it has one: apart, they cost two more passes."""
 
     def __init__(self, layer: nn.Linear, inputs: Inputs, adapted: Any | None) -> None:
-        parts = quantise(layer.weight, layer.bias, inputs)
+        parts = quantise(layer.weight, layer.bias, inputs, layer.weight)
         self._weight, self._outliers, self._adapted = layer.weight, parts.outliers, adapted
         self._product = _Product(parts.whole, parts.scale, parts.smoothing)
         self._exact = torch.cat([parts.bias[None], parts.exact.T])

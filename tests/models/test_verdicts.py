@@ -81,11 +81,23 @@ def test_sarcasm_is_meant_negatively_whatever_the_users_threshold(logit, thresho
 
 
 @pytest.mark.parametrize(
-    ("text", "logit", "praise", "settled"),
-    [("a", -5, 0.01, True), ("a", -5, 0.5, False), ("a", 0, 0.01, False), ("a /s", -5, 0, False)],
+    ("query", "logit", "worst", "needed"),
+    [
+        (Query("a"), -5, -4, False),
+        (Query("a"), -5, 0.5, True),
+        (Query("a"), 0, -5, True),
+        (Query("a /s"), -5, -5, True),
+        (Query("a", explain="all"), -5, -5, True),
+        (Query("https://a.example/b"), -5, -5, True),
+        (Query("", picture_words="Closed"), -5, -5, False),
+    ],
 )
-def test_only_plain_words_that_praise_nothing_settle_a_post(text, logit, praise, settled):
-    assert RULES.needs_pictures(Query(text), Finding(logit, OMEGA, praise=praise)) != settled
+def test_pictures_are_needed_unless_the_words_are_plain_beside_any(query, logit, worst, needed):
+    assert RULES.needs_pictures(query, Finding(logit, OMEGA, worst=worst)) == needed
+
+
+def test_a_model_that_cannot_imagine_a_picture_needs_them_all():
+    assert RULES.needs_pictures(Query("a"), Finding(-5, OMEGA))
 
 
 @pytest.mark.parametrize(
@@ -147,7 +159,7 @@ def test_a_model_without_intent_gives_no_sentiment_even_for_sarcasm():
 def test_a_target_is_whole_words_of_the_post(first, last, target):
     spans = [(0, 11), (11, 15), (16, 21), (21, 24), (24, 25)]
     reading = Reading([Passage("@acme @sam love Heathrow!", [], spans)], whole=True)
-    assert Finding.of(reading, [[0, *OMEGA, 1, 0, 0, first, last]]).target == target
+    assert Finding.of(reading, [[0, 0, *OMEGA, 1, 0, 0, first, last]]).target == target
 
 
 @pytest.mark.parametrize(
@@ -156,17 +168,17 @@ def test_a_target_is_whole_words_of_the_post(first, last, target):
 )
 def test_a_target_never_cuts_an_address_or_a_name(text, span, target):
     reading = Reading([Passage(text, [], [span])], whole=True)
-    assert Finding.of(reading, [[0, *OMEGA, 1, 0, 0, 1, 1]]).target == target
+    assert Finding.of(reading, [[0, 0, *OMEGA, 1, 0, 0, 1, 1]]).target == target
 
 
 def test_an_exclamation_is_no_target():
     reading = Reading([Passage("Oh yeah, that will work", [], [(0, 2), (2, 7)])], whole=True)
-    assert Finding.of(reading, [[0, *OMEGA, 1, 0, 0, 1, 2]]).target is None
+    assert Finding.of(reading, [[0, 0, *OMEGA, 1, 0, 0, 1, 2]]).target is None
 
 
 def test_a_long_post_is_judged_by_its_most_sarcastic_passage_and_says_if_it_was_cut():
     reading = Reading([Passage(text, [], []) for text in "abc"], whole=False)
-    outputs = [[logit, *OMEGA, 0.2, 0.7, 0.1, 0, 0] for logit in (-4, 3, -2)]
+    outputs = [[logit, 0, *OMEGA, 0.2, 0.7, 0.1, 0, 0] for logit in (-4, 3, -2)]
     found = RULES.judge(Query("a b c"), Finding.of(reading, outputs), None)
     assert (found.result.sarcastic, found.to_explain.passage) == (True, "b")
     assert found.result.status == "text_cut"
