@@ -34,15 +34,19 @@ class Looker:
             flat = pixels.flattened(picture, self.config)
             words = self._read(flat, large_only=large_only) if reads else ""
             return Seen(pixels.resized(flat, self.config), words)
-        decoded, words = pixels.decode(picture, self.config), ""
+        opened, words = pixels.opened(picture, self.config, 2 * self.config.pixels), ""
         if reads:
             [words] = self._memo.through(
                 [fingerprint([picture, str(large_only)])],
-                lambda _: [
-                    self._read(pixels.opened(picture, self.config, ocr.SIDE), large_only=large_only)
-                ],
+                lambda _: [self._read(self._sharp(picture, opened), large_only=large_only)],
             )
-        return Seen(decoded, words)
+        return Seen(pixels.resized(opened, self.config), words)
+
+    def _sharp(self, file: bytes, opened: Image.Image) -> Image.Image:
+        """A JPEG may have shrunk too far to be read."""
+        if max(opened.size) >= ocr.SIDE:
+            return opened
+        return pixels.opened(file, self.config, ocr.SIDE)
 
 
 def query(text: str, seen: Sequence[Seen], lang: str | None, explain: Explain) -> Query:

@@ -25,8 +25,8 @@ from deadpan.models.pixels import Pixels, Regions
 
 Array = NDArray[Any]
 
-_TOKENS_AT_ONCE = 256  # More would only spill out of the processor's cache.
-_PICTURES_AT_ONCE = 3
+_TOKENS_AT_ONCE = 384  # More would only spill out of the processor's cache.
+_PICTURES_AT_ONCE = 2
 _TOKEN_STEP = 4  # Each batch reads all the weights, which costs more than this much padding.
 
 
