@@ -94,8 +94,9 @@ class _ModelReplica(Generic[Asked, Answer]):
 
     def _answer_or_die(self, queries: list[Asked]) -> list[Answer]:
         pictures = [picture for query in queries for picture in query.pictures]
-        if pictures and not self._has_seen_a_picture:  # Load the encoder, which may take minutes.
-            self._model([replace(self.harmless, pictures=(np.zeros_like(pictures[0]),))])
+        if pictures and not self._has_seen_a_picture:
+            # A post with no words loads the encoder, which may take minutes.
+            self._model([replace(self.harmless, text="", pictures=(np.zeros_like(pictures[0]),))])
             self._has_seen_a_picture = True
         parts = sum(1 + min(len(query.text), MAX_CHARACTERS) / 250 for query in queries)
         parts += _PARTS_PER_PICTURE * len(pictures)

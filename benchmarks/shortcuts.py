@@ -1,4 +1,4 @@
-"""What the screen and the unfetched pictures cost, against running everything on every post.
+"""What the shortcuts cost, against running everything on every post.
 
 python -m benchmarks.shortcuts DATA
 """
@@ -13,8 +13,10 @@ from deadpan import Analyzer
 from deadpan.models.evaluation.feeds import crossed_pairs
 from deadpan.models.evaluation.figures import percent
 from deadpan.models.settings import ModelSettings
-from deadpan.models.training.corpus import Corpus
+from deadpan.models.training.corpus import Corpus, Labelled, sample
 from deadpan.models.training.feeds import Feeds
+
+_PICTURED_POSTS = 400
 
 
 def on_brands(analyzer: Analyzer, data: Path) -> dict[str, float]:
@@ -31,6 +33,22 @@ def on_brands(analyzer: Analyzer, data: Path) -> dict[str, float]:
         "Sentiment right": percent(np.array(felt)),
         "Mean score, %": 100 * float(np.mean([result.score or 0 for result in results])),
         "CPU ms a post": 1000 * seconds / len(posts),
+    }
+
+
+def on_pictured_posts(analyzer: Analyzer, data: Path) -> dict[str, float]:
+    corpus = Corpus(data)
+    sarcastic = [post for post in corpus.mmsd2("valid") if post.picture and post.sarcastic]
+
+    def flagged(posts: list[Labelled]) -> float:
+        results = analyzer.analyze([p.text for p in posts], [p.picture for p in posts], "none")
+        return percent(np.array([bool(result.sarcastic) for result in results]))
+
+    started = time.process_time()
+    return {
+        "Recall on MMSD2.0": flagged(sample(sarcastic, _PICTURED_POSTS)),
+        "MVSA flagged": flagged(sample(corpus.mvsa("valid"), _PICTURED_POSTS)),
+        "CPU ms with a picture": 1000 * (time.process_time() - started) / (2 * _PICTURED_POSTS),
     }
 
 
@@ -56,7 +74,10 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
     analyzers = (Analyzer.from_settings(ModelSettings(shortcuts=on)) for on in (False, True))
-    whole, short = (on_brands(one, data) | on_crossed_pairs(one, data) for one in analyzers)
+    whole, short = (
+        on_brands(one, data) | on_pictured_posts(one, data) | on_crossed_pairs(one, data)
+        for one in analyzers
+    )
     print(f"{'':22}{'everything':>12}{'shortcuts':>12}")
     for name, value in whole.items():
         print(f"{name:22}{value:12.1f}{short[name]:12.1f}")

@@ -79,39 +79,33 @@ class Detector:
         self._screening = checkpoint.screen if settings.shortcuts else None
         self._screen = self._screening and Judge(checkpoint, "screen", settings)
         self._judge = Judge(checkpoint, "detector", settings)
-        self._looks_at_all = not settings.shortcuts
-        self._fetches_all = self._looks_at_all or settings.ocr == "always"
+        self._shortcuts, self._reads_all = settings.shortcuts, settings.ocr == "always"
         self.pictures = PictureTokens(checkpoint, "detector", settings)
         self._shares_pictures = checkpoint.shares_pictures
         self._memo: Memo[Finding] = Memo(settings.cache_posts)
 
     def __call__(self, queries: Sequence[Query]) -> list[Detection]:
-        answers = [*map(self._at_a_glance, queries)]
+        answers = [*map(self._rules.at_a_glance, queries)]
         for step in self._on_words, self._on_pictures:
             left = [index for index, answer in enumerate(answers) if not answer]
             for index, answer in zip(left, step([queries[i] for i in left]), strict=True):
                 answers[index] = answer
         return cast(list[Detection], answers)
 
-    def _at_a_glance(self, query: Query) -> Detection | None:
-        answer = self._rules.at_a_glance(query)
-        return answer or (ASK_WITH_PICTURES if query.unseen and self._fetches_all else None)
-
     def _on_words(self, queries: list[Query]) -> list[Detection | None]:
         """None where the pictures in hand must be looked at."""
-        worded = [query for query in queries if not (query.pictures and self._looks_at_all)]
-        keys = [*map(_words_key, worded)]
-        findings = iter(self._memo.through(keys, lambda new: self._find([worded[i] for i in new])))
+        keys = [*map(_words_key, queries)]
+        findings = self._memo.through(keys, lambda new: self._find([queries[i] for i in new]))
+        return [*map(self._unless_pictures_matter, queries, findings)]
 
-        def answer(query: Query) -> Detection | None:
-            if query.pictures and self._looks_at_all:
+    def _unless_pictures_matter(self, query: Query, finding: Finding) -> Detection | None:
+        if query.pictured:
+            matter = not self._shortcuts or self._rules.needs_pictures(query, finding)
+            if query.unseen and (matter or self._reads_all):
+                return ASK_WITH_PICTURES
+            if matter:
                 return None
-            finding = next(findings)
-            if query.pictured and self._rules.needs_pictures(query, finding):
-                return ASK_WITH_PICTURES if query.unseen else None
-            return self._rules.judge(query, finding, None)
-
-        return [*map(answer, queries)]
+        return self._rules.judge(query, finding, None)
 
     def _on_pictures(self, queries: list[Query]) -> list[Detection]:
         regions = self.pictures([query.pictures for query in queries])

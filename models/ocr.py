@@ -37,7 +37,8 @@ class WordReader:
         from rapidocr.utils.process_img import get_rotate_crop_image
 
         engine = self._load()
-        small = _bgr(image, _LARGE_FINDING_SIDE if large_only else _FINDING_SIDE)
+        narrow = max(image.size) > 2 * min(image.size)
+        small = _bgr(image, _LARGE_FINDING_SIDE if large_only and not narrow else _FINDING_SIDE)
         boxes = getattr(engine(small), "boxes", None)
         if boxes is None or not len(boxes):
             return ""

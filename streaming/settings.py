@@ -18,6 +18,6 @@ class StreamSettings(BaseModel):
     out: Location | None = None
     commit_seconds: float = Field(default=2, gt=0)
     explain_timeout: float = Field(default=15, gt=0)
-    max_posts_in_flight: int = Field(default=256, ge=1)
+    max_posts_in_flight: int = Field(default=512, ge=1)
     """Left out, it is `POSTS_IN_FLIGHT_ON_GPUS` where the models have GPUs."""
     max_bytes_in_flight: int = Field(default=128 << 20, ge=1)

@@ -14,6 +14,7 @@ from deadpan.analytics import feedback
 from deadpan.cli import app
 from deadpan.cli.demo.pictures import PICTURES
 from deadpan.models.checkpoint import Checkpoint
+from deadpan.models.settings import ModelSettings
 from deadpan.records import Post, ToScore
 from deadpan.streaming.pictures.settings import PictureSettings
 from tests.drawing import screenshot
@@ -76,6 +77,20 @@ def test_a_picture_that_cannot_matter_is_not_opened(analyzer):
     assert (result.image_status, result.sentiment) == ("not_needed", "negative")
 
 
+def test_a_picture_is_read_but_not_looked_at_where_no_sight_could_flag_the_words(analyzer):
+    pictures = [PICTURES["rain"](), PICTURES["sunset"]()]
+    wet, fine = analyzer.analyze(["My flight was cancelled"] * 2, pictures)
+    assert (wet.score, wet.image_status) == (fine.score, None)
+    wet, fine = analyzer.analyze([""] * 2, pictures)
+    assert wet.score != fine.score
+
+
+def test_the_words_in_a_picture_do_not_drown_a_sarcastic_caption(analyzer):
+    notice = screenshot("The library opens at nine", "Members may borrow", "six books at a time")
+    [result] = analyzer.analyze(["Great, another closed library"], [notice])
+    assert (result.sarcastic, result.image_text[:11]) == (True, "The library")
+
+
 def test_sarcasm_at_the_end_of_a_long_post_is_found_and_explained(analyzer):
     [result] = analyzer.analyze([f"{PLAIN}. " * 12 + SARCASTIC])
     assert (result.sarcastic, result.status) == (True, None)
@@ -95,6 +110,14 @@ def test_a_posts_result_does_not_depend_on_its_batch(analyzer):
         [alone] = analyzer.analyze([text], [image])
         assert together.score == pytest.approx(alone.score, abs=1e-5)
         assert together.explanation == alone.explanation
+
+
+def test_a_score_is_the_same_beside_posts_a_token_or_two_longer():
+    texts = [SARCASTIC + " so" * more for more in range(6)]
+    analyzer = Analyzer.from_settings(ModelSettings(cache_posts=0))
+    alone = [analyzer.analyze([text], explain="none")[0].score for text in texts]
+    together = [result.score for result in analyzer.analyze(texts, explain="none")]
+    assert together == pytest.approx(alone, abs=1e-5)
 
 
 def test_a_picture_counts_the_same_as_a_path_bytes_or_an_image(analyzer, tmp_path):

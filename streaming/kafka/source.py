@@ -31,7 +31,7 @@ from deadpan.streaming.pipeline import GAP, Batch, Entry
 SESSION_SECONDS = 10
 """A member that is silent for this long loses its partitions."""
 
-_RECORDS_PER_POLL = 64
+_RECORDS_PER_POLL = 128
 _GATHER_MS = 500  # On a quiet topic, the broker collects this long, so that posts come in batches.
 _TOPIC_CHECK_SECONDS = 5
 _REPAIR_CHECK_SECONDS = 5

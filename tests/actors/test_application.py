@@ -41,7 +41,7 @@ def test_a_replica_that_reserves_a_gpu_has_to_use_it():
 
 @pytest.mark.parametrize(
     ("cards", "settings", "posts"),
-    [(0, {}, 256), (1, {}, 4096), (1, {"max_posts_in_flight": 256}, 256)],
+    [(0, {}, 512), (1, {}, 4096), (1, {"max_posts_in_flight": 256}, 256)],
 )
 def test_the_posts_in_flight_suit_the_device_unless_they_are_given(cards, settings, posts):
     sized = for_replicas(Settings.of(**settings).pipeline, {"CPU": 2, "GPU": cards})

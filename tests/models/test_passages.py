@@ -18,6 +18,14 @@ def read():
 
 
 @pytest.mark.parametrize(
+    ("caption", "texts"),
+    [("So good", ["So good", "So good Closed"]), ("https://t.co/abc", ["Closed"])],
+)
+def test_a_caption_is_read_both_alone_and_with_its_pictures_words(read, caption, texts):
+    assert [passage.text for passage in read(caption, "Closed").passages] == texts
+
+
+@pytest.mark.parametrize(
     ("one", "other"),
     [
         ("@acme @sam.bsky.social thanks!!!!!!", "<user> thanks !!!"),
