@@ -49,7 +49,6 @@ class Tone(nn.Module):
 
 
 class DetectorOutput(NamedTuple):
-    words: Tensor
     amif: AmifOutput
     sentiment: Tensor | None = None
     """Logits for negative, neutral and positive."""
@@ -72,12 +71,19 @@ class DetectorNetwork(nn.Module):
     def forward(
         self, tokens: Tensor, mask: Tensor, regions: Tensor, region_mask: Tensor
     ) -> DetectorOutput:
+        return self.judge(self.words(tokens, mask), mask, regions, region_mask)
+
+    def words(self, tokens: Tensor, mask: Tensor) -> Tensor:
         # Given one axis for each head and query, transformers uses the mask as it is.
-        words = self.backbone(tokens, attention_mask=mask[:, None, None]).last_hidden_state.float()
+        return self.backbone(tokens, attention_mask=mask[:, None, None]).last_hidden_state.float()
+
+    def judge(
+        self, words: Tensor, mask: Tensor, regions: Tensor, region_mask: Tensor
+    ) -> DetectorOutput:
         output = self.amif(words, mask, self.seen(regions.float()), region_mask)
         if not self.intent:
-            return DetectorOutput(words, output)
-        return DetectorOutput(words, output, *self.intent(words, mask, output.fused))
+            return DetectorOutput(output)
+        return DetectorOutput(output, *self.intent(words, mask, output.fused))
 
     def seen(self, regions: Tensor) -> Tensor:
         normal = F.layer_norm(regions, [self.config.pictures.width])

@@ -42,7 +42,7 @@ class WordReader:
         boxes = getattr(engine(small), "boxes", None)
         if boxes is None or not len(boxes):
             return ""
-        boxes = boxes / np.float32(small.shape[1::-1])
+        boxes = boxes / np.array(small.shape[1::-1], np.float32)
         # A meme's caption and a screenshot's message are its largest print.
         heights = np.ptp(boxes[..., 1], axis=1)
         areas = np.ptp(boxes[..., 0], axis=1) * heights
@@ -51,7 +51,7 @@ class WordReader:
             if areas.sum() < _LARGE_PRINT:
                 return ""
         sharp = np.asarray(image.reduce(max(1, max(image.size) // SIDE)))
-        boxes *= np.float32(sharp.shape[1::-1])
+        boxes *= np.array(sharp.shape[1::-1], np.float32)
         largest = np.sort(np.argsort(-areas)[:_MOST_LINES])
         crops = [get_rotate_crop_image(sharp, box)[..., ::-1] for box in boxes[largest]]
         read = engine.recognize_txt(crops)

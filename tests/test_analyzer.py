@@ -14,7 +14,6 @@ from deadpan.analytics import feedback
 from deadpan.cli import app
 from deadpan.cli.demo.pictures import PICTURES
 from deadpan.models.checkpoint import Checkpoint
-from deadpan.models.settings import ModelSettings
 from deadpan.records import Post, ToScore
 from deadpan.streaming.pictures.settings import PictureSettings
 from tests.drawing import screenshot
@@ -112,10 +111,10 @@ def test_a_posts_result_does_not_depend_on_its_batch(analyzer):
         assert together.explanation == alone.explanation
 
 
-def test_a_score_is_the_same_beside_posts_a_token_or_two_longer():
+def test_a_score_is_the_same_beside_posts_a_token_or_two_longer(analyzer):
     texts = [SARCASTIC + " so" * more for more in range(6)]
-    analyzer = Analyzer.from_settings(ModelSettings(cache_posts=0))
-    alone = [analyzer.analyze([text], explain="none")[0].score for text in texts]
+    other = Analyzer()  # Whose memory of them cannot answer for the batch.
+    alone = [other.analyze([text], explain="none")[0].score for text in texts]
     together = [result.score for result in analyzer.analyze(texts, explain="none")]
     assert together == pytest.approx(alone, abs=1e-5)
 

@@ -18,7 +18,7 @@ from deadpan.models.decoding import Decoder, Indices
 from deadpan.models.engines import graphs
 from deadpan.models.engines.decoder import CachingDecoder
 from deadpan.models.engines.interfaces import Tokens
-from deadpan.models.engines.networks import Verdict, load_detector, load_explainer
+from deadpan.models.engines.networks import Verdict, Words, load_detector, load_explainer
 from deadpan.models.engines.stepwise import DecoderStep, Memory
 from deadpan.models.picture_encoder import PictureEncoder
 from deadpan.models.pixels import Pixels, Regions
@@ -109,7 +109,7 @@ class TorchDetector:
         self._pad = _Padder(network, placement)
         # AMIF stays in fp32: it multiplies cosines by 100, and costs little.
         network.to(placement.device).backbone.to(placement.dtype)
-        self._judge = placement.fastest(Verdict(network))
+        self._words, self._judge = map(placement.fastest, (Words(network), Verdict(network)))
 
     @torch.inference_mode()
     def __call__(
@@ -119,8 +119,8 @@ class TorchDetector:
         order, judged = [], []
         for batch in in_similar_batches(sizes, self._placement.batch, lambda size: size):
             rows = self._placement.filled(batch)
-            inputs = self._pad([texts[i] for i in rows], [pictures[i] for i in rows])
-            judged.append(self._judge(*inputs)[: len(batch)])
+            tokens, mask, *shown = self._pad([texts[i] for i in rows], [pictures[i] for i in rows])
+            judged.append(self._judge(self._words(tokens, mask), mask, *shown)[: len(batch)])
             order += batch
         return torch.cat(judged).cpu().numpy()[np.argsort(order)]
 

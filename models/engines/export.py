@@ -16,16 +16,14 @@ from deadpan.models.checkpoint import Checkpoint, Stage
 from deadpan.models.config import PictureConfig
 from deadpan.models.engines import samples
 from deadpan.models.engines.int8_layers import shrink
-from deadpan.models.engines.networks import Verdict, load_detector, load_explainer
+from deadpan.models.engines.networks import Verdict, Words, load_detector, load_explainer
 from deadpan.models.engines.stepwise import DecoderStep, Memory
 from deadpan.models.errors import ModelError
 from deadpan.models.picture_encoder import PictureEncoder
 from deadpan.models.text import for_explainer
 
-_POST_AXES = {
-    **dict.fromkeys(("tokens", "mask"), ("posts", "tokens")),
-    **dict.fromkeys(("regions", "region_mask"), ("posts", "regions")),
-}
+_TEXT_AXES = dict.fromkeys(("tokens", "mask"), ("posts", "tokens"))
+_POST_AXES = _TEXT_AXES | dict.fromkeys(("regions", "region_mask"), ("posts", "regions"))
 
 
 def export_pictures(config: PictureConfig, folder: Path) -> None:
@@ -39,8 +37,10 @@ def export_detector(checkpoint: Checkpoint, stage: Stage, folder: Path) -> None:
     network = load_detector(checkpoint, stage)
     texts = network.tokenise(samples.POSTS)
     shrink(network, lambda: [network.read([text], [None]) for text in texts])
-    example = _example(texts[0], network.config.pictures)
-    _write(Verdict(network), example, _POST_AXES, 1, folder / "detector.onnx")
+    tokens, mask, *shown = _example(texts[0], network.config.pictures)
+    _write(Words(network), [tokens, mask], _TEXT_AXES, 1, folder / "words.onnx")
+    example = [network.words(tokens, mask), mask, *shown]
+    _write(Verdict(network), example, _POST_AXES, 1, folder / "verdict.onnx")
     np.save(folder / "no_picture.npy", network.regions.no_picture.numpy())
 
 

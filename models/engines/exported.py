@@ -23,7 +23,7 @@ from deadpan.models.leash import PLAIN_SPELLINGS
 
 Graph = Literal["screen", "detector", "explainer", "detector-pictures", "explainer-pictures"]
 
-_EXPORT_VERSION = 3
+_EXPORT_VERSION = 4
 """Raise it when exports change, so that cached ones are made anew."""
 
 _CHECKSUMS = "checksums"

@@ -24,19 +24,30 @@ def load_explainer(checkpoint: Checkpoint) -> ExMore:
     return network
 
 
-class Verdict(nn.Module):
-    """Only what scoring needs of the detector, as `DetectorEngine` gives it."""
+class Words(nn.Module):
+    """The detector's backbone, which is most of its work, and the same beside any picture."""
 
     def __init__(self, network: DetectorNetwork) -> None:
         super().__init__()
         self.network = network
 
-    def forward(self, tokens: Tensor, mask: Tensor, regions: Tensor, region_mask: Tensor) -> Tensor:
-        words, amif, sentiment, target = self.network(tokens, mask, regions, region_mask)
+    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        return self.network.words(tokens, mask)
+
+
+class Verdict(nn.Module):
+    """From the words, only what scoring needs of the detector, as `DetectorEngine` gives it."""
+
+    def __init__(self, network: DetectorNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, words: Tensor, mask: Tensor, regions: Tensor, region_mask: Tensor) -> Tensor:
+        amif, sentiment, target = self.network.judge(words, mask, regions, region_mask)
         only_text = isinstance(self.network.config, ScreenConfig)
         worst = amif.logit if only_text else self.network.at_worst(words, mask)
         columns = [amif.logit[:, None], worst[:, None], amif.weights]
-        if sentiment is not None:
+        if sentiment is not None and target is not None:
             starts, ends = target.unbind(-1)
             first = starts.argmax(1, keepdim=True)
             reach = mask.long().cumsum(1) - 1 - first

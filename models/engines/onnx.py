@@ -21,6 +21,7 @@ from deadpan.models.engines import exported
 from deadpan.models.engines.decoder import CachingDecoder
 from deadpan.models.engines.interfaces import Tokens
 from deadpan.models.errors import ModelError
+from deadpan.models.memo import Memo
 from deadpan.models.pixels import Pixels, Regions
 
 Array = NDArray[Any]
@@ -28,6 +29,7 @@ Array = NDArray[Any]
 _TOKENS_AT_ONCE = 384  # More would only spill out of the processor's cache.
 _PICTURES_AT_ONCE = 2
 _TOKEN_STEP = 4  # Each batch reads all the weights, which costs more than this much padding.
+_RECENT_TEXTS = 400  # Of about 80 kB. A post's words are judged again beside its picture.
 
 
 class _Graph:
@@ -47,33 +49,39 @@ class _Graph:
 
 
 class _PostGraph:
-    """A graph that reads tokens, padded to a multiple of `step`, and regions."""
+    """A graph that reads a text, its mask, and regions."""
 
-    def __init__(self, file: Path, step: int) -> None:
+    def __init__(self, file: Path) -> None:
         self._graph, self._no_picture = _Graph(file), np.load(file.with_name("no_picture.npy"))
-        self._step = step
 
-    def __call__(self, texts: list[Tokens], pictures: list[Regions | None]) -> list[Array]:
-        mask = np.arange(self._padded(texts[0])) < np.array([[len(text)] for text in texts])
-        tokens = np.zeros(mask.shape, np.int64)
-        tokens[mask] = np.concatenate(texts)
+    def __call__(self, text: Array, mask: Array, pictures: list[Regions | None]) -> list[Array]:
         shown = [self._no_picture if regions is None else regions for regions in pictures]
         regions = np.array(shown, np.float32)
-        return self._graph(tokens, mask, regions, np.ones(regions.shape[:2], bool))
+        return self._graph(text, mask, regions, np.ones(regions.shape[:2], bool))
 
-    def batches(
-        self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]
-    ) -> Iterator[list[int]]:
-        """Indices of posts with equal numbers of tokens and of regions, longest first."""
-        groups = defaultdict(list)
-        for index, (text, regions) in enumerate(zip(texts, pictures, strict=True)):
-            groups[self._padded(text), 0 if regions is None else len(regions)].append(index)
-        for (length, _), members in sorted(groups.items(), reverse=True):
-            count = min(len(members), -(-len(members) * length // _TOKENS_AT_ONCE))
-            yield from (members[first::count] for first in range(count))
 
-    def _padded(self, text: Tokens) -> int:
-        return -(-len(text) // self._step) * self._step
+def _padded(texts: Sequence[Tokens], step: int) -> tuple[Array, Array]:
+    """The tokens and their mask."""
+    mask = np.arange(_length(texts[0], step)) < np.array([[len(text)] for text in texts])
+    tokens = np.zeros(mask.shape, np.int64)
+    tokens[mask] = np.concatenate(texts)
+    return tokens, mask
+
+
+def _length(text: Tokens, step: int) -> int:
+    return -(-len(text) // step) * step
+
+
+def _alike(
+    texts: Sequence[Tokens], pictures: Sequence[Regions | None], step: int
+) -> Iterator[list[int]]:
+    """Indices of posts with equal numbers of padded tokens and of regions, longest first."""
+    groups = defaultdict(list)
+    for index, (text, regions) in enumerate(zip(texts, pictures, strict=True)):
+        groups[_length(text, step), 0 if regions is None else len(regions)].append(index)
+    for (length, _), members in sorted(groups.items(), reverse=True):
+        count = min(len(members), -(-len(members) * length // _TOKENS_AT_ONCE))
+        yield from (members[first::count] for first in range(count))
 
 
 class OnnxPictures:
@@ -93,16 +101,22 @@ class OnnxPictures:
 
 class OnnxDetector:
     def __init__(self, checkpoint: Checkpoint, stage: Stage, threads: int) -> None:
-        self._graph = _PostGraph(exported.locate(checkpoint, stage) / "detector.onnx", _TOKEN_STEP)
+        folder = exported.locate(checkpoint, stage)
+        self._words = _Graph(folder / "words.onnx")
+        self._verdict = _PostGraph(folder / "verdict.onnx")
+        self._recent: Memo[Array] = Memo(_RECENT_TEXTS if stage == "detector" else 0)
         self._pool = ThreadPoolExecutor(threads, "detector")
 
     def __call__(
         self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]
     ) -> NDArray[np.float32]:
         def judge(group: list[int]) -> Array:
-            return self._graph([texts[i] for i in group], [pictures[i] for i in group])[0]
+            tokens, mask = _padded([texts[i] for i in group], _TOKEN_STEP)
+            keys = [row[own].tobytes() for row, own in zip(tokens, mask, strict=True)]
+            words = self._recent.through(keys, lambda new: self._words(tokens[new], mask[new])[0])
+            return self._verdict(np.stack(words), mask, [pictures[i] for i in group])[0]
 
-        groups = list(self._graph.batches(texts, pictures))
+        groups = list(_alike(texts, pictures, _TOKEN_STEP))
         return np.concatenate([*self._pool.map(judge, groups)])[np.argsort(np.concatenate(groups))]
 
 
@@ -111,8 +125,7 @@ class OnnxExplainer:
 
     def __init__(self, checkpoint: Checkpoint, threads: int) -> None:
         folder, self.workers = exported.locate(checkpoint, "explainer"), threads
-        self._memory = _PostGraph(folder / "memory.onnx", step=1)
-        self._step = _Graph(folder / "step.onnx")
+        self._memory, self._step = _PostGraph(folder / "memory.onnx"), _Graph(folder / "step.onnx")
 
     def __call__(
         self, texts: Sequence[Tokens], pictures: Sequence[Regions | None], words: Indices
@@ -120,8 +133,9 @@ class OnnxExplainer:
         lengths = 2 * np.array([len(text) for text in texts])
         mask = np.arange(lengths.max()) < lengths[:, None]
         memory: list[Array] = []
-        for group in self._memory.batches(texts, pictures):
-            parts = self._memory([texts[i] for i in group], [pictures[i] for i in group])
+        for group in _alike(texts, pictures, step=1):
+            inputs = _padded([texts[i] for i in group], step=1)
+            parts = self._memory(*inputs, [pictures[i] for i in group])
             _, heads, length, width = parts[0].shape
             shape = len(texts), heads, lengths.max(), width
             memory = memory or [np.zeros(shape, np.float32) for _ in parts]

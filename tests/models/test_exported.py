@@ -56,7 +56,7 @@ def truncate(file):
 
 @pytest.mark.parametrize(
     ("name", "damage"),
-    [("detector.data", zero_part), ("no_picture.npy", os.remove), ("checksums", os.remove)],
+    [("words.data", zero_part), ("no_picture.npy", os.remove), ("checksums", os.remove)],
 )
 def test_loading_rebuilds_a_damaged_cache(tiny, conversions, name, damage):
     right = score(tiny)
