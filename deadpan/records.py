@@ -27,7 +27,8 @@ EXPLANATION_REPEATS_POST: Final = "explanation_repeats_post"
 
 PICTURE_NOT_NEEDED: Final = "not_needed"
 """The `image_status` of pictures that were not fetched, as the words settled the verdict."""
-PICTURES_OPENED = (None, PICTURE_NOT_NEEDED)
+PICTURES_FINE = (None, PICTURE_NOT_NEEDED)
+"""The `image_status` of a post that was judged with every picture that could matter."""
 
 UNIQUE_ID = r"[1-9][0-9]{16,19}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 """Matches snowflakes and UUIDs, which name one post whoever issued them."""

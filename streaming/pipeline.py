@@ -17,7 +17,7 @@ from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.inputs.formats import to_message
 from deadpan.records import (
     EXPLANATION_PENDING,
-    PICTURES_OPENED,
+    PICTURES_FINE,
     Attached,
     Item,
     Post,
@@ -261,7 +261,7 @@ def _count(rows: Sequence[Row]) -> Counter[str]:
         if row["kind"] == "post":
             counts["sarcastic"] += bool(row.get("sarcastic"))
             counts["unscored"] += row.get("score") is None
-            counts["picture_failed"] += row.get("image_status") not in (*PICTURES_OPENED, "skipped")
+            counts["picture_failed"] += row.get("image_status") not in (*PICTURES_FINE, "skipped")
             counts["pending"] += row.get("status") == EXPLANATION_PENDING
         elif row["kind"] == "rejected":
             counts["gaps"] += row["error"].startswith(GAP)

@@ -3,7 +3,7 @@
 import polars as pl
 
 import deadpan
-from deadpan.records import PICTURES_OPENED
+from deadpan.records import PICTURES_FINE
 from tests.support import ROOT
 
 
@@ -15,6 +15,6 @@ def check_demo(folder, output):
     assert 0.1 <= len(flagged) / len(posts) <= 0.5
     explanations = flagged["explanation"].drop_nulls()
     assert len(explanations) == posts["explanation"].count() >= 0.8 * len(flagged)
-    assert set(posts.filter(pl.col("images").list.len() > 0)["image_status"]) == {*PICTURES_OPENED}
+    assert set(posts.filter(pl.col("images").list.len() > 0)["image_status"]) == {*PICTURES_FINE}
     assert any(explanation[:30] in " ".join(output.split()) for explanation in explanations)
     assert "deadpan dashboard" in output

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from deadpan.records import PICTURES_OPENED
+from deadpan.records import PICTURES_FINE
 from deadpan.store.view import raw_rows
 from tests.support import deadpan
 
@@ -21,7 +21,7 @@ def test_the_feed_is_stored_once_ranked_well_and_explained(shared, brokers, topi
 
     rows = raw_rows(tmp_path).collect()
     assert (len(rows), rows["key"].n_unique()) == (600, 600)
-    assert set(rows.drop_nulls("score")["image_status"]) == set(PICTURES_OPENED)
+    assert set(rows.drop_nulls("score")["image_status"]) == set(PICTURES_FINE)
     labels = rows["extra"].str.json_path_match("$.label").cast(pl.Int8)
     assert roc_auc_score(labels, rows["score"].fill_null(0)) >= 0.80
     assert (rows["explanation"].is_not_null() == rows["sarcastic"].fill_null(False)).all()

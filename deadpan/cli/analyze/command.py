@@ -13,7 +13,7 @@ from deadpan.cli import options
 from deadpan.cli.analyze.verdict_text import in_words
 from deadpan.errors import SettingsError
 from deadpan.models.verdicts import Explain
-from deadpan.records import PICTURES_OPENED
+from deadpan.records import PICTURES_FINE
 
 
 def analyze(
@@ -52,6 +52,6 @@ def analyze(
         from deadpan.models.evaluation.attention_plot import plot_post
         from deadpan.models.text import with_picture_words
 
-        opened = result.image_status in PICTURES_OPENED
+        opened = result.image_status in PICTURES_FINE
         picture = image[0].read_bytes() if image and opened else None
         plot_post(checkpoint, with_picture_words(text, result.image_text), picture, plot)

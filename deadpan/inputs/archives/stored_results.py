@@ -17,7 +17,7 @@ from deadpan.inputs.archives.record import Record
 from deadpan.inputs.archives.unpacking import MEMBER_SEPARATOR, Entry, entries_of_file
 from deadpan.inputs.formats import to_message
 from deadpan.inputs.formats.times import time_or_none
-from deadpan.records import PICTURES_OPENED, Deletion, Item, Post
+from deadpan.records import PICTURES_FINE, Deletion, Item, Post
 from deadpan.store.location import Where
 from deadpan.store.parquet import opened
 from deadpan.store.schema import FILE_SCHEMA
@@ -99,7 +99,7 @@ class _Origins:
         self._missing: set[str] = set()
 
     def load_picture(self, source: str | None, status: str | None, name: str) -> bytes:
-        if status not in (*PICTURES_OPENED, "skipped"):  # Asking twice must not undo a refusal.
+        if status not in (*PICTURES_FINE, "skipped"):  # Asking twice must not undo a refusal.
             raise PictureUnavailable(status or "gone", "as when it was first scored")
         path = Path(source or "")
         if not path.is_absolute():  # Kafka or standard input.
