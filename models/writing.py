@@ -38,7 +38,7 @@ class Writer:
         ]
         order = sorted(readable, key=lambda index: len(captions[index]))
         # A step reads every weight whatever the batch, so a few posts are not worth splitting.
-        size = min(self._engine.batch, max(6, -(-len(order) // self._engine.workers)))
+        size = min(self._engine.batch, max(12, -(-len(order) // self._engine.workers)))
 
         def write(batch: list[int]) -> list[str | None]:
             some = [queries[index] for index in batch]
