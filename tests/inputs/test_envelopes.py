@@ -185,9 +185,10 @@ def test_what_only_resembles_a_post_or_a_platforms_event_hides_nothing(message):
 @pytest.mark.parametrize(
     "event",
     [
-        *(POST | {name: -1} for name in ("mz_diff", "diff", "_sign", "__weight", "_tp_delta")),
+        *(POST | {name: -1} for name in ("mz_diff", "_sign", "__weight", "_tp_delta")),
         POST | {"mz_diff": "-2"},
-        TWEET | {"diff": -1.0},
+        TWEET | {"time": 4, "diff": -1.0},
+        {"data": POST, "diff": -1},
         {"data": POST, "time": 4, "diff": -1},
         {"weight": -1, "data": POST},
         {"delete": POST},
@@ -202,16 +203,19 @@ def test_a_retracted_row_is_neither_a_post_nor_a_deletion(read, event):
 
 @pytest.mark.parametrize(
     ("header", "old", "new"),
-    [("diff", -1, 1), ("Diff", -1.0, 1.0), ("op", "UpdateDelete", "UpdateInsert")],
+    [("time,diff", "4,-1", "4,1"), ("mz_diff", -1.0, 1.0), ("op", "UpdateDelete", "UpdateInsert")],
 )
 def test_a_table_of_changes_leaves_out_an_updates_old_row(read, header, old, new):
     reading = read(f"id,text,{header}\n1,new,{new}\n1,old,{old}\n")
     assert [item.text for item in reading.items] == ["new"]
 
 
-@pytest.mark.parametrize("own", [{"sign": -1}, {"weight": -1}, {"delta": -1}, {"diff": -0.5}])
-def test_a_posts_own_negative_number_retracts_nothing(own):
-    assert_is_the_post(read_message(POST | own))
+@pytest.mark.parametrize("name", ["sign", "weight", "delta", "diff", "Diff"])
+@pytest.mark.parametrize("number", [-1, -0.5])
+def test_a_posts_own_negative_number_retracts_nothing(read, name, number):
+    assert_is_the_post(read_message(POST | {name: number}))
+    reading = read(f"id,text,time,{name}\n1,Oh joy,2024-05-01 10:00,{number}\n")
+    assert [item.text for item in reading.items] == ["Oh joy"]
 
 
 @pytest.mark.parametrize("rounded", [1.2e18, "1.2e+18"])

@@ -45,7 +45,7 @@ def change_in(record: Json, *, has_text: bool) -> Change | None:
         if not (role := _role(key)):
             continue
         value = unwrapped(value)
-        if role == "retraction" and _retracts(key, value, has_text):
+        if role == "retraction" and _retracts(key, value, record, has_text):
             return "retracted"
         if role == "group" and isinstance(value, dict):
             if change := change_in(value, has_text=has_text):
@@ -86,14 +86,15 @@ def with_key(row: Any, event: Json) -> Any:
     return keys | row if keys and isinstance(row, dict) else row
 
 
-def _retracts(key: str, value: Any, has_text: bool) -> bool:
-    """Beside a post's text, a plain `sign` or `weight` is more likely its sentiment."""
+def _retracts(key: str, value: Any, record: Json, has_text: bool) -> bool:
+    """Beside a post's text, a plain `diff`, `sign` or `weight` is more likely the user's own."""
     if key == "delete":  # Feldera's has the whole row, where others' have its id.
         texts = (cell for name, cell in named_items(object_at(value)) if "text" in suggested(name))
         return not has_text and any(map(text_at, texts))
     if not (fewer := _NEGATIVE.fullmatch(identifier(value) or "")):
         return False
-    is_plain = key.lower() == "diff" or (key == "weight" and not has_text)
+    is_pathways = key == "diff" and (identifier(record.get("time")) or "").isdigit()
+    is_plain = is_pathways or (key in ("diff", "weight") and not has_text)
     return bool(_COUNT.fullmatch(key)) or (is_plain and fewer[1] == "1")
 
 
