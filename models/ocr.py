@@ -14,6 +14,7 @@ SIDE = 640
 
 # Finding the lines costs by the pixel, and needs less detail.
 _FINDING_SIDE, _LARGE_FINDING_SIDE = 320, 224
+_LEAST_SIDE = 32  # A line is enlarged to a fixed height, so a sliver would become miles long.
 _MOST_LINES = 10
 _MOST_WORDS = 40
 _SURE = 0.8
@@ -50,7 +51,9 @@ class WordReader:
             boxes, areas = boxes[heights >= _LARGE_LINE], areas[heights >= _LARGE_LINE]
             if areas.sum() < _LARGE_PRINT:
                 return ""
-        sharp = np.asarray(image.reduce(max(1, max(image.size) // SIDE)))
+        factor = max(1, max(image.size) // SIDE)
+        is_sliver = min(image.size) < factor * _LEAST_SIDE
+        sharp = _bgr(image, SIDE)[..., ::-1] if is_sliver else np.asarray(image.reduce(factor))
         boxes *= np.array(sharp.shape[1::-1], np.float32)
         largest = np.sort(np.argsort(-areas)[:_MOST_LINES])
         crops = [get_rotate_crop_image(sharp, box)[..., ::-1] for box in boxes[largest]]
@@ -85,5 +88,5 @@ class WordReader:
 
 def _bgr(image: Image.Image, side: int) -> Any:
     shrink = min(1.0, side / max(image.size))
-    size = [max(32, round(length * shrink)) for length in image.size]
+    size = [max(_LEAST_SIDE, round(length * shrink)) for length in image.size]
     return np.asarray(image.resize(size, Image.Resampling.BILINEAR, reducing_gap=1))[..., ::-1]

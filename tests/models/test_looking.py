@@ -1,7 +1,7 @@
 import io
 
 import pytest
-from PIL import ImageDraw
+from PIL import Image, ImageDraw
 
 from deadpan.cli.demo.pictures import PICTURES
 from deadpan.models.checkpoint import Checkpoint
@@ -37,3 +37,9 @@ def test_a_meme_of_any_size_is_read_under_a_longer_caption(look, size, kind):
 def test_small_print_is_read_only_under_a_few_words(look):
     picture = meme((900, 900), 0.025, "PNG")
     assert (look(picture, "this").words, look(picture, CAPTION).words) == (f"{TOP} {BOTTOM}", "")
+
+
+def test_a_sliver_of_a_picture_is_read_at_a_lines_usual_shape(look):
+    line = Image.new("RGB", (320, 32), "white")
+    ImageDraw.Draw(line).text((2, 0), "Great another delay today", "black", font_size=24)
+    assert "another" in look(line.resize((9000, 12)), "this").words
