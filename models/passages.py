@@ -38,6 +38,7 @@ class Passage:
 class Reading(NamedTuple):
     passages: list[Passage]
     whole: bool
+    long: bool = False
 
 
 class Reader:
@@ -54,7 +55,7 @@ class Reader:
         if not picture_words or self._normaliser == 1 or not tidy(post):
             return together
         alone = [one for one in self._read(post).passages if one not in together.passages]
-        return Reading(alone + together.passages, together.whole)
+        return together._replace(passages=alone + together.passages)
 
     def _read(self, post: str) -> Reading:
         if self._normaliser == 1:
@@ -72,7 +73,7 @@ class Reader:
             ids = [self._opening, *tokens[first:last], self._closing]
             passages.append(Passage(text[left:right], ids, own))
         whole = len(passages) <= MOST_PASSAGES and not too_long(post)
-        return Reading(passages[:MOST_PASSAGES], whole)
+        return Reading(passages[:MOST_PASSAGES], whole, long=len(passages) > 1)
 
     def _tokenised(self, text: str) -> tuple[list[int], list[Span]]:
         shown, origins = [], []

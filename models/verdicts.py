@@ -96,7 +96,7 @@ class Finding:
     def of(cls, reading: Reading, outputs: Sequence[Sequence[float]]) -> "Finding":
         """A post is as sarcastic as its most sarcastic passage, and feels as they all do."""
         passage, top = max(zip(reading.passages, outputs, strict=True), key=lambda p: p[1][0])
-        part = passage.text if len(reading.passages) > 1 else None
+        part = passage.text if reading.long else None
         worst = max(output[1] for output in outputs)
         found = cls(top[0], top[2:5], passage=part, whole=reading.whole, worst=worst)
         if len(top) == 5:

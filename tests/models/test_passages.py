@@ -22,7 +22,9 @@ def read():
     [("So good", ["So good", "So good Closed"]), ("https://t.co/abc", ["Closed"])],
 )
 def test_a_caption_is_read_both_alone_and_with_its_pictures_words(read, caption, texts):
-    assert [passage.text for passage in read(caption, "Closed").passages] == texts
+    reading = read(caption, "Closed")
+    assert [passage.text for passage in reading.passages] == texts
+    assert not reading.long  # So the explainer is given both.
 
 
 @pytest.mark.parametrize(
@@ -48,7 +50,7 @@ def test_a_short_post_is_one_passage(read):
 
 @pytest.mark.parametrize("sentences", [6, 11, 50])
 def test_the_end_of_a_long_post_is_also_read_nearly_alone(read, sentences):
-    passages, whole = read(PLAIN * sentences + STING)
+    passages, whole, _ = read(PLAIN * sentences + STING)
     assert whole
     assert passages[-1].text in STING or passages[-1].text == PLAIN + STING
     assert any(passage.text.endswith(STING) for passage in passages)
@@ -56,7 +58,7 @@ def test_the_end_of_a_long_post_is_also_read_nearly_alone(read, sentences):
 
 @pytest.mark.parametrize("text", [PLAIN * 100, "🙄😀" * (MAX_CHARACTERS // 2)])
 def test_a_post_past_the_limits_is_cut_and_says_so(read, text):
-    passages, whole = read(text)
+    passages, whole, _ = read(text)
     assert not whole
     assert len(passages) <= MOST_PASSAGES
 
@@ -65,7 +67,7 @@ def test_a_post_past_the_limits_is_cut_and_says_so(read, text):
     st.lists(st.sampled_from(["word ", "Stop. ", "@a ", "🙄", "é", "\n", "123456"]), max_size=300)
 )
 def test_passages_fit_the_model_and_leave_nothing_out(read, pieces):
-    passages, whole = read("first " + "".join(pieces) + " last")
+    passages, whole, _ = read("first " + "".join(pieces) + " last")
     assert whole
     assert all(len(p.tokens) == len(p.spans) + 2 <= CONFIG.max_tokens for p in passages)
     assert passages[0].text.startswith("first")
