@@ -110,10 +110,13 @@ class OnnxDetector:
     def __call__(
         self, texts: Sequence[Tokens], pictures: Sequence[Regions | None]
     ) -> NDArray[np.float32]:
+        def read(tokens: Array, mask: Array) -> list[Array]:
+            return [row.copy() for row in self._words(tokens, mask)[0]]  # A view keeps its batch.
+
         def judge(group: list[int]) -> Array:
             tokens, mask = _padded([texts[i] for i in group], _TOKEN_STEP)
             keys = [row[own].tobytes() for row, own in zip(tokens, mask, strict=True)]
-            words = self._recent.through(keys, lambda new: self._words(tokens[new], mask[new])[0])
+            words = self._recent.through(keys, lambda new: read(tokens[new], mask[new]))
             return self._verdict(np.stack(words), mask, [pictures[i] for i in group])[0]
 
         groups = list(_alike(texts, pictures, _TOKEN_STEP))

@@ -72,7 +72,9 @@ def _scored(
     prepare_models(settings.models)
     from deadpan.models.inference import Detector
 
-    detect, scores, labels = Detector(start, settings.models), [], []
+    # A shortcut's score is good only for the old threshold.
+    thorough = settings.models.model_copy(update={"shortcuts": False})
+    detect, scores, labels = Detector(start, thorough), [], []
     with Meter("Scoring", "posts") as meter:
         for first in range(0, len(posts), _POSTS_AT_ONCE):
             meter.update(first, len(posts))
