@@ -210,6 +210,15 @@ def test_a_table_of_changes_leaves_out_an_updates_old_row(read, header, old, new
     assert [item.text for item in reading.items] == ["new"]
 
 
+@pytest.mark.parametrize(
+    "event",
+    [POST | {"_sign": -1, "is_deleted": 1}, {"diff": -1, "op": "d", "before": POST}],
+)
+def test_a_retraction_that_says_it_is_a_deletion_deletes(read, event):
+    [deletion] = read(lines(event)).items
+    assert (type(deletion), deletion.id) == (Deletion, "7")
+
+
 @pytest.mark.parametrize("name", ["sign", "weight", "delta", "diff", "Diff"])
 @pytest.mark.parametrize("number", [-1, -0.5])
 def test_a_posts_own_negative_number_retracts_nothing(read, name, number):

@@ -437,6 +437,11 @@ def test_a_posts_picture_is_found_beside_an_avatar(read, saved, avatar):
     assert read(saved(record)).posts[0].images == (PICTURE,)
 
 
+def test_a_nested_display_name_makes_no_avatar_of_the_posts_picture(read):
+    record = {"body": "Oh joy", "user": {"display_name": "Ada"}, "photo_url": PICTURE}
+    assert read(lines(record)).posts[0].images == (PICTURE,)
+
+
 @pytest.mark.parametrize(
     ("authors", "pictures", "has_pictures"),
     [("aabb", "1122", False), ("aabb", "1212", True), ("abcd", "1122", True)],
@@ -470,6 +475,20 @@ def test_ids_lose_the_point_that_a_tool_gave_them(read, saved, written):
     [post], [plain] = reading.posts, read(saved(record(int))).posts
     assert (post.id, post.key, post.reply_to, post.author) == ("7", plain.key, "5", "3")
     assert "lost digits" not in reading.notes
+
+
+@pytest.mark.parametrize("saved", [lines, as_table])
+def test_ids_with_a_thousands_separator_stay_apart(read, saved):
+    ids = ["5", "5,000", "5.000"]
+    posts = read(saved(*({"id": name, "body": "a"} for name in ids))).posts
+    assert [post.id for post in posts] == ids
+
+
+def test_a_string_id_in_deadpans_own_format_is_kept_as_written(read):
+    ids = ["1", "1.0", "1.00", "1.2e18"]
+    posts = read(lines(*({"id": name, "text": "a"} for name in ids))).posts
+    assert [post.id for post in posts] == ids
+    assert len({post.key for post in posts} - {None}) == len(ids)
 
 
 @pytest.mark.parametrize("saved", [lines, as_table])

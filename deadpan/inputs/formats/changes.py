@@ -41,15 +41,17 @@ Change = Literal["deleted", "outdated", "retracted"]
 
 
 def change_in(record: Json, *, has_text: bool) -> Change | None:
+    retraction: Change | None = None  # It gives way to a key that says why the row went.
     for key, value in named_items(record):
         if not (role := _role(key)):
             continue
         value = unwrapped(value)
         if role == "retraction" and _retracts(key, value, record, has_text):
-            return "retracted"
-        if role == "group" and isinstance(value, dict):
-            if change := change_in(value, has_text=has_text):
+            retraction = "retracted"
+        elif role == "group" and isinstance(value, dict):
+            if (change := change_in(value, has_text=has_text)) in ("deleted", "outdated"):
                 return change
+            retraction = retraction or change
         elif (role == "flag" and flag(value)) or (role == "time" and _is_set(value)):
             return "deleted"
         elif role in ("operation", "event"):
@@ -64,7 +66,7 @@ def change_in(record: Json, *, has_text: bool) -> Change | None:
                 return "outdated" if flag(record.get("METADATA$ISUPDATE")) else "deleted"
         elif role == "new" and value in (None, {}) and not has_text and row_before(record):
             return "deleted"
-    return None
+    return retraction
 
 
 def row_before(event: Json) -> Json:

@@ -316,7 +316,8 @@ class Finder:
         if self._mostly(is_portrait_link, path):
             return True
         # Sign-in services give these two as a pair, and apps copy them into each post.
-        if _has(_PORTRAIT, path) and any("displayname" in loose(p) for p in self._columns):
+        beside = (p for p in self._columns if names.analyse(p).folder == names.analyse(path).folder)
+        if _has(_PORTRAIT, path) and any("displayname" in loose(p) for p in beside):
             return self._mostly(pictures_in, path)
         author = self.layout.first("author")
         pairs = [(str(row[author]), str(row.get(path))) for row in self._rows if row.get(author)]

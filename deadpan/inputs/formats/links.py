@@ -22,7 +22,7 @@ _BLUESKY = re.compile(r"https?://bsky\.app/profile/(did:[^/]+)/post/([\w.~-]+)")
 _MASTODON = re.compile(r"(https?://[^/]+)/(?:@|users/)(\w+)/(?:statuses/)?(\d{17,19})$")
 _ELSEWHERE = re.compile(r"https?://\S+/(?:posts?|permalink|videos?|reel)/(\d{6,})/?$")
 SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d+")
-_WITH_POINT = re.compile(r"(\d{1,20})[.,]0+")
+_WITH_POINT = re.compile(r"(?!\d{1,3}[.,]000$)(\d{1,20})[.,]0+")  # But 5,000 is not 5.
 _SHORTENED = re.compile(r"\d{15}0+")  # A spreadsheet keeps 15 digits of a number.
 
 

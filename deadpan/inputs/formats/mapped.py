@@ -212,6 +212,8 @@ class Mapped:
         post_id = whole_id(cell) or identifier(cell)
         post_id = post_id or (str(cell) if isinstance(cell, float) else None)
         exact = exact_id(cell) if is_table else whole_id(post_id)
+        if self.is_native and not is_table and isinstance(cell, str):  # Taken at its word.
+            post_id = exact = identifier(cell)
         author = identifier(self._cells.get("author")) if self.is_native else self._id("author")
         platform = identifier(self._cells.get("platform"))
         url, unique = text_at(self._cells.get("url")), exact
