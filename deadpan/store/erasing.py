@@ -1,6 +1,6 @@
 """Taking what deleted posts said off the disk."""
 
-from datetime import date
+from datetime import date, datetime
 
 import polars as pl
 
@@ -66,12 +66,16 @@ def remove_old_files(table: ResultTable, *, replaced_hours: int, stray_hours: in
 def erase_old_versions(table: ResultTable) -> str | None:
     """A bucket with versioning keeps what is removed. Returns why that stays, if it does."""
     try:
-        kept = table.files.removed_but_kept()
         table.refresh()
-        # One that the table still needs was removed by mistake, and this is its only copy.
         needed = {file.name for file in table.data_files()}
-        for name in filter(OUR_FILE.fullmatch, kept.keys() - needed):
-            kept[name]()
+        created = (table.delta.metadata().created_time or 0) // 1000
+
+        def may_erase(name: str, removed_at: datetime) -> bool:
+            # Of a needed file, or of an earlier table's, the old version is the only copy.
+            is_spent = name not in needed and removed_at.timestamp() >= created
+            return is_spent and bool(OUR_FILE.fullmatch(name))
+
+        table.files.erase_removed(may_erase)
     except StoreUnavailable as error:
         return (
             f"What was erased may remain in the bucket's old versions. {error} Allow "

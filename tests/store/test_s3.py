@@ -1,4 +1,5 @@
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -17,6 +18,7 @@ from deadpan.cli import app
 from deadpan.errors import StoreUnavailable, StreamError
 from deadpan.inputs.archives.disk import Meter, absolute, is_results
 from deadpan.inputs.archives.stored_results import stored_records
+from deadpan.store.creating import start_table
 from deadpan.store.erasing import erase_old_versions
 from deadpan.store.files import Busy, files_at, lease
 from deadpan.store.heartbeat import Heartbeat
@@ -217,6 +219,36 @@ def test_erasing_reaches_old_versions_but_not_of_a_file_that_is_still_needed(ver
     table.files.discard(file.name for file in table.data_files("post"))
     assert erase_old_versions(table) is None
     assert texts() == {None, "words of kept"}
+
+
+def test_the_old_versions_of_an_earlier_table_can_still_be_restored(versioned, s3_server):
+    results, texts = versioned
+    store(results, [post("earlier")])
+    client, prefix = s3_server.client(), results.removeprefix("s3://versioned/")
+    for entry in client.list_objects_v2(Bucket="versioned", Prefix=prefix)["Contents"]:
+        client.delete_object(Bucket="versioned", Key=entry["Key"])
+    time.sleep(1)  # S3's times are in whole seconds.
+    start_table(files_at(results))  # SeaweedFS still lists the emptied folders, unlike S3.
+    store(results, [post("gone"), post("kept")])
+    assert "Erased 1 post" in run("forget", results, "--id", "gone")
+    assert texts() == {"words of earlier", "words of kept"}
+
+
+def test_old_versions_are_erased_across_the_pages_of_their_list(versioned):
+    results, texts = versioned
+    for name in "abcd":
+        table = store(results, [post(name)])
+    merge_files(table)
+    table.files.discard(file.name for file in table.unlisted_files("post"))
+    client, event = table.files._aws.client, "provide-client-params.s3.ListObjectVersions"
+    client.meta.events.register(event, lambda params, **_: params.update(MaxKeys=3), "short")
+    try:
+        assert erase_old_versions(table) is None
+    finally:
+        client.meta.events.unregister(event, unique_id="short")
+    left = client.list_object_versions(Bucket="versioned", Prefix=f"{table.files._prefix}kind=")
+    assert (len(left["Versions"]), left.get("DeleteMarkers", [])) == (1, [])
+    assert texts() == {f"words of {name}" for name in "abcd"}
 
 
 @pytest.mark.parametrize("denied", ["?versions", "?versionId="])

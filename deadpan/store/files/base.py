@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from deadpan.errors import StoreUnavailable, StreamError
@@ -74,9 +75,9 @@ class Files(ABC):
             for name in names:
                 self.delete(name)
 
-    def removed_but_kept(self) -> dict[str, Callable[[], None]]:
-        """The removed data files that a store keeps as old versions, each with what erases it."""
-        return {}
+    def erase_removed(self, may_erase: Callable[[str, datetime], bool]) -> None:
+        """A store may keep removed data files. `may_erase` gets a name, and when it was removed."""
+        return
 
     def scan(self, names: Sequence[str], **options: Any) -> "pl.LazyFrame":
         """Some of the table's files, with today's columns. `file` stands for the partitions."""

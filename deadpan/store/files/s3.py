@@ -7,7 +7,9 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import partial
@@ -30,10 +32,26 @@ _MISSING = ("NoSuchKey", "404")
 _OUTRUN = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 _PROBE = "_deadpan-probe"
 _APPEND_ATTEMPTS = 20
+_ERASED_AT_ONCE = 8
 # Left alone, delta-rs tries a dead server for three minutes.
 _DELTA_RETRIES = {"max_retries": "3", "retry_timeout": "15s"}
 _DOWNLOADED = LRUCache[str, bytes](256 << 20, getsizeof=len)
 _DOWNLOADING = threading.Lock()
+
+
+@dataclass
+class _History:
+    """What a bucket with versioning holds of one file."""
+
+    versions: list[str] = field(default_factory=list)
+    markers: list[str] = field(default_factory=list)
+    removed_at: datetime | None = None
+
+    def add(self, kind: str, entry: dict[str, Any]) -> None:
+        is_marker = kind == "DeleteMarkers"
+        (self.markers if is_marker else self.versions).append(entry["VersionId"])
+        if is_marker and entry["IsLatest"]:
+            self.removed_at = entry["LastModified"]
 
 
 class S3Files(Files):
@@ -95,23 +113,15 @@ class S3Files(Files):
         with self._trying_to("write"):
             self._ask("delete_object", name, _MISSING)
 
-    def removed_but_kept(self) -> dict[str, Callable[[], None]]:
-        versions, removed = defaultdict[str, list[str]](list), set[str]()
-        paginator = self._aws.client.get_paginator("list_object_versions")
-        with self._trying_to("list old versions of"):
-            try:
-                pages = list(paginator.paginate(Bucket=self._bucket, Prefix=f"{self._prefix}kind="))
-            except ClientError:
-                if self._keeps_versions():
-                    raise
-                return {}  # Then it needs no leave to list them, and its server may be unable to.
-        for kind in ("Versions", "DeleteMarkers"):  # A marker goes last, or its file would return.
-            for entry in (entry for page in pages for entry in page.get(kind, [])):
-                name = entry["Key"].removeprefix(self._prefix)
-                versions[name].append(entry["VersionId"])
-                if kind == "DeleteMarkers" and entry["IsLatest"]:
-                    removed.add(name)
-        return {name: partial(self._delete_versions, name, versions[name]) for name in removed}
+    def erase_removed(self, may_erase: Callable[[str, datetime], bool]) -> None:
+        with ThreadPoolExecutor(_ERASED_AT_ONCE) as pool:
+            for page in self._histories():
+                removed = (
+                    (name, history)
+                    for name, history in page.items()
+                    if history.removed_at and may_erase(name, history.removed_at)
+                )
+                list(pool.map(lambda file: self._delete_versions(*file), removed))
 
     def lock(self, name: str) -> AbstractContextManager[Callable[[], bool]]:
         return leased(self.uri(name), partial(self.get, name), partial(self.swap, name))
@@ -173,14 +183,32 @@ class S3Files(Files):
             "credential_provider": self._aws.keys_for_polars,
         }
 
+    def _histories(self) -> Iterator[dict[str, _History]]:
+        """Of the data files, a page at a time."""
+        paginator = self._aws.client.get_paginator("list_object_versions")
+        histories = defaultdict[str, _History](_History)
+        with self._trying_to("list old versions of"):
+            try:
+                for page in paginator.paginate(Bucket=self._bucket, Prefix=f"{self._prefix}kind="):
+                    for kind in ("Versions", "DeleteMarkers"):
+                        for entry in page.get(kind, []):
+                            histories[entry["Key"].removeprefix(self._prefix)].add(kind, entry)
+                    # The last one may go on in the next page.
+                    yield {name: histories.pop(name) for name in sorted(histories)[:-1]}
+            except ClientError:
+                # Otherwise it needs no leave to list them, and its server may be unable to.
+                if self._keeps_versions():
+                    raise
+        yield histories
+
     def _keeps_versions(self) -> bool:
         """Asking the bucket itself would take another permission."""
         reply = self._ask("delete_object", _PROBE, _MISSING)
         return bool(reply and reply.get("DeleteMarker"))
 
-    def _delete_versions(self, name: str, versions: list[str]) -> None:
+    def _delete_versions(self, name: str, history: _History) -> None:
         with self._trying_to("erase old versions of"):
-            for version in versions:
+            for version in history.versions + history.markers:  # Or the file would return.
                 self._ask("delete_object", name, (*_MISSING, "NoSuchVersion"), VersionId=version)
 
     def _refuses(self, name: str, condition: dict[str, str]) -> bool:
