@@ -21,7 +21,7 @@ PAGE = 500
 _MOST_COMMITS = 100
 _MOST_BYTES = 4 << 20
 _STATISTICS_ERROR = timedelta(milliseconds=1)
-_NEWER = timedelta(seconds=1)
+_NEWER = timedelta(milliseconds=2)
 """An erasure is dated this far after the last message about its post, a late explanation too."""
 _ID = ["key", "processed_at"]
 _ABOUT = ["key", "platform", "id", "watches", "processed_at"]
@@ -93,15 +93,16 @@ def changed(
     """
     current, outdated, deleted = rows_by_fate(table)
     columns = [*_ABOUT, cursor.offered.alias("offered"), cursor.wanted(choice).alias("wanted")]
-    earlier = outdated.select(columns).collect(engine="streaming")
-    held = earlier.filter("offered").join(_ids(never_sent), on=_ID, how="anti")
+    earlier = outdated.select(columns)
+    offered = earlier.filter("offered").collect(engine="streaming")
+    held = offered.join(_ids(never_sent), on=_ID, how="anti")
     latest = current.filter(is_among(pl.col("key"), held["key"])).select(columns)
     successors = (latest if len(held) else latest.clear()).collect(engine="streaming")
     withdrawals = successors.filter(~pl.col("wanted").any().over("key")).select(_ID)
 
-    unwatched = earlier.join(held.join(successors, on="key", how="anti"), on="key", how="semi")
+    unwatched = earlier.join(held.join(successors, on="key", how="anti").lazy(), "key", "semi")
     forgotten = _forgotten(table).select(*_ABOUT, offered=bool(cursor.offers), wanted=True)
-    gone = pl.concat([deleted.select(columns), unwatched.lazy(), forgotten])
+    gone = pl.concat([deleted.select(columns), unwatched, forgotten])
     # Dated by all of a post's rows, since the receiver may have one that withdrew it.
     by_key = gone.sort(_TIME).group_by("key", maintain_order=True)
     erasures = by_key.agg(

@@ -344,6 +344,8 @@ def test_a_post_that_is_edited_out_of_every_watch_is_erased_and_can_come_back(tm
         store(tmp_path, [row])
         hand_off(tmp_path, hook)
     assert [message["text"] for message in hook.accepted] == ["Great.", "", "Edit 1.", ""]
+    times = [message["processed_at"] for message in hook.accepted]
+    assert times == sorted(set(times))
 
 
 def test_a_repost_is_erased_when_its_original_turns_out_to_be_a_deleted_accounts(tmp_path, hook):
