@@ -287,7 +287,7 @@ _FEEDS = FeedStage(
         lora=LoraConfig(rank=32, alpha=64, layers=r"encoder\..*(query|key|value|dense)"),
         width=128,
         far_below=0.1,
-        sure=0.6,
+        sure=0.5,
         feed_posts=20_000,
         unlabelled_posts=20_000,
         research_posts=28_000,
