@@ -35,9 +35,12 @@ _PRIVATE = {
     # The rest keep an idle laptop cool. Nothing reads a private cluster's own metrics or events.
     "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
     "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "60000",
+    "RAY_SERVE_EVENT_LOOP_MONITORING_INTERVAL_S": "60",
     "RAY_enable_metrics_collection": "0",
+    "RAY_event_stats": "0",
+    "RAY_report_worker_backlog_interval_ms": "5000",
     "RAY_task_events_report_interval_ms": "0",
-    "RAY_raylet_report_resources_period_milliseconds": "500",
+    "RAY_raylet_report_resources_period_milliseconds": "1000",
 }
 
 

@@ -73,6 +73,8 @@ def batched_rate(posts: Sequence[Post]) -> float:
     """What a user of transformers would write for text: a pipeline, then BART on the flagged."""
     import transformers as hf
 
+    hf.logging.set_verbosity_error()
+    hf.logging.disable_progress_bar()
     roberta, bart = map(backbones.locate, ("FacebookAI/roberta-base", "facebook/bart-base"))
     # The head is untrained, which takes no less time. The labels stand in for its flags.
     classify = hf.pipeline("text-classification", str(roberta), batch_size=32, device="cpu")

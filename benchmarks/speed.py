@@ -33,7 +33,7 @@ from deadpan.streaming.kafka.client import ensure_topic, open_producer
 from tests.processes import Running
 from tests.support import DEADPAN, deadpan
 
-_IDLE_SECONDS = 20
+_IDLE_SECONDS = 60  # Processor time is counted in hundredths of a second.
 _PACED_SECONDS = 20
 _BRAND_POSTS, _BATCHED_POSTS = 4_500, 480
 _REPOST_SHARE = 0.7
@@ -118,7 +118,7 @@ def through_kafka(
             before = cpu_seconds(run)
             rate = live.rate(burst)
             spent = {role: x - before.get(role, 0) for role, x in cpu_seconds(run).items()}
-            print(f"   Kafka to committed Parquet: {ratios(rate)}\n   CPU time: {shares(spent)}")
+            print(f"3. Kafka to committed Parquet: {ratios(rate)}\n   CPU time: {shares(spent)}")
 
             if brand_posts:
                 on_text = live.rate(brand_posts)
@@ -141,7 +141,7 @@ def through_kafka(
             before = cpu_seconds(run)
             time.sleep(_IDLE_SECONDS)
             idle = {role: x - before.get(role, 0) for role, x in cpu_seconds(run).items()}
-            print(f"   Idle: {sum(idle.values()) / _IDLE_SECONDS:.0%} of a core ({shares(idle)})")
+            print(f"   Idle: {sum(idle.values()) / _IDLE_SECONDS:.1%} of a core ({shares(idle)})")
             kafka = memory_gb([psutil.Process(broker.process.pid)])
             print(f"   Peak memory: {peak.gb:.1f} GB, and the broker {kafka:.1f} GB", flush=True)
             run.interrupt()
@@ -169,15 +169,16 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        brand_posts = to_brands(_BRAND_POSTS, asked.data) if asked.data else []
+        # Soon after the plain way, since a shared host's speed drifts.
+        through_kafka(posts, count, brand_posts, folder, ratios)
         short, long = (replay(some, folder) for some in (posts[: len(posts) // 10], posts))
         print(
-            f"3. deadpan replay: {ratios(len(posts) / long[0])}, in {long[1]:.1f} GB\n"
+            f"4. deadpan replay: {ratios(len(posts) / long[0])}, in {long[1]:.1f} GB\n"
             f"   Ten times the posts: {long[0] / short[0]:.1f} times as long, "
             f"in {long[1] / short[1]:.2f} times the memory",
             flush=True,
         )
-        brand_posts = to_brands(_BRAND_POSTS, asked.data) if asked.data else []
-        through_kafka(posts, count, brand_posts, folder, ratios)
         seconds = analyze_seconds(posts[0], folder)
         print(f"deadpan analyze, with a picture, OCR and an explanation: {seconds:.1f} s")
 

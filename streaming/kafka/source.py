@@ -35,6 +35,7 @@ _RECORDS_PER_POLL = 128
 _GATHER_MS = 500  # On a quiet topic, the broker collects this long, so that posts come in batches.
 _TOPIC_CHECK_SECONDS = 5
 _REPAIR_CHECK_SECONDS = 5
+_QUIET_SECONDS = 5
 _JOIN_MS = 3_000
 _READ_SECONDS = 2  # Messages that take longer hold up their own partition only.
 
@@ -85,6 +86,7 @@ class KafkaSource:
         self._durable: dict[str, int] = {}
         """Each lane's position in the table, as last seen."""
         self._compared_at = time.monotonic()
+        self._heard_at = time.monotonic()
         self._consumer = connect(
             KafkaConsumer,
             subscription.brokers,
@@ -156,7 +158,7 @@ class KafkaSource:
         polled = {}
         try:
             with suppress(NoOffsetForPartitionError):  # A new partition, which is placed next.
-                polled = self._consumer.poll(timeout_ms=250 if room else 0)
+                polled = self._consumer.poll(timeout_ms=self._patience_ms if room else 0)
             reached = {
                 p: self._end(p, polled.get(p)) for p in self._cursors.keys() - self._fetched.keys()
             }
@@ -166,12 +168,18 @@ class KafkaSource:
             return self._skip_gaps(error.divergent_offsets)
         ends = {partition: end for partition, end in reached.items() if end is not None}
         if ends:
+            self._heard_at = time.monotonic()
             self._check_topics()
         misplaced = self._place()
         for partition in (self._cursors.keys() - misplaced) & ends.keys():
             self._read(partition, polled.get(partition, []), ends[partition])
         read = [partition for partition, one in self._fetched.items() if room and one.kept.done()]
         return [self._batch(partition, self._fetched.pop(partition)) for partition in read]
+
+    @property
+    def _patience_ms(self) -> int:
+        """A message ends the wait at once, so a quiet feed can wake the loop less often."""
+        return 1000 if time.monotonic() - self._heard_at > _QUIET_SECONDS else 250
 
     def _finish_joining(self) -> None:
         """kafka-python forgets a join that ends between two polls, and then reads nothing again."""
