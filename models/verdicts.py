@@ -23,7 +23,7 @@ from deadpan.records import PICTURE_NOT_NEEDED, Result, Sentiment, Status
 
 Explain = Literal["sarcastic", "all", "none"]
 
-_WITHIN_REACH = 0.5  # Of the threshold. Real pictures can do more than the imagined one.
+_WITHIN_REACH = 0.45  # Of the threshold. Real pictures can do more than the imagined one.
 _SURE_PRAISE = 0.8  # The sarcasm that a screen misses looks to it like doubtful praise.
 _EXCLAMATION = re.compile(r"\b(?:oh|ah|wow|gee|yay|yeah|yes|well|sure|thanks|lol)\b", re.I)
 _WORD = re.compile(r"[^\s,!?:;()\"]+")
