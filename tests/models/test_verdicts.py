@@ -177,7 +177,7 @@ def test_an_exclamation_is_no_target():
 
 
 def test_a_long_post_is_judged_by_its_most_sarcastic_passage_and_says_if_it_was_cut():
-    reading = Reading([Passage(text, [], []) for text in "abc"], whole=False)
+    reading = Reading([Passage(text, [], []) for text in "abc"], whole=False, long=True)
     outputs = [[logit, 0, *OMEGA, 0.2, 0.7, 0.1, 0, 0] for logit in (-4, 3, -2)]
     found = RULES.judge(Query("a b c"), Finding.of(reading, outputs), None)
     assert (found.result.sarcastic, found.to_explain.passage) == (True, "b")
