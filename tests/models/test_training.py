@@ -140,6 +140,7 @@ def workshop(tmp_path_factory):
     changes += [f"feeds.screen.backbone={folder / 'text'}", "feeds.screen.width=16"]
     changes += [f"feeds.screen.schedule.{rate}_rate=0.01" for rate in ("backbone", "head")]
     changes += ["feeds.screen.invented_posts=9", "feeds.screen.far_below=0.5"]
+    changes += ["feeds.screen.schedule.epochs=10"]  # With fewer, its scores lie near the limit.
     for number in range(len(DEFAULT.feeds.rounds)):
         kinds = ("crossed", "invented", "customer")
         changes += [f"feeds.rounds.{number}.{kind}_posts=9" for kind in kinds]
