@@ -100,7 +100,8 @@ def changed(
     successors = (latest if len(held) else latest.clear()).collect(engine="streaming")
     withdrawals = successors.filter(~pl.col("wanted").any().over("key")).select(_ID)
 
-    unwatched = earlier.join(held.join(successors, on="key", how="anti").lazy(), "key", "semi")
+    left = held.join(successors, on="key", how="anti")
+    unwatched = earlier.join(left.lazy(), on="key", how="semi") if len(left) else earlier.clear()
     forgotten = _forgotten(table).select(*_ABOUT, offered=bool(cursor.offers), wanted=True)
     gone = pl.concat([deleted.select(columns), unwatched, forgotten])
     # Dated by all of a post's rows, since the receiver may have one that withdrew it.

@@ -316,7 +316,7 @@ class Finder:
         if self._mostly(is_portrait_link, path):
             return True
         # Sign-in services give these two as a pair, and apps copy them into each post.
-        beside = (p for p in self._columns if names.analyse(p).folder == names.analyse(path).folder)
+        beside = names.beside(self._columns, path)
         if _has(_PORTRAIT, path) and any("displayname" in loose(p) for p in beside):
             return self._mostly(pictures_in, path)
         author = self.layout.first("author")

@@ -168,10 +168,14 @@ def text_candidates(paths: tuple[str, ...]) -> tuple[list[str], list[str]]:
     return texts, [] if is_account(paths) else vague
 
 
+def beside(paths: Iterable[str], path: str) -> list[str]:
+    """Those in the same object as `path`."""
+    return [other for other in paths if analyse(other).folder == analyse(path).folder]
+
+
 def has_answer(paths: Iterable[str], reply_id: str) -> bool:
     """Whether a reply's text or time lies beside its id, as that of a shop's answer does."""
-    beside = (analyse(path) for path in paths if analyse(path).folder == analyse(reply_id).folder)
-    return any(_ANSWERS_WORDS.search(name.words) for name in beside)
+    return any(_ANSWERS_WORDS.search(analyse(path).words) for path in beside(paths, reply_id))
 
 
 def is_account(paths: Iterable[str]) -> bool:
